@@ -1,0 +1,3 @@
+from onnx_conformance.cli import main
+
+main()

@@ -1,0 +1,67 @@
+"""What a backend's adapter implements. Public API, for Python 3.7 and later."""
+
+from __future__ import annotations
+
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, ClassVar, Iterator
+
+from onnx_conformance.backends.wire import RawTensor
+
+__all__ = ["Adapter", "NotRun", "RawTensor", "Request", "Unsupported", "stage"]
+
+
+class Unsupported(Exception):
+    """The backend says that it lacks this operator, type, attribute or opset."""
+
+
+class NotRun(Exception):
+    """The adapter cannot carry this case. It is never counted against the backend."""
+
+
+@dataclass(frozen=True)
+class Request:
+    """One model to run once.
+
+    A value is a NumPy array, a RawTensor where NumPy lacks the type, a list (sequence), a dict
+    (map) or None (empty optional). Types are named as in ids. Every dict is in graph order.
+    """
+
+    id: str
+    model: bytes
+    inputs: dict[str, Any]
+    input_types: dict[str, str]
+    output_types: dict[str, str]
+
+
+class Adapter:
+    """Import the backend in `__init__`: the class itself is loaded where the backend is not."""
+
+    # The names that `--option` accepts, each with a line of help.
+    options: ClassVar[dict[str, str]] = {}
+    # How to get the backend, shown when it cannot be imported.
+    install: ClassVar[str] = ""
+
+    def __init__(self, options: dict[str, str]) -> None:
+        """Raise ValueError for a bad option value."""
+
+    def version(self) -> str:
+        raise NotImplementedError
+
+    def run(self, request: Request) -> list[Any]:
+        """The outputs in graph order. Raise Unsupported or NotRun; anything else is an error."""
+        raise NotImplementedError
+
+    def is_unsupported(self, error: Exception) -> bool:
+        """Whether an exception of the backend's own declares a lack of support."""
+        return isinstance(error, NotImplementedError)
+
+
+@contextmanager
+def stage(name: str) -> Iterator[None]:
+    """Name the stage that an exception comes from: "import", "compile" or "run"."""
+    try:
+        yield
+    except Exception as error:
+        vars(error).setdefault("conformance_stage", name)
+        raise

@@ -1,0 +1,187 @@
+"""A child process, and messages to and from it under limits of time and memory."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import select
+import signal
+import subprocess
+import time
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import psutil
+
+from onnx_conformance.backends import wire
+
+STDERR_KEPT = 4000
+LARGEST_REPLY = 256 * 2**20
+LONGEST_LINE = 32 * 2**20
+_CHECK_SECONDS = 0.2
+
+
+class Died(Exception):
+    """The process ended, broke the protocol or passed a limit."""
+
+
+class TimedOut(Exception):
+    pass
+
+
+class Channel:
+    def __init__(self, command: Sequence[str], env: Mapping[str, str], memory_limit: int) -> None:
+        pipe = subprocess.PIPE
+        self._process = subprocess.Popen(
+            command, stdin=pipe, stdout=pipe, stderr=pipe, env=env, start_new_session=True
+        )
+        # However this process ends, even by SIGKILL, the pipe closes and the shell ends the group.
+        self._guard = subprocess.Popen(
+            ["/bin/sh", "-c", 'read _; kill -s KILL -- "-$0"', str(self._process.pid)],
+            stdin=pipe,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+        assert self._process.stdin and self._process.stdout and self._process.stderr
+        self._in = self._process.stdin.fileno()
+        self._out = self._process.stdout.fileno()
+        self._err = self._process.stderr.fileno()
+        self._poll = select.poll()
+        os.set_blocking(self._in, False)
+        for descriptor in (self._out, self._err):
+            os.set_blocking(descriptor, False)
+            self._poll.register(descriptor, select.POLLIN)
+        self._memory_limit = memory_limit
+        self._next_check = time.monotonic() + _CHECK_SECONDS
+        self._unsent = memoryview(b"")
+        self._received = bytearray()
+        self._header: dict[str, Any] | None = None
+        self._chatter = bytearray()
+
+    def exchange(self, message: bytes, timeout: float) -> tuple[dict[str, Any], bytes]:
+        """Send a message and wait for the reply's header and payload."""
+        deadline = time.monotonic() + timeout
+        self._chatter.clear()
+        self._unsent = memoryview(message)
+        self._poll.register(self._in, select.POLLOUT)
+        self._send()
+        while (reply := self._take_reply()) is None:
+            now = time.monotonic()
+            if now >= deadline:
+                raise TimedOut(f"no answer in {timeout:g} seconds")
+            for descriptor, _ in self._poll.poll(1000 * min(deadline - now, _CHECK_SECONDS)):
+                if descriptor == self._in:
+                    self._send()
+                else:
+                    self._receive(descriptor)
+            if now >= self._next_check:
+                self._check_health()
+        return reply
+
+    def chatter(self) -> str:
+        """The end of what the process printed during the last exchange."""
+        return self._chatter.decode(errors="replace").strip()
+
+    def close(self) -> None:
+        """End the process and all that it started."""
+        family = self._family()
+        self._guard.communicate()
+        for member in family:  # some may have left the process group
+            with contextlib.suppress(psutil.Error):
+                member.kill()
+        self._process.wait()
+        for stream in (self._process.stdin, self._process.stdout, self._process.stderr):
+            assert stream
+            stream.close()
+
+    def _send(self) -> None:
+        try:
+            self._unsent = self._unsent[os.write(self._in, self._unsent) :]
+        except BlockingIOError:
+            return
+        except BrokenPipeError:
+            raise self._death() from None
+        if not self._unsent:
+            self._poll.unregister(self._in)
+
+    def _receive(self, descriptor: int) -> None:
+        data = os.read(descriptor, 2**16)
+        if descriptor == self._out:
+            if not data:
+                raise self._death()
+            self._received += data
+        elif data:
+            self._note(data)
+        else:
+            self._poll.unregister(descriptor)
+
+    def _note(self, text: bytes | bytearray) -> None:
+        self._chatter += text
+        del self._chatter[:-STDERR_KEPT]
+
+    def _take_reply(self) -> tuple[dict[str, Any], bytes] | None:
+        while self._header is None:
+            end = self._received.find(b"\n") + 1
+            if not end:
+                if len(self._received) > LONGEST_LINE:
+                    raise Died(f"wrote a line of over {LONGEST_LINE >> 20} MB")
+                return None
+            line = self._received[:end]
+            del self._received[:end]
+            if line.startswith(wire.MARKER):
+                self._header = _parse_header(line[len(wire.MARKER) :])
+            elif line.strip():
+                self._note(line)
+        size = self._header["bytes"]
+        if len(self._received) < size:
+            return None
+        reply = self._header, bytes(self._received[:size])
+        del self._received[:size]
+        self._header = None
+        return reply
+
+    def _check_health(self) -> None:
+        self._next_check = time.monotonic() + _CHECK_SECONDS
+        # A child that holds the pipes open would otherwise hide its parent's death.
+        if self._process.poll() is not None and not self._received:
+            raise self._death()
+        used = 0
+        for member in self._family():
+            with contextlib.suppress(psutil.Error):
+                used += member.memory_info().rss
+        if used > self._memory_limit:
+            raise Died(f"stopped for using over {self._memory_limit >> 20} MB of memory")
+
+    def _family(self) -> list[psutil.Process]:
+        if self._process.returncode is not None:
+            return []
+        try:
+            leader = psutil.Process(self._process.pid)
+            return [leader, *leader.children(recursive=True)]
+        except psutil.Error:
+            return []
+
+    def _death(self) -> Died:
+        try:
+            status = self._process.wait(2)
+        except subprocess.TimeoutExpired:
+            return Died("closed its pipes")
+        with contextlib.suppress(BlockingIOError):
+            self._note(os.read(self._err, 2**20))
+        if status >= 0:
+            return Died(f"exited with status {status}")
+        name = next((it.name for it in signal.Signals if it == -status), f"signal {-status}")
+        return Died(f"killed by {name}")
+
+
+def _parse_header(line: bytearray) -> dict[str, Any]:
+    try:
+        header = json.loads(line)
+    except (ValueError, RecursionError) as error:
+        raise Died(f"broke the protocol: the header is not JSON: {error}") from None
+    size = header.setdefault("bytes", 0) if isinstance(header, dict) else None
+    if not isinstance(size, int) or not 0 <= size <= LARGEST_REPLY:
+        raise Died(f"broke the protocol: `bytes` must be a number up to {LARGEST_REPLY}")
+    return header

@@ -1,0 +1,118 @@
+"""The suite's end of the protocol: a backend process that is restarted when it fails."""
+
+from __future__ import annotations
+
+import io
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+from onnx_conformance.backends import wire
+from onnx_conformance.backends.catalog import Backend
+from onnx_conformance.backends.channel import Channel, Died, TimedOut
+from onnx_conformance.errors import RunError
+
+START_SECONDS = 120
+DEFAULT_TIMEOUT = 60.0
+DEFAULT_MEMORY_MB = 4096
+MESSAGE_KEPT = 2000
+_REFUSALS = ("unsupported", "error", "not-run")
+# Workers already fill the cores, so a backend's thread pools would only fight over them.
+_DEFAULT_ENV = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+_FORCED_ENV = {"ORT_DISABLE_TELEMETRY": "1", "PYTHONUNBUFFERED": "1"}
+
+
+@dataclass(frozen=True)
+class Reply:
+    status: str  # "ok", "crash", "timeout" or one of the refusals
+    outputs: Sequence[Any] = ()
+    message: str = ""
+    stage: str = ""
+    stderr: str = ""
+
+
+class BackendProcess:
+    def __init__(
+        self, backend: Backend, timeout: float = DEFAULT_TIMEOUT, memory_mb: int = DEFAULT_MEMORY_MB
+    ) -> None:
+        self.backend = backend
+        self.version = ""
+        self._timeout = timeout
+        self._memory_mb = memory_mb
+        self._channel: Channel | None = None
+
+    def __enter__(self) -> Self:
+        self.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    def start(self) -> Channel:
+        """Start the process unless it is running. Raises RunError if it does not come up."""
+        if self._channel is not None:
+            return self._channel
+        env = {**_DEFAULT_ENV, **os.environ, **_FORCED_ENV}
+        hello = {"request": "hello", "protocol": wire.PROTOCOL, "options": self.backend.options}
+        try:
+            self._channel = Channel(self.backend.command(), env, self._memory_mb << 20)
+            greeting, _ = self._channel.exchange(wire.frame(hello), START_SECONDS)
+        except (OSError, Died, TimedOut) as error:
+            last_words = self._channel.chatter().splitlines()[-1:] if self._channel else []
+            greeting = {"message": ": ".join([str(error), *last_words])}
+        if greeting.get("status") != "ok":
+            self.stop()
+            cause = greeting.get("message")
+            raise RunError(f"The backend {self.backend.name} did not start: {cause}")
+        self.version = str(greeting.get("version", "unknown"))
+        assert self._channel is not None
+        return self._channel
+
+    def stop(self) -> None:
+        if self._channel is not None:
+            self._channel.close()
+            self._channel = None
+
+    def run(
+        self,
+        case_id: str,
+        model: bytes,
+        inputs: Sequence[tuple[str, str, Any]],
+        outputs: Sequence[tuple[str, str]],
+    ) -> Reply:
+        """`inputs` are names, types and values; `outputs` are names and types."""
+        chunks = [model]
+        request = {
+            "request": "run",
+            "id": case_id,
+            "model": len(model),
+            "inputs": [
+                {"name": name, "type": type_name, "value": wire.encode(value, chunks)}
+                for name, type_name, value in inputs
+            ],
+            "outputs": [{"name": name, "type": type_name} for name, type_name in outputs],
+        }
+        channel = self.start()
+        try:
+            header, payload = channel.exchange(wire.frame(request, chunks), self._timeout)
+            return _reply(header, payload, channel.chatter())
+        except (Died, TimedOut) as error:
+            self.stop()
+            status = "timeout" if isinstance(error, TimedOut) else "crash"
+            return Reply(status, message=str(error), stderr=channel.chatter())
+
+
+def _reply(header: dict[str, Any], payload: bytes, stderr: str) -> Reply:
+    status = header.get("status")
+    if status in _REFUSALS:
+        message = str(header.get("message", "")).strip()[:MESSAGE_KEPT]
+        return Reply(status, (), message, str(header.get("stage", "")), stderr)
+    if status != "ok":
+        raise Died(f"broke the protocol: there is no status {status!r}")
+    stream = io.BytesIO(payload)
+    try:
+        outputs = [wire.with_arrays(wire.decode(it, stream)) for it in header["outputs"]]
+    except (LookupError, TypeError, ValueError, AttributeError, RecursionError) as error:
+        raise Died(f"broke the protocol: bad outputs: {error!r}") from None
+    return Reply("ok", outputs, stderr=stderr)

@@ -1,0 +1,92 @@
+"""The backend's end of the protocol, for adapters written in Python."""
+
+from __future__ import annotations
+
+import importlib
+import io
+import json
+import os
+from typing import IO, Any, Iterator
+
+from onnx_conformance.backends import wire
+from onnx_conformance.backends.adapter import Adapter, NotRun, Request, Unsupported
+
+
+def load_adapter(path: str) -> type[Adapter]:
+    module, _, name = path.partition(":")
+    return getattr(importlib.import_module(module), name)
+
+
+def serve(adapter_path: str) -> None:
+    requests, replies = _take_standard_streams()
+    messages = _messages(requests)
+    hello, _ = next(messages)
+    adapter, greeting = _start(adapter_path, hello["options"])
+    replies.write(wire.frame(greeting))
+    replies.flush()
+    if adapter is None:
+        return
+    for header, payload in messages:
+        replies.write(_answer(adapter, _request(header, payload)))
+        replies.flush()
+
+
+def _take_standard_streams() -> tuple[IO[bytes], IO[bytes]]:
+    """Keep the pipes for the protocol. What the backend prints goes to stderr."""
+    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    return requests, replies
+
+
+def _messages(stream: IO[bytes]) -> Iterator[tuple[dict[str, Any], io.BytesIO]]:
+    for line in stream:
+        if line.startswith(wire.MARKER):
+            header = json.loads(line[len(wire.MARKER) :])
+            yield header, io.BytesIO(stream.read(header["bytes"]))
+
+
+def _start(path: str, options: dict[str, str]) -> tuple[Adapter | None, dict[str, Any]]:
+    install = ""
+    try:
+        adapter_class = load_adapter(path)
+        install = adapter_class.install
+        adapter = adapter_class(options)
+        return adapter, {"status": "ok", "protocol": wire.PROTOCOL, "version": adapter.version()}
+    except ImportError as error:
+        hint = f". Install it with: {install}" if install else ""
+        return None, {"status": "error", "message": f"{error}{hint}"}
+    except Exception as error:
+        return None, {"status": "error", "message": _message(error)}
+
+
+def _request(header: dict[str, Any], payload: io.BytesIO) -> Request:
+    return Request(
+        id=header["id"],
+        model=payload.read(header["model"]),
+        inputs={it["name"]: wire.decode(it["value"], payload) for it in header["inputs"]},
+        input_types={it["name"]: it["type"] for it in header["inputs"]},
+        output_types={it["name"]: it["type"] for it in header["outputs"]},
+    )
+
+
+def _answer(adapter: Adapter, request: Request) -> bytes:
+    chunks: list[bytes] = []
+    try:
+        outputs = [wire.encode(value, chunks) for value in adapter.run(request)]
+    except Exception as error:
+        if isinstance(error, NotRun):
+            status = "not-run"
+        elif isinstance(error, Unsupported) or adapter.is_unsupported(error):
+            status = "unsupported"
+        else:
+            status = "error"
+        stage = vars(error).get("conformance_stage", "")
+        return wire.frame({"status": status, "stage": stage, "message": _message(error)})
+    return wire.frame({"status": "ok", "outputs": outputs}, chunks)
+
+
+def _message(error: Exception) -> str:
+    if isinstance(error, (NotRun, Unsupported)):
+        return str(error)
+    return f"{type(error).__name__}: {error}"

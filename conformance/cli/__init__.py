@@ -1,0 +1,64 @@
+"""The command line. A command imports what it needs when it runs, so that `--help` is quick."""
+
+from __future__ import annotations
+
+import importlib
+import os
+import sys
+
+import click
+
+from onnx_conformance import __version__
+from onnx_conformance.errors import RunError, UsageError, match_name
+
+# Each command's module in this package, and its function there.
+_COMMANDS = {
+    "run": "run:run",
+    "list": "cases:list_cases",
+    "show": "cases:show",
+    "export": "cases:export",
+    "coverage": "cases:coverage",
+    "backends": "backends:backends",
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
+        module, _, function = _COMMANDS[match_name(cmd_name, _COMMANDS, "command")].partition(":")
+        return getattr(importlib.import_module(f"{__name__}.{module}"), function)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__)
+def commands() -> None:
+    """Test an ONNX backend against the specification."""
+
+
+def main() -> None:
+    # The arrays are small and the workers fill the cores, so BLAS threads would only spin.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    sys.exit(_status(sys.argv[1:]))
+
+
+def _status(arguments: list[str]) -> int:
+    try:
+        return (
+            commands.main(arguments or ["--help"], "onnx-conformance", standalone_mode=False) or 0
+        )
+    except click.ClickException as error:
+        return _complain(error.format_message(), 2)
+    except UsageError as error:
+        return _complain(str(error), 2)
+    except (RunError, OSError) as error:
+        return _complain(str(error), 3)
+    except click.Abort:
+        return _complain("Interrupted.", 130)
+
+
+def _complain(message: str, status: int) -> int:
+    line = "".join(it if it.isprintable() else " " for it in message)
+    click.echo(f"error: {line}", err=True)
+    return status

@@ -1,0 +1,79 @@
+"""What a report shows of a case that did not pass: its model and its values, as text."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from onnx import printer
+
+from onnx_conformance.compare import Mismatch, show
+from onnx_conformance.ir.types import BY_DTYPE
+from onnx_conformance.ir.values import to_plain
+from onnx_conformance.reference.answers import Judged, value_of
+from onnx_conformance.trials import Trial
+
+SHOWN_ELEMENTS = 24
+SHOWN_ITEMS = 4
+MODEL_TEXT_LIMIT = 3000
+
+
+def model_text(trial: Trial) -> str:
+    text = printer.to_text(trial.model)
+    if len(text) <= MODEL_TEXT_LIMIT:
+        return text
+    # Long lines are tensors. Cutting each keeps the nodes, which matter more.
+    return "\n".join(it if len(it) <= 400 else it[:400] + " ..." for it in text.splitlines()[:60])
+
+
+def evidence_of(
+    trial: Trial, actual: Sequence[Any] | None = None, mismatch: Mismatch | None = None
+) -> dict[str, Any]:
+    """The `evidence` of a result, as docs/formats.md describes it."""
+    names = [output.name for output in trial.model.graph.output]
+    differing = {mismatch.output: mismatch.differing} if mismatch else {}
+    # Inputs are cut to the same elements as the output, which suits elementwise operators.
+    focus = mismatch.differing[0] if mismatch and mismatch.differing else 0
+    evidence: dict[str, Any] = {
+        "model": model_text(trial),
+        "inputs": [preview(name, to_plain(it), focus) for name, it in trial.inputs.items()],
+    }
+    if trial.expected is not None:
+        evidence["expected"] = [
+            preview(name, to_plain(value_of(answer)), focus, differing.get(position, ()))
+            | ({"rule": answer.rule} if isinstance(answer, Judged) else {})
+            for position, (name, answer) in enumerate(zip(names, trial.expected, strict=True))
+        ]
+    if actual is not None:
+        evidence["actual"] = [
+            preview(name, value, focus, differing.get(position, ()))
+            for position, (name, value) in enumerate(zip(names, actual, strict=False))
+        ]
+    return evidence
+
+
+def preview(name: str, plain: Any, focus: int = 0, differing: Sequence[int] = ()) -> dict[str, Any]:
+    """A value's type, shape and a run of elements that holds the flat index `focus`."""
+    if plain is None:
+        return {"name": name, "type": "empty optional"}
+    if isinstance(plain, list | dict):
+        entries = list(plain.items() if isinstance(plain, dict) else enumerate(plain))
+        return {
+            "name": name,
+            "type": "map" if isinstance(plain, dict) else "sequence",
+            "shape": [len(plain)],
+            "items": [preview(f"{name}[{key!r}]", item) for key, item in entries[:SHOWN_ITEMS]],
+        }
+    array = np.asarray(plain, object if isinstance(plain, str) else None)
+    start = focus - focus % SHOWN_ELEMENTS if focus < array.size else 0
+    shown = {
+        "name": name,
+        "type": BY_DTYPE[array.dtype].name,
+        "shape": list(array.shape),
+        "start": start,
+        "values": [show(element) for element in array.flat[start : start + SHOWN_ELEMENTS]],
+    }
+    if marked := sorted(it for it in differing if start <= it < start + SHOWN_ELEMENTS):
+        shown["differing"] = marked
+    return shown

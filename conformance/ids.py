@@ -1,0 +1,86 @@
+"""Case ids, and the queries that select them.
+
+An id reads `Reshape/14/zeros:T=float32,allowzero=0,...`. A query is a prefix of the path with any
+subset of the parameters. `*` stands for any operator, version or generator.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from onnx_conformance.errors import UsageError
+
+# What a name or value may hold, so that no shell needs an id quoted.
+WORD = re.compile(r"[A-Za-z0-9_.+-]+")
+
+
+def format_id(op: str, version: int, generator: str, params: Mapping[str, str]) -> str:
+    listed = ",".join([f"{name}={params[name]}" for name in sorted(params)])
+    return f"{op}/{version}/{generator}:{listed}"
+
+
+@dataclass(frozen=True)
+class Query:
+    op: str | None = None
+    version: int | None = None
+    generator: str | None = None
+    params: Mapping[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def parse(cls, text: str) -> Query:
+        path, _, listed = text.strip().partition(":")
+        parts = path.removesuffix("/").split("/")
+        if len(parts) > 3 or not all(part == "*" or WORD.fullmatch(part) for part in parts):
+            raise UsageError(
+                f"Bad query {text!r}: expected OPERATOR[/VERSION[/GENERATOR]][:NAME=VALUE,...]."
+            )
+        parts += ["*"] * (3 - len(parts))
+        op, version, generator = (None if part == "*" else part for part in parts)
+        if version is not None and not re.fullmatch(r"[0-9]{1,9}", version):
+            raise UsageError(f"Bad query {text!r}: the version {version!r} is not a number.")
+        params: dict[str, str] = {}
+        for pair in filter(None, listed.split(",")):
+            name, _, value = pair.partition("=")
+            if not (WORD.fullmatch(name) and WORD.fullmatch(value)):
+                raise UsageError(f"Bad query {text!r}: expected NAME=VALUE, found {pair!r}.")
+            if name in params:
+                raise UsageError(f"Bad query {text!r}: {name} is given twice.")
+            params[name] = value
+        return cls(op, None if version is None else int(version), generator, params)
+
+    def __str__(self) -> str:
+        parts = ["*" if part is None else str(part) for part in self._path]
+        while len(parts) > 1 and parts[-1] == "*":
+            parts.pop()
+        listed = ",".join(f"{name}={self.params[name]}" for name in sorted(self.params))
+        return "/".join(parts) + (f":{listed}" if listed else "")
+
+    @property
+    def _path(self) -> tuple[str | None, int | None, str | None]:
+        return self.op, self.version, self.generator
+
+    def reaches(self, op: str, version: int, generator: str | None = None) -> bool:
+        """Whether a case under this path could match."""
+        return (
+            (self.op is None or self.op.lower() == op.lower())
+            and self.version in (None, version)
+            and (
+                self.generator is None
+                or generator is None
+                or self.generator.lower() == generator.lower()
+            )
+        )
+
+    def admits(self, params: Mapping[str, str]) -> bool:
+        if not self.params:
+            return True
+        folded = {name.lower(): value.lower() for name, value in params.items()}
+        return all(folded.get(name.lower()) == value.lower() for name, value in self.params.items())
+
+    def matches(self, case_id: str) -> bool:
+        case = Query.parse(case_id)
+        return self.reaches(case.op or "", case.version or 0, case.generator) and self.admits(
+            case.params
+        )

@@ -1,0 +1,133 @@
+"""The inventory of operator versions, read from onnx's schemas."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import Any
+
+from onnx import defs
+
+from onnx_conformance.errors import match_name
+from onnx_conformance.ir import types
+from onnx_conformance.ir.protos import read_attribute
+
+_Option = defs.OpSchema.FormalParameterOption
+
+
+@dataclass(frozen=True)
+class Formal:
+    """One of an operator's declared inputs or outputs."""
+
+    name: str
+    type: str  # a type parameter such as "T", or a type's name
+    optional: bool
+    variadic: bool
+    homogeneous: bool
+
+
+@dataclass(frozen=True, eq=False)
+class OpVersion:
+    name: str
+    version: int
+    domain: str
+    opsets: range  # the opsets of its domain that select this version
+    schema: defs.OpSchema
+
+    def __repr__(self) -> str:
+        return f"{self.name}/{self.version}"
+
+    @property
+    def deprecated(self) -> bool:
+        return self.schema.deprecated
+
+    @cached_property
+    def inputs(self) -> tuple[Formal, ...]:
+        return tuple(_formal(declared) for declared in self.schema.inputs)
+
+    @cached_property
+    def outputs(self) -> tuple[Formal, ...]:
+        return tuple(_formal(declared) for declared in self.schema.outputs)
+
+    def input_at(self, position: int) -> Formal:
+        return self.inputs[min(position, len(self.inputs) - 1)]
+
+    def output_at(self, position: int) -> Formal:
+        return self.outputs[min(position, len(self.outputs) - 1)]
+
+    @cached_property
+    def type_params(self) -> dict[str, tuple[str, ...]]:
+        """The types that each parameter allows, commonest first."""
+        used = {formal.type for formal in (*self.inputs, *self.outputs)}
+        allowed = {}
+        for constraint in self.schema.type_constraints:
+            if constraint.type_param_str in used:
+                known = set(filter(None, map(types.from_schema, constraint.allowed_type_strs)))
+                allowed[constraint.type_param_str] = tuple(sorted(known, key=types.commonest_first))
+        return allowed
+
+    @cached_property
+    def attributes(self) -> dict[str, int]:
+        """Each attribute's `AttributeProto` type."""
+        return {name: declared.type.value for name, declared in self.schema.attributes.items()}
+
+    @cached_property
+    def required_attributes(self) -> frozenset[str]:
+        return frozenset(name for name, it in self.schema.attributes.items() if it.required)
+
+    @cached_property
+    def defaults(self) -> dict[str, Any]:
+        """The defaults that the schema declares. Some others stand only in its text."""
+        return {
+            name: read_attribute(declared.default_value)
+            for name, declared in sorted(self.schema.attributes.items())
+            if declared.default_value.type
+        }
+
+
+def _formal(declared: defs.OpSchema.FormalParameter) -> Formal:
+    return Formal(
+        name=declared.name,
+        type=types.from_schema(declared.type_str) or declared.type_str,
+        optional=declared.option == _Option.Optional,
+        variadic=declared.option == _Option.Variadic,
+        homogeneous=declared.is_homogeneous,
+    )
+
+
+@cache
+def operators() -> dict[str, tuple[OpVersion, ...]]:
+    """Every operator's versions, oldest first. No two domains share an operator's name."""
+    by_name: dict[str, list[defs.OpSchema]] = defaultdict(list)
+    newest: dict[str, int] = defaultdict(int)
+    for schema in sorted(defs.get_all_schemas_with_history(), key=lambda it: it.since_version):
+        by_name[schema.name].append(schema)
+        newest[schema.domain] = schema.since_version
+    found = {}
+    for name, history in sorted(by_name.items()):
+        domain = history[0].domain
+        ends = [schema.since_version for schema in history[1:]] + [newest[domain] + 1]
+        found[name] = tuple(
+            OpVersion(name, schema.since_version, domain, range(schema.since_version, end), schema)
+            for schema, end in zip(history, ends, strict=True)
+        )
+    return found
+
+
+def all_versions() -> list[OpVersion]:
+    return [op for history in operators().values() for op in history]
+
+
+def versions_of(name: str) -> tuple[OpVersion, ...]:
+    """The versions of the operator that a user named, in any letter case."""
+    return operators()[match_name(name, operators(), "operator")]
+
+
+@cache
+def at_opset(name: str, opset: int) -> OpVersion:
+    """The version that an opset selects."""
+    older = [op for op in operators().get(name, ()) if op.version <= opset]
+    if not older:
+        raise LookupError(f"opset {opset} has no operator {name}")
+    return older[-1]

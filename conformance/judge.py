@@ -1,0 +1,62 @@
+"""Turns a backend's reply to a trial into a result."""
+
+from __future__ import annotations
+
+import traceback
+from typing import Any
+
+from onnx_conformance.backends.process import BackendProcess, Reply
+from onnx_conformance.compare import compare
+from onnx_conformance.evidence import evidence_of
+from onnx_conformance.ir.protos import read_type
+from onnx_conformance.ir.values import to_plain, type_of
+from onnx_conformance.reports.results import SUITE_FAULT, Result
+from onnx_conformance.trials import Label, Trial
+
+
+def ask(backend: BackendProcess, trial: Trial) -> Reply:
+    inputs = [(name, type_of(value), to_plain(value)) for name, value in trial.inputs.items()]
+    outputs = [(output.name, read_type(output.type)) for output in trial.model.graph.output]
+    return backend.run(trial.label.id, trial.model.SerializeToString(), inputs, outputs)
+
+
+def judge(trial: Trial, reply: Reply) -> Result:
+    kind = trial.label.kind
+    if reply.status != "ok":
+        if kind == "invalid" and reply.status in ("error", "unsupported"):
+            return _result(trial.label, "pass")
+        return _result(
+            trial.label,
+            reply.status,
+            detail=reply.message,
+            stage=reply.stage,
+            stderr=reply.stderr,
+            evidence=evidence_of(trial),
+        )
+    if kind == "invalid":
+        evidence = evidence_of(trial, reply.outputs)
+        return _result(trial.label, "wrong", detail="accepted an invalid model", evidence=evidence)
+    if trial.expected is None:
+        # Any answer will do. It is kept, because what backends do here is worth comparing.
+        return _result(trial.label, "pass", evidence=evidence_of(trial, reply.outputs))
+
+    names = [output.name for output in trial.model.graph.output]
+    mismatch = compare(names, trial.expected, reply.outputs)
+    if mismatch is None:
+        return _result(trial.label, "pass")
+    return _result(
+        trial.label,
+        mismatch.verdict,
+        detail=mismatch.detail,
+        aspect=mismatch.aspect,
+        stderr=reply.stderr,
+        evidence=evidence_of(trial, reply.outputs, mismatch),
+    )
+
+
+def suite_fault(label: Label, error: Exception) -> Result:
+    return _result(label, SUITE_FAULT, detail="".join(traceback.format_exception(error, limit=-4)))
+
+
+def _result(label: Label, verdict: str, **findings: Any) -> Result:
+    return Result(**vars(label), verdict=verdict, **findings)

@@ -1,0 +1,117 @@
+"""Writes a computation as a model, in a given form."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from functools import cache
+
+import numpy as np
+from onnx import AttributeProto, ModelProto, OperatorSetIdProto, helper
+
+from onnx_conformance.generators.computation import Computation, Operand
+from onnx_conformance.generators.forms import Form
+from onnx_conformance.ir.protos import Dims, write_tensor, write_type
+from onnx_conformance.ir.types import ir_version_of
+from onnx_conformance.ir.values import Map, Opt, Seq, Value, type_of
+
+# Before IR version 4, every initializer must also be a graph input, and so is not constant.
+_CONSTANT_INITIALIZERS_IR = 4
+
+
+def build_model(
+    computation: Computation, form: Form, results: Sequence[Value] | None, *, sized: bool = True
+) -> tuple[ModelProto, dict[str, Value]]:
+    """The model, and the values to feed it.
+
+    `results` give the outputs their types and ranks, and if `sized` their sizes too.
+    """
+    model = ModelProto()
+    graph = model.graph
+    graph.name = "case"
+    raw = form.encoding == "raw"
+    feeds: dict[str, Value] = {}
+    for operand in computation.operands:
+        value = operand.value
+        if not isinstance(value, np.ndarray) or _is_fed(operand, form):
+            declared = graph.input.add(name=operand.name)
+            write_type(declared.type, type_of(value), _input_dims(operand, form))
+            feeds[operand.name] = value
+        elif form.operands == "nodes":
+            node = graph.node.add(op_type="Constant", output=[operand.name])
+            attribute = node.attribute.add(name="value", type=AttributeProto.TENSOR)
+            write_tensor(attribute.t, value, raw=raw)
+        else:
+            write_tensor(graph.initializer.add(name=operand.name), value, raw=raw)
+    graph.node.extend(computation.nodes)
+
+    type_names = [type_of(operand.value) for operand in computation.operands]
+    for position, (name, schema_type) in enumerate(computation.outputs.items()):
+        if results is None:
+            type_name, dims = schema_type or "float32", None
+        else:
+            type_name, dims = type_of(results[position]), _dims_of(results[position])
+        if dims is not None and not (sized and form.dims == "static"):
+            dims = [None] * len(dims)
+        write_type(graph.output.add(name=name).type, type_name, dims)
+        type_names.append(type_name)
+
+    _write_header(model, computation.opsets, type_names)
+    return model, feeds
+
+
+def _is_fed(operand: Operand, form: Form) -> bool:
+    if form.operands == "inputs":
+        return True
+    return form.operands != "constant" and not operand.is_parameter
+
+
+def _input_dims(operand: Operand, form: Form) -> Dims | None:
+    dims = _dims_of(operand.value)
+    if dims is None or operand.symbols is None or form.dims == "static":
+        return dims
+    return [
+        size if symbol is None else symbol if form.dims == "symbolic" else None
+        for size, symbol in zip(dims, operand.symbols, strict=True)
+    ]
+
+
+def _dims_of(value: Value) -> Dims | None:
+    """What a declared type can say of the innermost tensors' shapes."""
+    if isinstance(value, Map):
+        return None
+    if isinstance(value, Opt):
+        return None if value.item is None else _dims_of(value.item)
+    if isinstance(value, Seq):
+        shapes = [dims for item in value.items if (dims := _dims_of(item)) is not None]
+        if len({len(dims) for dims in shapes}) != 1:
+            return None
+        return [it[0] if len(set(it)) == 1 else None for it in zip(*shapes, strict=True)]
+    return value.shape
+
+
+def _write_header(model: ModelProto, opsets: Mapping[str, int], type_names: list[str]) -> None:
+    """The lowest IR version that will do, so that an old runtime is judged on the operator."""
+    graph = model.graph
+    domains = {node.domain for node in graph.node}
+    subgraphs = [it.g for node in graph.node for it in node.attribute if it.HasField("g")]
+    domains.update(node.domain for subgraph in subgraphs for node in subgraph.node)
+    # Some importers read the default domain's opset whether or not a node uses it.
+    domains.add("")
+    needed = [ir_version_of(name) for name in type_names]
+    for domain in sorted(domains):
+        model.opset_import.add(domain=domain, version=opsets[domain])
+        needed.append(_ir_version_of_opset(domain, opsets[domain]))
+    if graph.initializer or any(subgraph.initializer for subgraph in subgraphs):
+        needed.append(_CONSTANT_INITIALIZERS_IR)
+    model.ir_version = max(needed)
+
+
+@cache
+def _ir_version_of_opset(domain: str, opset: int) -> int:
+    if domain in ("", "ai.onnx.ml"):
+        # onnx's table has only the opsets that a release ended on.
+        for released in range(opset, opset + 5):
+            if (domain or "ai.onnx", released) in helper.OP_SET_ID_VERSION_MAP:
+                entry = OperatorSetIdProto(domain=domain, version=released)
+                return helper.find_min_ir_version_for([entry])
+    return 3

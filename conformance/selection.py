@@ -1,0 +1,161 @@
+"""Which cases a command is about."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+from onnx_conformance.errors import UsageError, match_name
+from onnx_conformance.generators.case import Case
+from onnx_conformance.generators.planning import PROFILES, plan, rebuild
+from onnx_conformance.generators.registry import Generator, generators_for
+from onnx_conformance.ids import Query
+from onnx_conformance.ir import schemas, types
+from onnx_conformance.ir.schemas import OpVersion
+from onnx_conformance.reference.registry import implementations
+
+_TYPE_ALIASES = {"float": "float32", "double": "float64", "half": "float16"}
+
+
+def is_claimed(op: OpVersion) -> bool:
+    """Whether the suite knows this version. A newer onnx may have some that it does not."""
+    known = op.deprecated or (op.name, op.version) in implementations()
+    return known and bool(generators_for(op))
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Cases that match any query, and every filter that is given."""
+
+    queries: tuple[str, ...] = ()
+    ops: tuple[str, ...] = ()
+    opsets: tuple[int, int] | None = None
+    dtypes: tuple[str, ...] = ()
+    profile: str = "standard"
+
+    @classmethod
+    def parse(
+        cls,
+        queries: Sequence[str] = (),
+        ops: Sequence[str] = (),
+        opset: str | None = None,
+        dtypes: Sequence[str] = (),
+        profile: str = "standard",
+    ) -> Selection:
+        """From what a user typed. Raises UsageError, with the nearest match, for a wrong name."""
+        return cls(
+            tuple(str(_checked(Query.parse(text))) for text in queries),
+            tuple(schemas.versions_of(name)[0].name for name in ops),
+            None if opset is None else _opset_range(opset),
+            tuple(_element_name(name) for name in dtypes),
+            match_name(profile, PROFILES, "profile"),
+        )
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "queries": list(self.queries),
+            "ops": list(self.ops),
+            "opsets": list(self.opsets) if self.opsets else None,
+            "dtypes": list(self.dtypes),
+            "profile": self.profile,
+        }
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> Selection:
+        opsets = tuple(stored["opsets"]) if stored["opsets"] else None
+        queries, ops, dtypes = (tuple(stored[key]) for key in ("queries", "ops", "dtypes"))
+        return cls(queries, ops, opsets, dtypes, stored["profile"])
+
+    @cached_property
+    def _queries(self) -> list[Query]:
+        return [Query.parse(text) for text in self.queries] or [Query()]
+
+    def op_versions(self) -> list[OpVersion]:
+        return [
+            op
+            for op in schemas.all_versions()
+            if (not self.ops or op.name in self.ops)
+            and any(query.reaches(op.name, op.version) for query in self._queries)
+            and any(map(self._has_opset, op.opsets))
+            and is_claimed(op)
+        ]
+
+    def cases_of(self, op: OpVersion) -> list[Case]:
+        return [
+            case
+            for generator in generators_for(op)
+            for case in self._matching(op, generator)
+            if self._has_opset(case.form.opset) and self._has_dtype(case)
+        ]
+
+    def cases(self) -> Iterator[Case]:
+        for op in self.op_versions():
+            yield from self.cases_of(op)
+
+    def require_cases(self) -> None:
+        if next(self.cases(), None) is None:
+            raise UsageError(f"No case of the {self.profile} profile matches the selection.")
+
+    def _matching(self, op: OpVersion, generator: Generator) -> list[Case]:
+        found: dict[str, Case] = {}
+        partial = []
+        for query in self._queries:
+            if query.reaches(op.name, op.version, generator.name):
+                # A whole id names its case even if the profile does not hold it.
+                is_id = query.generator and "opset" in query.params
+                if is_id and (case := rebuild(op, generator, query.params)):
+                    found[case.id] = case
+                else:
+                    partial.append(query)
+        for case in plan(op, generator, self.profile) if partial else ():
+            if any(query.admits(case.params) for query in partial):
+                found[case.id] = case
+        return list(found.values())
+
+    def _has_opset(self, opset: int) -> bool:
+        return self.opsets is None or self.opsets[0] <= opset <= self.opsets[1]
+
+    def _has_dtype(self, case: Case) -> bool:
+        if not self.dtypes:
+            return True
+        return any(name.rpartition(".")[2] in self.dtypes for name in case.types.values())
+
+
+def find_case(case_id: str) -> Case:
+    """The one case that an id, or a narrow enough query, names."""
+    cases = list(Selection.parse([case_id]).cases())
+    if not cases:
+        raise UsageError(f"No case has the id {case_id!r}.")
+    if len(cases) > 1:
+        raise UsageError(f"{case_id!r} matches {len(cases)} cases. The first is {cases[0].id}")
+    return cases[0]
+
+
+def _checked(query: Query) -> Query:
+    if query.op is None:
+        return query
+    history = schemas.versions_of(query.op)
+    name = history[0].name
+    ops = [op for op in history if query.version in (None, op.version)]
+    if not ops:
+        versions = ", ".join(str(op.version) for op in history)
+        raise UsageError(f"{name} has no version {query.version}. Its versions: {versions}.")
+    generator = query.generator
+    if generator is not None:
+        known = [it.name for op in ops for it in generators_for(op)]
+        generator = match_name(generator, known, f"{name} generator")
+    return replace(query, op=name, generator=generator)
+
+
+def _opset_range(text: str) -> tuple[int, int]:
+    found = re.fullmatch(r"([0-9]{1,9})(?:-([0-9]{1,9}))?", text.strip())
+    if not found or int(found[1]) > int(found[2] or found[1]):
+        raise UsageError(f"Bad opset {text!r}: expected a number such as 13, or a range, 7-21.")
+    return int(found[1]), int(found[2] or found[1])
+
+
+def _element_name(typed: str) -> str:
+    return match_name(_TYPE_ALIASES.get(typed.lower(), typed), types.ELEMENTS, "type")

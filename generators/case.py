@@ -1,0 +1,137 @@
+"""A case: a template with its types and its form chosen."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from onnx import NodeProto
+
+from onnx_conformance.generators.computation import Computation, Operand
+from onnx_conformance.generators.forms import COMPANION_OPSET, FORM_AXES, Form
+from onnx_conformance.generators.recipe import Draw, Kind, Lazy
+from onnx_conformance.generators.stream import Stream
+from onnx_conformance.generators.template import FINISHED, Slot, Template
+from onnx_conformance.ids import format_id
+from onnx_conformance.ir.protos import make_attribute
+from onnx_conformance.ir.schemas import Formal, OpVersion
+from onnx_conformance.ir.types import element_of
+from onnx_conformance.ir.values import Value, type_of
+
+
+@dataclass(frozen=True)
+class Case:
+    template: Template
+    generator: str
+    params: Mapping[str, str]  # everything after the colon of the id
+
+    @property
+    def op(self) -> OpVersion:
+        return self.template.op
+
+    @property
+    def kind(self) -> Kind:
+        return self.template.kind
+
+    @property
+    def reason(self) -> str:
+        """Why the case is invalid or unspecified."""
+        return self.template.reason
+
+    @cached_property
+    def id(self) -> str:
+        return format_id(self.op.name, self.op.version, self.generator, self.params)
+
+    @cached_property
+    def types(self) -> dict[str, str]:
+        return {param: self.params[param] for param in self.template.types}
+
+    @cached_property
+    def form(self) -> Form:
+        chosen = {axis: self.params[axis] for axis in FORM_AXES if axis in self.params}
+        return Form(int(self.params["opset"]), **chosen)
+
+    def computation(self) -> Computation:
+        random = Stream(self._seed())
+        operands: list[Operand] = []
+        drawn: dict[str, Value] = {}
+        for slot in self.template.slots:
+            earlier = [drawn.get(name) for name in self.template.input_names]
+            draw = Draw(self.types.get(slot.type, slot.type), self.types, random, earlier)
+            operands.append(_operand(slot, draw))
+            drawn[slot.name] = operands[-1].value
+
+        inputs = [drawn.get(name) for name in self.template.input_names]
+        first_output = self.op.outputs[0].type
+        draw = Draw(self.types.get(first_output, first_output), self.types, random, inputs)
+        outputs = {
+            name: self._output_type(self.op.output_at(position))
+            for position, name in enumerate(self.template.output_names)
+            if name
+        }
+        opsets = {"": COMPANION_OPSET, self.op.domain: self.form.opset}
+        return Computation([self._node(draw)], operands, outputs, opsets)
+
+    def _seed(self) -> str:
+        """The id without its form, so that every form of a computation has the same data."""
+        params = {
+            name: value
+            for name, value in self.params.items()
+            if name not in FORM_AXES and name != "opset"
+        }
+        return format_id(self.op.name, self.op.version, self.generator, params)
+
+    def _output_type(self, formal: Formal) -> str | None:
+        if formal.homogeneous or self.kind != "valid":
+            return self.types.get(formal.type, formal.type)
+        return None
+
+    def _node(self, draw: Draw) -> NodeProto:
+        node = NodeProto(
+            op_type=self.op.name,
+            input=self._listed(self.template.input_names, self.op.inputs),
+            output=self._listed(self.template.output_names, self.op.outputs),
+        )
+        if self.op.domain:
+            node.domain = self.op.domain
+        raw = self.form.encoding == "raw"
+        for name, source in sorted(self.written_attributes().items()):
+            value = source(draw) if isinstance(source, Lazy) else source
+            node.attribute.append(make_attribute(name, self.op.attributes[name], value, raw=raw))
+        return node
+
+    def _listed(self, names: list[str], formals: tuple[Formal, ...]) -> list[str]:
+        if self.form.absent == "short":
+            return names
+        return names + ["" for formal in formals[len(names) :] if formal.optional]
+
+    def written_attributes(self) -> dict[str, Any]:
+        """The attributes that this form writes. Some may still be lazy."""
+        attributes = dict(self.template.attributes)
+        for name, default in self.template.defaults.items():
+            if self.form.defaults == "written" or name in self.op.required_attributes:
+                attributes[name] = default
+            else:
+                attributes.pop(name, None)
+        return attributes
+
+
+def _operand(slot: Slot, draw: Draw) -> Operand:
+    source = slot.source
+    if isinstance(source, Lazy):
+        value = source.make(draw)
+        value = np.asarray(value) if isinstance(value, np.generic) else value
+    elif isinstance(source, FINISHED):
+        value = source
+    else:
+        value = np.array(source, element_of(draw.type).dtype)
+    if type_of(value) != draw.type:
+        raise TypeError(f"the operand {slot.name} is {type_of(value)}, not {draw.type}")
+
+    symbols = source.symbols if isinstance(source, Lazy) else None
+    if symbols is None and isinstance(value, np.ndarray) and slot.can_be_dynamic:
+        symbols = tuple(f"{slot.name}_{axis}" for axis in range(value.ndim))
+    return Operand(slot.name, value, slot.is_parameter, symbols)

@@ -1,0 +1,27 @@
+"""A case's nodes and values, ready to be evaluated or written as a model."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from onnx import NodeProto
+
+from onnx_conformance.ir.values import Value
+
+
+@dataclass(frozen=True)
+class Operand:
+    name: str
+    value: Value
+    is_parameter: bool
+    # A name for each dimension that the dynamic forms leave open; None keeps one static.
+    symbols: Sequence[str | None] | None
+
+
+@dataclass(frozen=True)
+class Computation:
+    nodes: Sequence[NodeProto]
+    operands: Sequence[Operand]
+    outputs: Mapping[str, str | None]  # name to type, where the schema fixes it
+    opsets: Mapping[str, int]

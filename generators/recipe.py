@@ -1,0 +1,108 @@
+"""What a generator yields: one use of an operator, before types and forms are chosen."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Concatenate, Literal, ParamSpec
+
+import numpy as np
+
+from onnx_conformance.generators.stream import Stream
+from onnx_conformance.ir.types import Element, element_of
+from onnx_conformance.ir.values import Array
+
+Kind = Literal["valid", "invalid", "unspecified"]
+_Arguments = ParamSpec("_Arguments")
+
+
+@dataclass(frozen=True)
+class Draw:
+    """What a lazy value may depend on."""
+
+    type: str  # of this operand; for an attribute, of the first output
+    types: Mapping[str, str]  # each type parameter's type in this case
+    random: Stream
+    inputs: Sequence[Any]  # the inputs before this one; for an attribute, all of them
+
+    @property
+    def element(self) -> Element:
+        return element_of(self.type)
+
+    def array(self, numbers: Any) -> Array:
+        """`numbers` in this operand's element type."""
+        return np.asarray(numbers).astype(self.element.dtype)
+
+
+@dataclass(frozen=True)
+class Lazy:
+    """An input or attribute that is made once the case's types and seed are known."""
+
+    make: Callable[[Draw], Any]
+    suits: Collection[str] | None = None  # the types it can be made in; None for all
+    type: str | None = None
+    symbols: tuple[str | None, ...] | None = None
+
+    def __call__(self, draw: Draw) -> Any:
+        if self.type is not None:
+            draw = replace(draw, type=draw.types.get(self.type, self.type))
+        return self.make(draw)
+
+    def of(self, type_or_param: str) -> Lazy:
+        """The same values in a given type, where the schema does not tie the operand to one."""
+        return replace(self, type=type_or_param)
+
+    def named(self, *symbols: str | None) -> Lazy:
+        """Name the dimensions for the dynamic forms. None keeps a dimension static."""
+        return replace(self, symbols=symbols)
+
+
+def lazy(
+    suits: Collection[str] | None = None,
+) -> Callable[[Callable[Concatenate[Draw, _Arguments], Any]], Callable[_Arguments, Lazy]]:
+    """Turn `make(draw, *args)` into `make(*args)`, which returns a Lazy.
+
+    A recipe that uses it as an input is limited to the types in `suits`.
+    """
+
+    def decorate(make: Callable[Concatenate[Draw, _Arguments], Any]) -> Callable[_Arguments, Lazy]:
+        def defer(*args: _Arguments.args, **kwargs: _Arguments.kwargs) -> Lazy:
+            return Lazy(lambda draw: make(draw, *args, **kwargs), suits)
+
+        return defer
+
+    return decorate
+
+
+@dataclass(frozen=True)
+class Recipe:
+    # Each a Lazy, a list or number (which takes the operand's type), a finished value, or None.
+    inputs: Sequence[Any] = ()
+    # By name; None leaves one out. Where this version takes the name as an input, it goes there.
+    # Numbers and words become parameters of the id, unless a tag has the same name.
+    attributes: Mapping[str, Any] = field(default_factory=dict)
+    # Further parameters of the id. Each value is paired with every type and form, so name a
+    # class ("empty", "past_end") and not a detail.
+    tags: Mapping[str, Any] = field(default_factory=dict)
+    # Narrows a type parameter. A recipe that is left with no type does not apply to this version.
+    types: Mapping[str, Collection[str]] = field(default_factory=dict)
+    # How many outputs, or which. By default those that are required.
+    outputs: int | Sequence[bool] | None = None
+    # The positions of data operands. The others are parameters, which some forms make constant.
+    data: Collection[int] = (0,)
+    # Values of the enclosing graph that a subgraph reads, by name. A Lazy needs `.of(type)`.
+    captured: Mapping[str, Any] = field(default_factory=dict)
+    # Narrows a form axis, where the specification forbids the other forms.
+    forms: Mapping[str, Collection[str]] = field(default_factory=dict)
+    every_type: bool = False  # the whole product of types, not only pairs
+    every_form: bool = False  # the whole product of forms, not only pairs
+    invalid: str = ""  # why the specification forbids this
+    unspecified: str = ""  # why the specification gives no answer
+
+    def forbidden(self, reason: str) -> Recipe:
+        """The same recipe as an invalid case, if there is a reason."""
+        return replace(self, invalid=reason)
+
+    def left_open(self, reason: str) -> Recipe:
+        """The same recipe as an unspecified case, if there is a reason."""
+        return replace(self, unspecified=reason)

@@ -1,0 +1,192 @@
+"""A recipe fitted to one operator version's signature."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from onnx import AttributeProto
+
+from onnx_conformance.generators.recipe import Kind, Lazy, Recipe
+from onnx_conformance.ids import WORD
+from onnx_conformance.ir.schemas import OpVersion
+from onnx_conformance.ir.values import Map, Opt, Seq, type_of
+
+# An opset-1 hint about in-place memory, with no effect on the result and no declared default.
+LEGACY_ATTRIBUTE = "consumed_inputs"
+# Inputs of these classes are used as they are.
+FINISHED = (np.ndarray, Seq, Opt, Map)
+
+
+@dataclass(frozen=True)
+class Slot:
+    """A present operand: where its value comes from, and what gives it its type."""
+
+    name: str
+    source: Any
+    type: str  # a type parameter, or a type's name
+    is_parameter: bool
+
+    @property
+    def can_be_dynamic(self) -> bool:
+        """A parameter that is written out, such as a list of axes, keeps its static shape."""
+        return isinstance(self.source, Lazy) or not self.is_parameter
+
+
+def spell(value: Any) -> str:
+    """A parameter's value as an id holds it."""
+    if value is None:
+        return "none"
+    if isinstance(value, bool):
+        return str(int(value))
+    if isinstance(value, float):
+        return f"{value:g}"
+    if isinstance(value, tuple | list):
+        return "x".join(map(spell, value)) or "scalar"
+    return str(value)
+
+
+class Template:
+    def __init__(self, op: OpVersion, recipe: Recipe) -> None:
+        self.op = op
+        self.recipe = recipe
+        self.inputs = list(recipe.inputs)
+        self.attributes: dict[str, Any] = {}
+        for name, value in recipe.attributes.items():
+            if value is not None:
+                self._place(name, value)
+        while self.inputs and self.inputs[-1] is None:
+            self.inputs.pop()
+
+    def _place(self, name: str, value: Any) -> None:
+        if name in self.op.attributes:
+            self.attributes[name] = value
+            return
+        names = [formal.name for formal in self.op.inputs]
+        if name not in names:
+            raise ValueError(f"{self.op} has no attribute or input {name}")
+        self.inputs += [None] * (len(names) - len(self.inputs))
+        self.inputs[names.index(name)] = value
+
+    @property
+    def kind(self) -> Kind:
+        if self.op.deprecated or self.recipe.invalid:
+            return "invalid"
+        return "unspecified" if self.recipe.unspecified else "valid"
+
+    @property
+    def reason(self) -> str:
+        if self.op.deprecated:
+            return f"{self.op.name} is deprecated in this opset."
+        return self.recipe.invalid or self.recipe.unspecified
+
+    @cached_property
+    def params(self) -> dict[str, str]:
+        params = {}
+        for name, value in self.recipe.attributes.items():
+            if isinstance(value, int | float | str) and WORD.fullmatch(spell(value)):
+                params[name] = spell(value)
+        for name, value in self.recipe.tags.items():
+            if value is None:
+                continue
+            params[name] = spell(value)
+            if not WORD.fullmatch(name + params[name]):
+                raise ValueError(f"{self.op}: the tag {name}={params[name]} would need quoting")
+        return params
+
+    @cached_property
+    def input_names(self) -> list[str]:
+        names = []
+        for position, source in enumerate(self.inputs):
+            formal = self.op.input_at(position)
+            name = formal.name.strip(".") + (f"_{position}" if formal.variadic else "")
+            names.append("" if source is None else name)
+        return names
+
+    @cached_property
+    def output_names(self) -> list[str]:
+        wanted = self.recipe.outputs
+        if wanted is None:
+            wanted = max(1, sum(not formal.optional for formal in self.op.outputs))
+        names = []
+        for position, present in enumerate([True] * wanted if isinstance(wanted, int) else wanted):
+            formal = self.op.output_at(position)
+            name = formal.name.strip(".") + (f"_{position}" if formal.variadic else "")
+            name += "_out" if name in self.input_names else ""
+            names.append(name if present else "")
+        while not names[-1]:
+            names.pop()
+        return names
+
+    @cached_property
+    def slots(self) -> list[Slot]:
+        slots = []
+        for position, source in enumerate(self.inputs):
+            if source is not None:
+                formal = self.op.input_at(position)
+                typed_by = formal.type if formal.homogeneous else _own_type(source) or formal.type
+                if isinstance(source, Lazy) and source.type:
+                    typed_by = source.type
+                is_parameter = position not in self.recipe.data
+                slots.append(Slot(self.input_names[position], source, typed_by, is_parameter))
+        for name, source in self.recipe.captured.items():
+            if (own_type := _own_type(source)) is None:
+                raise ValueError(f"{self.op}: the captured value {name} has no type")
+            slots.append(Slot(name, source, own_type, is_parameter=True))
+        return slots
+
+    @cached_property
+    def types(self) -> dict[str, tuple[str, ...]]:
+        """The types left for each parameter that a present input or output uses."""
+        used = {slot.type for slot in self.slots}
+        used.update(self.op.output_at(at).type for at, it in enumerate(self.output_names) if it)
+        used.update(self.recipe.types)
+        limits = list(self.recipe.types.items())
+        for slot in self.slots:
+            if isinstance(slot.source, Lazy) and slot.source.suits is not None:
+                limits.append((slot.type, slot.source.suits))
+            elif isinstance(slot.source, FINISHED):
+                limits.append((slot.type, [type_of(slot.source)]))
+        types = {param: it for param, it in self.op.type_params.items() if param in used}
+        for param, limit in limits:
+            if param in types:
+                types[param] = tuple(name for name in types[param] if name in limit)
+        return types
+
+    @cached_property
+    def defaults(self) -> Mapping[str, Any]:
+        """The attributes that the `defaults` form omits or writes out."""
+        defaults = dict(self.op.defaults)
+        if LEGACY_ATTRIBUTE in self.op.attributes:
+            defaults[LEGACY_ATTRIBUTE] = [0] * len(self.inputs)
+        return {
+            name: default
+            for name, default in defaults.items()
+            if name not in self.attributes or _same(self.attributes[name], default)
+        }
+
+    @property
+    def has_tensor_attribute(self) -> bool:
+        return any(self.op.attributes[name] == AttributeProto.TENSOR for name in self.attributes)
+
+    @property
+    def omits_trailing_optionals(self) -> bool:
+        unlisted = (*self.op.inputs[len(self.inputs) :], *self.op.outputs[len(self.output_names) :])
+        return any(formal.optional for formal in unlisted)
+
+
+def _own_type(source: Any) -> str | None:
+    if isinstance(source, Lazy):
+        return source.type
+    return type_of(source) if isinstance(source, FINISHED) else None
+
+
+def _same(value: Any, default: Any) -> bool:
+    if isinstance(value, Lazy):
+        return False
+    if isinstance(default, float):
+        return bool(np.float32(value).tobytes() == np.float32(default).tobytes())
+    return bool(np.array_equal(value, default))

@@ -1,0 +1,75 @@
+"""What a reference function returns where more than one result is right.
+
+A plain array is exact: every element must match.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from onnx_conformance.ir.values import Array, Value
+
+
+@dataclass(frozen=True, eq=False)
+class Bounded:
+    """Each element may be up to `bound` from `exact`. An infinite bound allows anything."""
+
+    value: Array  # `exact`, rounded once to the output's type
+    exact: Array  # in the wide type; for an integer output, the same as `value`
+    bound: Array | float
+    # An absolute error that makes an element `imprecise` and not `wrong`.
+    slack: Array | float = 0.0
+    # Whether the sign of a zero is fixed.
+    signed_zero: bool = False
+
+    def rearranged(self, move: Callable[[Array], Array]) -> Bounded:
+        """The same elements and bounds after a reshape, transpose or other data movement."""
+        shape = self.value.shape
+        return replace(
+            self,
+            value=move(self.value),
+            exact=move(self.exact),
+            bound=move(np.broadcast_to(self.bound, shape)),
+            slack=move(np.broadcast_to(self.slack, shape)),
+        )
+
+    def reshape(self, shape: Sequence[int]) -> Bounded:
+        return self.rearranged(lambda array: array.reshape(shape))
+
+
+@dataclass(frozen=True, eq=False)
+class Either:
+    """Each element may come from any of `right`. One from `imprecise` is right but for accuracy."""
+
+    right: Sequence[Array | Bounded]
+    imprecise: Sequence[Array | Bounded] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Judged:
+    """A result with the type and shape of `example`, whose values a rule judges.
+
+    `fault(actual, outputs)` gets this output and all the model's. It says what is wrong, or None.
+    """
+
+    example: Array
+    rule: str  # a few words for the report, such as "uniform on [0, 1)"
+    fault: Callable[[Array, Sequence[Any]], str | None]
+
+
+Answer: TypeAlias = Value | Bounded | Either | Judged
+
+
+def value_of(answer: Answer) -> Value:
+    """One right result."""
+    if isinstance(answer, Bounded):
+        return answer.value
+    if isinstance(answer, Either):
+        return value_of(answer.right[0])
+    if isinstance(answer, Judged):
+        return answer.example
+    return answer

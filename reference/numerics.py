@@ -1,0 +1,106 @@
+"""Wide arithmetic, rounding once, and the error bounds of docs/tolerances.md."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from onnx_conformance.ir.types import BY_DTYPE
+from onnx_conformance.ir.values import Array
+from onnx_conformance.reference.answers import Bounded
+
+DType = np.dtype[Any]
+
+ARITHMETIC_ULPS = 1.0
+DIVISION_ULPS = 2.5
+
+
+def transcendental_ulps(dtype: DType) -> float:
+    return 16.0 if dtype.itemsize >= 4 else 4.0
+
+
+def is_float(array: Array) -> bool:
+    return BY_DTYPE[array.dtype].family == "float"
+
+
+def widen(array: Array) -> Array:
+    """The same numbers in a type wide enough to compute in: float64, or wider for float64."""
+    needs_more = array.dtype.itemsize >= 8
+    return array.astype(np.longdouble if needs_more else np.float64)
+
+
+def epsilon(dtype: DType) -> float:
+    return float(BY_DTYPE[dtype].finfo.eps)
+
+
+def ulp(exact: Array, dtype: DType) -> Array:
+    """The spacing of `dtype` at each value, as if its exponent had no upper limit."""
+    info = BY_DTYPE[dtype].finfo
+    size = np.maximum(np.abs(np.where(np.isfinite(exact), exact, 0)), float(info.smallest_normal))
+    _, exponent = np.frexp(size)
+    return np.ldexp(np.ones_like(size), exponent - 1 - info.nmant)
+
+
+def round_to(exact: Array, dtype: DType) -> Array:
+    """Round to the nearest value of a float type, ties to even."""
+    exact = np.asarray(exact)
+    if dtype.itemsize >= 4:
+        return exact.astype(dtype)
+    # A direct cast to a narrow type may pass through float32, and so round twice.
+    spacing = ulp(exact, dtype)
+    return np.asarray(np.rint(exact / spacing) * spacing).astype(np.float64).astype(dtype)
+
+
+def within(
+    exact: Array,
+    dtype: DType,
+    error: Array | float,
+    *,
+    slack: Array | float = 0.0,
+    signed_zero: bool = False,
+) -> Bounded:
+    """A float result that may be off by `error` before it is rounded to `dtype`."""
+    exact = np.asarray(exact)
+    bound = error + ulp(exact, dtype) / 2
+    return Bounded(round_to(exact, dtype), exact, _finite(bound, exact), slack, signed_zero)
+
+
+def within_ulps(
+    exact: Array,
+    dtype: DType,
+    ulps: Array | float,
+    *,
+    slack: Array | float = 0.0,
+    signed_zero: bool = False,
+) -> Bounded:
+    """A float result within so many units in the last place."""
+    exact = np.asarray(exact)
+    bound = ulps * ulp(exact, dtype)
+    return Bounded(round_to(exact, dtype), exact, _finite(bound, exact), slack, signed_zero)
+
+
+def _finite(bound: Array, exact: Array) -> Array:
+    """An infinity or a NaN among the inputs must not become a bound that allows anything."""
+    return np.where(np.isfinite(bound) & np.isfinite(exact), bound, 0)
+
+
+def sum_error(terms: Array | int, magnitude: Array, dtype: DType) -> Array:
+    """The error of adding `terms` products in any order; `magnitude` sums their absolute values."""
+    smallest = float(BY_DTYPE[dtype].finfo.smallest_subnormal)
+    return (terms + 1) * (epsilon(dtype) * magnitude + smallest * (magnitude > 0))
+
+
+def within_sum(
+    exact: Array, dtype: DType, terms: Array | int, magnitude: Array, *operands: Array | None
+) -> Bounded:
+    """The result of a sum or dot product.
+
+    If the `operands` are given and all are whole numbers, each partial sum that the type can hold
+    is exact in any order, and the bound shrinks to a single rounding.
+    """
+    error = sum_error(terms, magnitude, dtype)
+    present = [widen(np.asarray(operand)) for operand in operands if operand is not None]
+    if present and all(np.array_equal(operand, np.rint(operand)) for operand in present):
+        error = np.where(magnitude <= 2 / epsilon(dtype), 0, error)
+    return within(exact, dtype, error)

@@ -1,0 +1,1 @@
+"""One module for each operator family, named as its generators are."""

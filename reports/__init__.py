@@ -1,0 +1,1 @@
+"""The results format, and everything that is made from results."""

@@ -1,0 +1,120 @@
+"""What must hold for every operator. Select one with `-k "[Reshape]"`."""
+
+import onnx
+import pytest
+
+from onnx_conformance import coverage
+from onnx_conformance.compare import compare
+from onnx_conformance.folders import Tolerance, with_tolerance
+from onnx_conformance.generators.planning import plan
+from onnx_conformance.generators.registry import generators_for
+from onnx_conformance.ids import Query
+from onnx_conformance.ir import schemas
+from onnx_conformance.ir.values import to_plain
+from onnx_conformance.reference import Invalid
+from onnx_conformance.reference.answers import value_of
+from onnx_conformance.reference.interpreter import run_model
+from onnx_conformance.selection import Selection, find_case, is_claimed
+from onnx_conformance.trials import prepare
+from support import exceptions, official
+
+CLAIMED = [name for name, history in schemas.operators().items() if any(map(is_claimed, history))]
+every_operator = pytest.mark.parametrize("name", CLAIMED)
+
+
+def plain_values(answers):
+    return [to_plain(value_of(answer)) for answer in answers]
+
+
+def output_names(model):
+    return [output.name for output in model.graph.output]
+
+
+def checker_complaint(model):
+    try:
+        onnx.checker.check_model(model, full_check=True)
+    except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError) as error:
+        return str(error)
+    return None
+
+
+def check_valid(case, trial, excused):
+    if complaint := checker_complaint(trial.model):
+        entries = exceptions.covering(exceptions.CHECKER, case)
+        assert entries, complaint
+        excused.update(entries)
+    # A rule that judges an answer must accept the reference's own.
+    assert compare(output_names(trial.model), trial.expected, plain_values(trial.expected)) is None
+
+
+@every_operator
+def test_standard_cases_are_sound_and_cover_the_schema(name):
+    selection = Selection(ops=(name,))
+    cases_by_op = [(op, selection.cases_of(op)) for op in schemas.versions_of(name)]
+    excused = set()
+    for _, cases in cases_by_op:
+        for case in cases:
+            try:
+                trial = prepare(case)
+                if case.kind == "valid":
+                    check_valid(case, trial, excused)
+                elif case.kind == "invalid":
+                    with pytest.raises(Invalid):
+                        run_model(trial.model, trial.inputs)
+            except BaseException as error:
+                error.add_note(case.id)
+                raise
+
+    tallies = coverage.measure(cases_by_op)
+    assert [item for tally in tallies.values() for item in tally.missing] == []
+    assert excused == {str(query) for query in exceptions.CHECKER if query.op == name}
+
+
+@every_operator
+def test_an_id_rebuilds_a_model_that_gives_the_expected_answer(name):
+    for op in schemas.versions_of(name):
+        assert is_claimed(op), op
+        for generator in generators_for(op):
+            for case in plan(op, generator, "standard")[-1:]:
+                params = Query.parse(case.id).params
+                assert len({key.lower() for key in params}) == len(params), case.id
+                trial, again = prepare(case), prepare(find_case(case.id))
+                assert again.model == trial.model, case.id
+                if case.kind == "valid":
+                    actual = plain_values(run_model(again.model, again.inputs))
+                    assert not compare(output_names(trial.model), trial.expected, actual), case.id
+
+
+@every_operator
+def test_each_generator_yields_cases(name):
+    history = schemas.versions_of(name)
+    registered = {it for op in history for it in (g.name for g in generators_for(op))}
+    assert {
+        case.generator for case in Selection(ops=(name,), profile="smoke").cases()
+    } == registered
+
+
+@pytest.fixture(scope="session")
+def official_cases(request):
+    return official.single_node_cases(request.config.cache.mkdir("official"))
+
+
+def official_difference(case):
+    try:
+        actual = plain_values(run_model(case.model, case.inputs))
+    except Invalid as error:
+        return f"refused: {error}"
+    expected = [with_tolerance(it, Tolerance(case.rtol, case.atol)) for it in case.outputs]
+    mismatch = compare(output_names(case.model), expected, actual)
+    return mismatch and mismatch.detail
+
+
+@every_operator
+def test_reference_gives_the_official_outputs(name, official_cases):
+    cases = [case for case in official_cases if case.op == name]
+    if not cases:
+        pytest.skip("onnx has no case for this operator")
+    differences = {case.name: found for case in cases if (found := official_difference(case))}
+    excused = {case.name for case in cases} & exceptions.OFFICIAL.keys()
+    assert {key: it for key, it in differences.items() if key not in excused} == {}
+    assert excused <= differences.keys(), "these exceptions are no longer needed"
