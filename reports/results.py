@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import json
 from dataclasses import dataclass
-from typing import Any
+from functools import cache
+from types import UnionType
+from typing import Any, get_args, get_origin, get_type_hints
 
 # A fault in a generator or the reference. It is never the backend's, and it fails the run.
 SUITE_FAULT = "suite-fault"
@@ -13,6 +15,13 @@ VERDICTS = (
     *("crash", "timeout", "not-run", SUITE_FAULT),
 )
 KINDS = ("valid", "invalid", "unspecified")
+# The stage of a stored case whose files could not be read.
+BROKEN_CASE_STAGE = "read-case"
+
+# What a second look at a failure can show.
+PASSES_ALONE = "passes in a fresh process, so it depends on earlier cases"
+PASSES_UNOPTIMIZED = "passes with the optimizer off"
+FAILS_UNOPTIMIZED = "fails with the optimizer off too"
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,6 +57,24 @@ class Result:
             result = cls(**{**known, "notes": tuple(stored.get("notes", ()))})
         except (TypeError, AttributeError, RecursionError) as error:
             raise ValueError(f"not a result: {error}") from None
+        check_field_types(result)
         if result.verdict not in VERDICTS or result.kind not in KINDS:
             raise ValueError(f"unknown kind or verdict: {result.kind!r}, {result.verdict!r}")
         return result
+
+
+def check_field_types(record: Any) -> None:
+    """Raises ValueError if a dataclass that was read from JSON holds a value of the wrong type."""
+    for name, allowed in _field_types(type(record)):
+        if not isinstance(getattr(record, name), allowed):
+            raise ValueError(f"{name} cannot be {getattr(record, name)!r:.60}")
+
+
+@cache
+def _field_types(record_class: Any) -> list[tuple[str, tuple[type, ...]]]:
+    found = []
+    for name, hint in get_type_hints(record_class).items():
+        options = get_args(hint) if isinstance(hint, UnionType) else (hint,)
+        classes = tuple(get_origin(option) or option for option in options)
+        found.append((name, (*classes, int) if float in classes else classes))
+    return found

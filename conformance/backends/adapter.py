@@ -41,6 +41,10 @@ class Adapter:
     options: ClassVar[dict[str, str]] = {}
     # How to get the backend, shown when it cannot be imported.
     install: ClassVar[str] = ""
+    # The options that turn the backend's optimizer off. A failure is run again with them.
+    without_optimizer: ClassVar[dict[str, str]] = {}
+    # Whether the process may fork after `__init__`: a cheap way to rerun a failure on its own.
+    can_fork: bool = False
 
     def __init__(self, options: dict[str, str]) -> None:
         """Raise ValueError for a bad option value."""

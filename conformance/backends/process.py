@@ -38,6 +38,10 @@ class BackendProcess:
     ) -> None:
         self.backend = backend
         self.version = ""
+        self.without_optimizer: dict[str, str] = {}  # the options that turn it off, if any do
+        self.cases_run = 0  # by the present process
+        self._can_fork = False
+        self._isolated = False
         self._timeout = timeout
         self._memory_mb = memory_mb
         self._channel: Channel | None = None
@@ -66,13 +70,22 @@ class BackendProcess:
             cause = greeting.get("message")
             raise RunError(f"The backend {self.backend.name} did not start: {cause}")
         self.version = str(greeting.get("version", "unknown"))
+        self.without_optimizer = dict(greeting.get("without_optimizer") or {})
+        self._can_fork = bool(greeting.get("can_fork"))
         assert self._channel is not None
         return self._channel
+
+    def isolate_next(self) -> None:
+        """Have the next case run in a process that has run no other."""
+        if self.cases_run:
+            self.stop()
+        self._isolated = True
 
     def stop(self) -> None:
         if self._channel is not None:
             self._channel.close()
             self._channel = None
+        self.cases_run = 0
 
     def run(
         self,
@@ -94,6 +107,11 @@ class BackendProcess:
             "outputs": [{"name": name, "type": type_name} for name, type_name in outputs],
         }
         channel = self.start()
+        if self._isolated and self._can_fork:
+            request["fork"] = True
+        else:
+            self.cases_run += 1
+        self._isolated = False
         try:
             header, payload = channel.exchange(wire.frame(request, chunks), self._timeout)
             return _reply(header, payload, channel.chatter())

@@ -27,8 +27,15 @@ def serve(adapter_path: str) -> None:
     if adapter is None:
         return
     for header, payload in messages:
+        child = os.fork() if header.get("fork") else 0
+        if child:
+            if os.waitpid(child, 0)[1]:
+                raise SystemExit("the forked process died")
+            continue
         replies.write(_answer(adapter, _request(header, payload)))
         replies.flush()
+        if header.get("fork"):
+            os._exit(0)
 
 
 def _take_standard_streams() -> tuple[IO[bytes], IO[bytes]]:
@@ -52,7 +59,13 @@ def _start(path: str, options: dict[str, str]) -> tuple[Adapter | None, dict[str
         adapter_class = load_adapter(path)
         install = adapter_class.install
         adapter = adapter_class(options)
-        return adapter, {"status": "ok", "protocol": wire.PROTOCOL, "version": adapter.version()}
+        return adapter, {
+            "status": "ok",
+            "protocol": wire.PROTOCOL,
+            "version": adapter.version(),
+            "without_optimizer": adapter.without_optimizer,
+            "can_fork": adapter.can_fork,
+        }
     except ImportError as error:
         hint = f". Install it with: {install}" if install else ""
         return None, {"status": "error", "message": f"{error}{hint}"}

@@ -18,6 +18,7 @@ _COMMANDS = {
     "show": "cases:show",
     "export": "cases:export",
     "coverage": "cases:coverage",
+    "merge": "run:merge",
     "backends": "backends:backends",
 }
 

@@ -70,7 +70,8 @@ class OpVersion:
     @cached_property
     def attributes(self) -> dict[str, int]:
         """Each attribute's `AttributeProto` type."""
-        return {name: declared.type.value for name, declared in self.schema.attributes.items()}
+        declared: dict[str, Any] = self.schema.attributes
+        return {name: int(attribute.type) for name, attribute in declared.items()}
 
     @cached_property
     def required_attributes(self) -> frozenset[str]:

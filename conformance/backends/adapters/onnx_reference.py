@@ -11,6 +11,7 @@ from onnx_conformance.backends.wire import with_arrays
 
 class OnnxReference(Adapter):
     install = "pip install onnx"
+    can_fork = True
 
     def __init__(self, options: dict[str, str]) -> None:
         import onnx

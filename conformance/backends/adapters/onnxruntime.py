@@ -50,6 +50,7 @@ class OnnxRuntime(Adapter):
         "optimization": "all (default), extended, basic or none",
     }
     install = "pip install onnxruntime"
+    without_optimizer: ClassVar[dict[str, str]] = {"optimization": "none"}
 
     def __init__(self, options: dict[str, str]) -> None:
         os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -71,6 +72,7 @@ class OnnxRuntime(Adapter):
         if "CPUExecutionProvider" not in self._providers:
             settings.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
         self._settings = settings
+        self.can_fork = self._providers == ["CPUExecutionProvider"]
 
     def _find_providers(self, listed: str) -> list[str]:
         available = self._ort.get_available_providers()

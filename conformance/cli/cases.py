@@ -1,0 +1,109 @@
+"""The commands that look at cases and run no backend."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from onnx_conformance.cli.options import with_selection
+
+if TYPE_CHECKING:
+    from onnx_conformance.selection import Selection
+
+
+@click.command("list")
+@with_selection
+@click.option("--count", is_flag=True, help="Print only how many there are.")
+def list_cases(selection: Selection, count: bool) -> None:
+    """Print the id of each selected case."""
+    selection.require_cases()
+    if count:
+        click.echo(sum(1 for _ in selection.cases()))
+        return
+    for op in selection.op_versions():
+        click.echo("".join(f"{case.id}\n" for case in selection.cases_of(op)), nl=False)
+
+
+@click.command()
+@click.argument("case_id", metavar="ID")
+def show(case_id: str) -> None:
+    """Print a case's model, inputs and expected outputs."""
+    from onnx_conformance.evidence import evidence_of
+    from onnx_conformance.selection import find_case
+    from onnx_conformance.trials import prepare
+
+    trial = prepare(find_case(case_id))
+    evidence = evidence_of(trial)
+    label = trial.label
+    click.echo(f"{label.id}\n{label.kind}{': ' if label.reason else ''}{label.reason}\n")
+    click.echo(evidence["model"])
+    for role in ("inputs", "expected"):
+        if evidence.get(role):
+            click.echo(f"\n{role}:")
+        for shown in evidence.get(role, ()):
+            _echo_value(shown, indent="  ")
+
+
+def _echo_value(shown: dict[str, Any], indent: str) -> None:
+    import math
+
+    line = f"{indent}{shown['name']}: {shown['type']}{shown.get('shape', '')}"
+    if "rule" in shown:
+        line += f", {shown['rule']}"
+    elif "values" in shown:
+        is_cut = len(shown["values"]) < math.prod(shown["shape"])
+        line += f" = {{{', '.join(shown['values'])}{', ...' if is_cut else ''}}}"
+    click.echo(line)
+    for item in shown.get("items", ()):
+        _echo_value(item, indent + "  ")
+
+
+@click.command()
+@with_selection
+@click.option("--out", required=True, type=click.Path(file_okay=False, path_type=Path))
+def export(selection: Selection, out: Path) -> None:
+    """Write the valid cases in the layout of onnx's own suite."""
+    from tqdm import tqdm
+
+    from onnx_conformance.errors import UsageError
+    from onnx_conformance.export import export_cases
+
+    selection.require_cases()
+    if not any(case.kind == "valid" for case in selection.cases()):
+        raise UsageError("The selection holds no valid case, and only those are exported.")
+    count = export_cases(tqdm(selection.cases(), unit=" cases", disable=None, leave=False), out)
+    click.echo(f"Wrote {count:,} cases to {out}")
+
+
+@click.command()
+@click.option("--op", "ops", multiple=True, metavar="NAME", help="Only this operator.")
+@click.option("--profile", default="standard", metavar="NAME", help="smoke, standard or full.")
+def coverage(ops: tuple[str, ...], profile: str) -> None:
+    """Count how much of the specification the valid cases touch."""
+    import onnx
+
+    from onnx_conformance import coverage
+    from onnx_conformance.ir import schemas
+    from onnx_conformance.selection import Selection
+
+    selection = Selection.parse(ops=ops, profile=profile)
+    claimed = set(selection.op_versions())
+    versions = [op for op in schemas.all_versions() if op.name in selection.ops or not ops]
+    tallies = coverage.measure(
+        (op, selection.cases_of(op) if op in claimed else []) for op in versions
+    )
+    click.echo(f"onnx {onnx.__version__}, {selection.profile} profile")
+    for name, tally in tallies.items():
+        share = f"{tally.covered / tally.total:7.1%}" if tally.total else ""
+        click.echo(f"{name:<11}{tally.covered:>6} of {tally.total:<6}{share}")
+
+    exempt: dict[str, list[str]] = {}
+    for tally in tallies.values():
+        for item, reason in tally.exempt.items():
+            exempt.setdefault(reason, []).append(item)
+    for reason, items in exempt.items():
+        click.echo(f"\nNo valid model can have {', '.join(items)}.\n  {reason}")
+    if unclaimed := [str(op) for op in versions if op not in claimed]:
+        click.echo(f"\nIn this onnx, but not yet in the suite: {', '.join(unclaimed)}")

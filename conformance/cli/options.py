@@ -1,0 +1,57 @@
+"""Options that several commands share."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+Command = Callable[..., Any]
+
+
+def with_selection(command: Command) -> Command:
+    """Add the arguments that choose cases. The command receives them as `selection`."""
+
+    @click.argument("queries", nargs=-1, metavar="[QUERY]...")
+    @click.option("--op", "ops", multiple=True, metavar="NAME", help="Only this operator.")
+    @click.option("--opset", metavar="N[-M]", help="Only this opset or range, such as 13 or 7-21.")
+    @click.option("--dtype", "dtypes", multiple=True, metavar="TYPE", help="Only this type.")
+    @click.option("--profile", default="standard", metavar="NAME", help="smoke, standard or full.")
+    @functools.wraps(command)
+    def selecting(
+        queries: tuple[str, ...],
+        ops: tuple[str, ...],
+        opset: str | None,
+        dtypes: tuple[str, ...],
+        profile: str,
+        **others: Any,
+    ) -> Any:
+        from onnx_conformance.selection import Selection
+
+        return command(selection=Selection.parse(queries, ops, opset, dtypes, profile), **others)
+
+    return selecting
+
+
+def with_backend(command: Command) -> Command:
+    """Add the options that choose a backend. The command receives them as `backend`."""
+
+    @click.option(
+        "--backend",
+        default="onnxruntime",
+        metavar="NAME",
+        help="What to test; `backends` lists them.  [default: onnxruntime]",
+    )
+    @click.option(
+        "--option", "options", multiple=True, metavar="KEY=VALUE", help="For the backend."
+    )
+    @click.option("--python", metavar="PATH", help="The interpreter that has the backend.")
+    @functools.wraps(command)
+    def choosing(backend: str, options: tuple[str, ...], python: str | None, **others: Any) -> Any:
+        from onnx_conformance.backends.catalog import find_backend
+
+        return command(backend=find_backend(backend, options, python), **others)
+
+    return choosing

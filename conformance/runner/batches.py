@@ -1,0 +1,114 @@
+"""Divides a job into batches. Each is one pytest item, which costs more than a case does."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache, partial
+from itertools import pairwise
+from pathlib import Path
+
+from onnx_conformance import folders
+from onnx_conformance.generators.case import Case
+from onnx_conformance.ir.schemas import OpVersion
+from onnx_conformance.runner.job import Job, digest
+from onnx_conformance.trials import Label, Trial, label_of, prepare
+
+FOLDERS_IN_BATCH = 100
+# Under a time budget, every operator version gets its first case before any gets its second, and
+# so on in rounds that end at these counts.
+_ROUNDS = (0, 1, 2, 4, 8, 16, 40, 100, 300, None)
+
+
+@dataclass(frozen=True)
+class Generated:
+    case: Case
+
+    @property
+    def id(self) -> str:
+        return self.case.id
+
+    def label(self) -> Label:
+        return label_of(self.case)
+
+    def trial(self) -> Trial:
+        return prepare(self.case)
+
+
+@dataclass(frozen=True)
+class Stored:
+    root: Path
+    id: str
+
+    def label(self) -> Label:
+        return Label(self.id, "unknown", 0, 0)
+
+    def trial(self) -> Trial:
+        return folders.load_trial(self.root, self.id)
+
+
+Entry = Generated | Stored
+
+
+@dataclass(frozen=True)
+class Batch:
+    name: str
+    entries: Callable[[], Sequence[Entry]]  # planned only by the worker that runs the batch
+
+
+def batches_of(job: Job) -> list[Batch]:
+    if job.cases is not None:
+        return _stored_batches(job, Path(job.cases))
+    ops = job.selection.op_versions()
+    if job.budget is None:
+        return [Batch(str(op), partial(_generated, job, op)) for op in ops]
+
+    @cache
+    def ordered(op: OpVersion) -> list[Generated]:
+        return _spread(_generated(job, op))
+
+    def part(op: OpVersion, start: int | None, end: int | None) -> list[Generated]:
+        return ordered(op)[start:end]
+
+    return [
+        Batch(f"{op}/from{start}", partial(part, op, start, end))
+        for start, end in pairwise(_ROUNDS)
+        for op in _newest_of_each_first(ops)
+    ]
+
+
+def _generated(job: Job, op: OpVersion) -> list[Generated]:
+    return [Generated(case) for case in job.selection.cases_of(op) if job.in_shard(case.id)]
+
+
+def _stored_batches(job: Job, root: Path) -> list[Batch]:
+    entries = [Stored(root, name) for name in folders.find_cases(root) if job.in_shard(name)]
+    if job.budget is not None:
+        entries.sort(key=lambda entry: digest(entry.id))
+    return [
+        Batch(f"folders/{start}", entries[start : start + FOLDERS_IN_BATCH].copy)
+        for start in range(0, len(entries), FOLDERS_IN_BATCH)
+    ]
+
+
+def _newest_of_each_first(ops: Sequence[OpVersion]) -> list[OpVersion]:
+    newer: Counter[str] = Counter()
+    places = {}
+    for op in reversed(ops):
+        places[op] = newer[op.name], digest(op.name)
+        newer[op.name] += 1
+    return sorted(ops, key=places.__getitem__)
+
+
+def _spread(entries: list[Generated]) -> list[Generated]:
+    """Valid cases first; among them, those that bring a generator, type or form not yet seen."""
+    seen: Counter[tuple[str, str]] = Counter()
+    places = {}
+    for entry in sorted(entries, key=lambda it: (it.case.kind != "valid", digest(it.id))):
+        case = entry.case
+        forms = [(axis, value) for axis, value in vars(case.form).items() if axis != "opset"]
+        features = [("generator", case.generator), *case.types.items(), *forms]
+        places[entry.id] = case.kind != "valid", min(seen[it] for it in features), len(places)
+        seen.update(features)
+    return sorted(entries, key=lambda it: places[it.id])

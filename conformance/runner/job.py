@@ -1,0 +1,45 @@
+"""What a worker is told: all that it needs to rebuild its cases and start its backend."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from dataclasses import asdict, dataclass, field
+
+from onnx_conformance.backends.catalog import Backend
+from onnx_conformance.backends.process import DEFAULT_MEMORY_MB, DEFAULT_TIMEOUT
+from onnx_conformance.selection import Selection
+
+
+@dataclass(frozen=True)
+class Job:
+    backend: Backend
+    selection: Selection = field(default_factory=Selection)
+    cases: str | None = None  # a folder of stored cases, in place of the generated ones
+    timeout: float = DEFAULT_TIMEOUT
+    memory_mb: int = DEFAULT_MEMORY_MB
+    widened: tuple[str, ...] = ()
+    shard: tuple[int, int] | None = None
+    budget: float | None = None  # in seconds
+
+    def to_json(self) -> str:
+        stored = {"backend": asdict(self.backend), "selection": self.selection.to_json()}
+        return json.dumps(vars(self) | stored)
+
+    @classmethod
+    def from_json(cls, text: str) -> Job:
+        stored = json.loads(text)
+        stored["backend"] = Backend(**stored["backend"])
+        stored["selection"] = Selection.from_json(stored["selection"])
+        stored["widened"] = tuple(stored["widened"])
+        stored["shard"] = tuple(stored["shard"]) if stored["shard"] else None
+        return cls(**stored)
+
+    def in_shard(self, case_id: str) -> bool:
+        return self.shard is None or digest(case_id) % self.shard[1] == self.shard[0] - 1
+
+
+def digest(case_id: str) -> int:
+    """A small stand-in for an id, the same in every process."""
+    text = case_id.encode(errors="surrogatepass")
+    return int.from_bytes(hashlib.blake2b(text, digest_size=8).digest())

@@ -1,0 +1,137 @@
+"""The pytest plugin that turns a job into items and runs them, in a worker or in-process."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import onnx
+import pytest
+
+from onnx_conformance import __version__
+from onnx_conformance.errors import RunError, UsageError
+from onnx_conformance.reports.results import Result
+from onnx_conformance.runner.batches import Batch, batches_of
+from onnx_conformance.runner.examiner import Examiner
+from onnx_conformance.runner.job import Job, digest
+
+# Results travel inside pytest's reports, so hosts need no shared disk.
+PROPERTY = "onnx-conformance"
+_SEND_SECONDS = 1.0
+
+
+@dataclass(frozen=True)
+class Assignment:
+    """A job, less what is already done. Its fields are plain enough for execnet to carry."""
+
+    job: str
+    done_cases: bytes  # sorted uint64 digests
+    done_batches: list[str]
+    seconds_left: float | None
+
+
+@dataclass(frozen=True)
+class Delivery:
+    """What a worker sends back, about once a second and at the end of each batch."""
+
+    versions: dict[str, str] = field(default_factory=dict)  # of suite, onnx and backend
+    lines: str = ""
+    digests: Sequence[int] = ()
+    verdicts: Sequence[str] = ()
+    finished_batch: str = ""
+    error: str = ""  # why the run cannot go on
+
+
+ASSIGNMENT = pytest.StashKey[Assignment]()
+
+
+class Worker:
+    def __init__(self, assignment: Assignment) -> None:
+        self.job = Job.from_json(assignment.job)
+        self.examiner = Examiner(self.job)
+        self._done = np.frombuffer(assignment.done_cases, np.uint64)
+        seconds = assignment.seconds_left
+        self.deadline = np.inf if seconds is None else time.monotonic() + seconds
+        self.error = ""
+
+    def is_done(self, case_id: str) -> bool:
+        if not len(self._done):
+            return False
+        wanted = np.uint64(digest(case_id))
+        return bool(self._done.take(self._done.searchsorted(wanted), mode="clip") == wanted)
+
+
+class BatchItem(pytest.Item):
+    def __init__(self, *, batch: Batch, worker: Worker, **arguments: Any) -> None:
+        super().__init__(**arguments)
+        self._batch = batch
+        self._worker = worker
+
+    def runtest(self) -> None:
+        if self._worker.error or time.monotonic() > self._worker.deadline:
+            return
+        try:
+            self._run_batch()
+        except (RunError, UsageError) as error:
+            self._worker.error = str(error)
+            self._send(Delivery(error=str(error)))
+
+    def _run_batch(self) -> None:
+        worker = self._worker
+        backend_version = worker.examiner.start()
+        versions = {"suite": __version__, "onnx": onnx.__version__, "backend": backend_version}
+        results: list[Result] = []
+        finished = ""
+        next_send = time.monotonic() + _SEND_SECONDS
+        try:
+            for entry in self._batch.entries():
+                if worker.is_done(entry.id):
+                    continue
+                now = time.monotonic()
+                if now > worker.deadline:
+                    return
+                if now > next_send:
+                    sending, results, next_send = results, [], now + _SEND_SECONDS
+                    self._send(_delivery(versions, sending))
+                results.append(worker.examiner.examine(entry))
+            finished = self._batch.name
+        finally:
+            self._send(_delivery(versions, results, finished))
+
+    def _send(self, delivery: Delivery) -> None:
+        properties: list[tuple[str, object]] = [(PROPERTY, vars(delivery))]
+        report = pytest.TestReport(
+            self.nodeid, self.location, {}, "passed", None, "call", user_properties=properties
+        )
+        self.ihook.pytest_runtest_logreport(report=report)
+
+
+def _delivery(versions: dict[str, str], results: list[Result], finished: str = "") -> Delivery:
+    return Delivery(
+        versions,
+        lines="".join([f"{result.to_line()}\n" for result in results]),
+        digests=[digest(result.id) for result in results],
+        verdicts=[result.verdict for result in results if result.kind == "valid"],
+        finished_batch=finished,
+    )
+
+
+def pytest_collection(session: pytest.Session) -> bool:
+    """Items come from the job, and no file is looked at."""
+    config = session.config
+    sent = getattr(config, "workerinput", None)
+    assignment = Assignment(**sent[PROPERTY]) if sent else config.stash[ASSIGNMENT]
+    worker = Worker(assignment)
+    config.add_cleanup(worker.examiner.stop)
+    done = set(assignment.done_batches)
+    session.items = [
+        BatchItem.from_parent(session, name=batch.name, batch=batch, worker=worker)
+        for batch in batches_of(worker.job)
+        if batch.name not in done
+    ]
+    session.testscollected = len(session.items)
+    config.hook.pytest_collection_finish(session=session)
+    return True

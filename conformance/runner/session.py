@@ -1,0 +1,76 @@
+"""One run from start to finish: checks, the engine, and the run's folder."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import platform
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+
+import onnx
+
+from onnx_conformance import __version__
+from onnx_conformance.coverage import unclaimed_versions
+from onnx_conformance.errors import UsageError
+from onnx_conformance.reports.runs import Run, RunInfo
+from onnx_conformance.runner.batches import batches_of
+from onnx_conformance.runner.engine import Outcome, execute
+from onnx_conformance.runner.job import Job
+from onnx_conformance.runner.recorder import Recorder
+
+
+def run_job(
+    job: Job, out: Path, *, jobs: int | None = None, hosts: Sequence[str] = (), resume: bool = False
+) -> tuple[Run, Outcome]:
+    """Raises the engine's error if the run has no results. Otherwise it is in the outcome."""
+    if job.cases is None:
+        job.selection.require_cases()
+    if not any(batch.entries() for batch in batches_of(job)):
+        raise UsageError("No selected case falls in this shard. Use fewer shards.")
+    if jobs is None:
+        jobs = 0 if hosts else _usable_cores()
+    with Recorder(out, _describe(job), resume=resume) as recorder:
+        outcome = execute(job, recorder, jobs if hosts else max(jobs, 1), hosts)
+        if outcome.interrupted and not recorder.has_begun:
+            raise KeyboardInterrupt
+        if not recorder.has_begun:
+            raise outcome.error or UsageError("The budget ran out before the first case.")
+        left_out = 0
+        if not (outcome.complete or outcome.interrupted or outcome.error):
+            left_out = sum(len(batch.entries()) for batch in batches_of(job)) - recorder.count
+            outcome.complete = not left_out
+        try:
+            return recorder.finish(complete=outcome.complete, left_out=left_out), outcome
+        except OSError as error:
+            raise outcome.error or error from None
+
+
+def _describe(job: Job) -> RunInfo:
+    return RunInfo(
+        backend=job.backend.name,
+        backend_version="",  # the workers say
+        suite_version=__version__,
+        onnx_version=onnx.__version__,
+        started=datetime.now(UTC).isoformat(timespec="seconds"),
+        selection=job.selection.to_json() if job.cases is None else {"cases": job.cases},
+        options=job.backend.options,
+        python=job.backend.python,
+        cpu=_cpu_name(),
+        shard=list(job.shard) if job.shard else None,
+        widened=list(job.widened),
+        unclaimed=unclaimed_versions() if job.cases is None else [],
+    )
+
+
+def _usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _cpu_name() -> str:
+    with contextlib.suppress(OSError):
+        for line in Path("/proc/cpuinfo").read_text().splitlines():
+            if line.startswith("model name"):
+                return f"{line.partition(':')[2].strip()} ({platform.machine()})"
+    return platform.processor() or platform.machine()
