@@ -138,7 +138,7 @@ def _load_tolerance(path: Path) -> Tolerance:
     for name, number in known.items():
         if not isinstance(number, int | float) or not 0 <= number < math.inf:
             raise ValueError(f"{name} must be a number that is not negative, not {number!r}")
-    return Tolerance(**known)  # type: ignore[arg-type]
+    return Tolerance(**known)
 
 
 def _read_values(data_set: Path, role: str, declared: Sequence[onnx.ValueInfoProto]) -> list[Value]:

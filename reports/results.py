@@ -65,7 +65,8 @@ class Result:
 
 def check_field_types(record: Any) -> None:
     """Raises ValueError if a dataclass that was read from JSON holds a value of the wrong type."""
-    for name, allowed in _field_types(type(record)):
+    record_class: Any = type(record)
+    for name, allowed in _field_types(record_class):
         if not isinstance(getattr(record, name), allowed):
             raise ValueError(f"{name} cannot be {getattr(record, name)!r:.60}")
 

@@ -104,7 +104,7 @@ def _newest_of_each_first(ops: Sequence[OpVersion]) -> list[OpVersion]:
 def _spread(entries: list[Generated]) -> list[Generated]:
     """Valid cases first; among them, those that bring a generator, type or form not yet seen."""
     seen: Counter[tuple[str, str]] = Counter()
-    places = {}
+    places: dict[str, tuple[bool, int, int]] = {}
     for entry in sorted(entries, key=lambda it: (it.case.kind != "valid", digest(it.id))):
         case = entry.case
         forms = [(axis, value) for axis, value in vars(case.form).items() if axis != "opset"]
