@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -96,8 +97,15 @@ class Selection:
             yield from self.cases_of(op)
 
     def require_cases(self) -> None:
+        """Raises UsageError if the selection is empty, or if one of its queries selects nothing."""
+        if len(self.queries) > 1:
+            for text in self.queries:
+                Selection((text,), profile=self.profile).require_cases()
         if next(self.cases(), None) is None:
-            raise UsageError(f"No case of the {self.profile} profile matches the selection.")
+            if len(self.queries) == 1:
+                _check_params(self._queries[0])
+            what = self.queries[0] if self == Selection(self.queries[:1]) else "the selection"
+            raise UsageError(f"No case of the {self.profile} profile matches {what}.")
 
     def _matching(self, op: OpVersion, generator: Generator) -> list[Case]:
         found: dict[str, Case] = {}
@@ -126,9 +134,10 @@ class Selection:
 
 def find_case(case_id: str) -> Case:
     """The one case that an id, or a narrow enough query, names."""
-    cases = list(Selection.parse([case_id]).cases())
+    selection = Selection.parse([case_id])
+    cases = list(selection.cases())
     if not cases:
-        raise UsageError(f"No case has the id {case_id!r}.")
+        selection.require_cases()
     if len(cases) > 1:
         raise UsageError(f"{case_id!r} matches {len(cases)} cases. The first is {cases[0].id}")
     return cases[0]
@@ -148,6 +157,17 @@ def _checked(query: Query) -> Query:
         known = [it.name for op in ops for it in generators_for(op)]
         generator = match_name(generator, known, f"{name} generator")
     return replace(query, op=name, generator=generator)
+
+
+def _check_params(query: Query) -> None:
+    """Raises UsageError for a parameter or value that no case under the query's path has."""
+    known: dict[str, set[str]] = defaultdict(set)
+    for case in Selection((str(replace(query, params={})),)).cases() if query.params else ():
+        for name, value in case.params.items():
+            known[name].add(value)
+    for typed, value in query.params.items():
+        name = match_name(typed, sorted(known), "parameter")
+        match_name(value, sorted(known[name]), f"value of {name}")
 
 
 def _opset_range(text: str) -> tuple[int, int]:

@@ -1,0 +1,66 @@
+"""Workers that are reached over sockets on loopback, each in a folder of its own."""
+
+import socket
+import subprocess
+import sys
+
+import psutil
+import pytest
+
+from onnx_conformance.selection import Selection
+from support.commands import FAULTY, call, environment, has_results, results, start, wait_until
+
+SERVER = """
+import sys
+import execnet.script.socketserver as server
+from execnet.gateway_base import get_execmodel
+listener = server.bind_and_listen(("127.0.0.1", 0), get_execmodel("thread"))
+print(listener.getsockname()[1], file=sys.stderr, flush=True)
+server.startserver(listener, loop=True)
+"""
+
+
+@pytest.fixture
+def hosts(tmp_path):
+    """Two servers, by their `--tx` specs."""
+    servers = {}
+    for name in ("first", "second"):
+        (tmp_path / name).mkdir()
+        server = subprocess.Popen(
+            [sys.executable, "-c", SERVER],
+            cwd=tmp_path / name,
+            env=environment(DELAY="0.01"),
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.PIPE,
+        )
+        servers[f"socket=127.0.0.1:{int(server.stderr.readline())}"] = server
+    yield servers
+    for server in servers.values():
+        server.kill()
+        server.communicate()
+
+
+def test_a_host_that_is_killed_loses_no_case(tmp_path, hosts):
+    out = tmp_path / "run"
+    process = start(
+        "run", "Expand", "Concat/1", "Tile", FAULTY, "--out", out, *(f"--tx={it}" for it in hosts)
+    )
+    doomed_spec, doomed = next(iter(hosts.items()))
+    wait_until(lambda: has_results(out) and psutil.Process(doomed.pid).children())
+    doomed.kill()
+    _, err = process.communicate(timeout=200)
+    assert process.returncode == 0, err
+    assert doomed_spec in err
+    found = results(out)
+    assert found.keys() == {
+        case.id for case in Selection.parse(["Expand", "Concat/1", "Tile"]).cases()
+    }
+    assert {result["verdict"] for result in found.values()} == {"pass"}
+
+
+def test_a_host_that_does_not_answer_is_an_error(tmp_path):
+    with socket.socket() as unheard:
+        unheard.bind(("127.0.0.1", 0))
+        spec = f"socket=127.0.0.1:{unheard.getsockname()[1]}"
+        said = call("run", "Size", f"--tx={spec}", "--out", tmp_path, status=3)
+    assert "Connection refused" in said
