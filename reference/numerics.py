@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
@@ -104,3 +105,28 @@ def within_sum(
     if present and all(np.array_equal(operand, np.rint(operand)) for operand in present):
         error = np.where(magnitude <= 2 / epsilon(dtype), 0, error)
     return within(exact, dtype, error)
+
+
+def exp_ulps(argument: Array, dtype: DType) -> Array:
+    """The bound of a function that holds exp(`argument`), which magnifies a rounding of it.
+
+    It stops at an eighth of the result, so that no bound admits a result of the wrong size.
+    """
+    growth = 2 * np.minimum(np.abs(argument), np.log(BY_DTYPE[dtype].limits[1]))
+    return np.minimum(transcendental_ulps(dtype) + growth, 1 / (8 * epsilon(dtype)))
+
+
+def cancellation_slack(dtype: DType, size: Array | float = 1.0) -> Array | float:
+    """What a formula loses near its zero by subtracting numbers of this `size`."""
+    return 4 * epsilon(dtype) * size
+
+
+def with_either_zero(value: Array) -> Array | Bounded:
+    """An exact result in which a zero may have either sign."""
+    value = np.asarray(value)
+    return Bounded(value, widen(value), 0.0) if is_float(value) else value
+
+
+def erf(x: Array) -> Array:
+    """To float64 precision. NumPy has no error function."""
+    return np.vectorize(math.erf, otypes=[np.float64])(x.astype(np.float64)).astype(x.dtype)

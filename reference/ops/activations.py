@@ -1,0 +1,189 @@
+"""Elementwise activation functions."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from onnx_conformance.ir.types import BY_DTYPE
+from onnx_conformance.ir.values import Array
+from onnx_conformance.reference import implements, require
+from onnx_conformance.reference.answers import Bounded, Either
+from onnx_conformance.reference.conversion import convert
+from onnx_conformance.reference.numerics import (
+    ARITHMETIC_ULPS,
+    DIVISION_ULPS,
+    DType,
+    cancellation_slack,
+    epsilon,
+    erf,
+    exp_ulps,
+    is_float,
+    round_to,
+    transcendental_ulps,
+    ulp,
+    widen,
+    with_either_zero,
+    within,
+    within_ulps,
+)
+
+# A product with an attribute, which may be rounded to the operand's type first.
+SCALING_ULPS = 2 * ARITHMETIC_ULPS
+# A gate's absolute error is multiplied by x, but this far from zero the gate has closed.
+GATE_REACH = 16
+
+
+@implements("Relu", versions=[1, 6, 13, 14])
+def relu(x: Array) -> Array | Bounded:
+    return with_either_zero(np.maximum(x, np.zeros_like(x)))
+
+
+@implements("ThresholdedRelu", versions=[10, 22])
+def thresholded_relu(x: Array, *, alpha: float) -> Array | Bounded:
+    return with_either_zero(np.where(widen(x) > alpha, x, np.zeros_like(x)))
+
+
+@implements("LeakyRelu", versions=[1, 6, 16])
+def leaky_relu(x: Array, *, alpha: float) -> Bounded:
+    wide = widen(x)
+    return within_ulps(np.where(wide < 0, alpha * wide, wide), x.dtype, SCALING_ULPS * (wide < 0))
+
+
+@implements("Shrink", versions=[9])
+def shrink(x: Array, *, bias: float, lambd: float) -> Array | Bounded:
+    if not is_float(x):
+        step, edge = convert(np.array(bias), BY_DTYPE[x.dtype]), math.floor(lambd)
+        return np.where(x < -edge, x + step, np.where(x > edge, x - step, np.zeros_like(x)))
+    wide = widen(x)
+    exact = np.where(wide < -lambd, wide + bias, np.where(wide > lambd, wide - bias, 0))
+    bias_rounding = abs(float(round_to(np.array(bias), x.dtype)) - bias)
+    error = ARITHMETIC_ULPS * ulp(exact, x.dtype) / 2 + bias_rounding
+    return within(exact, x.dtype, error * (np.abs(wide) > lambd))
+
+
+def _exponential_unit(x: Array, argument: Array, below: float, above: float) -> Bounded:
+    """`below` * (exp(`argument`) - 1) where x is negative, and `above` * x elsewhere."""
+    wide = widen(x)
+    exact = np.where(wide < 0, below * np.expm1(argument), above * wide)
+    ulps = SCALING_ULPS + np.where(wide < 0, transcendental_ulps(x.dtype), 0)
+    return within_ulps(exact, x.dtype, ulps, slack=cancellation_slack(x.dtype, abs(below)))
+
+
+@implements("Elu", versions=[1, 6, 22])
+def elu(x: Array, *, alpha: float) -> Bounded:
+    return _exponential_unit(x, widen(x), alpha, 1)
+
+
+@implements("Selu", versions=[1, 6, 22])
+def selu(x: Array, *, alpha: float, gamma: float) -> Bounded:
+    return _exponential_unit(x, widen(x), gamma * alpha, gamma)
+
+
+@implements("Celu", versions=[12, 28])
+def celu(x: Array, *, alpha: float) -> Bounded:
+    return _exponential_unit(x, widen(x) / alpha, alpha, 1)
+
+
+def _logistic(x: Array) -> Array:
+    small = np.exp(-np.abs(x))
+    return np.where(x < 0, small, 1) / (1 + small)
+
+
+def _softplus(x: Array) -> Array:
+    return np.maximum(x, 0) + np.log1p(np.exp(-np.abs(x)))
+
+
+@implements("Sigmoid", versions=[1, 6, 13])
+def sigmoid(x: Array) -> Bounded:
+    wide = widen(x)
+    ulps = exp_ulps(np.minimum(wide, 0), x.dtype)
+    return within_ulps(_logistic(wide), x.dtype, ulps, slack=cancellation_slack(x.dtype))
+
+
+@implements("Softplus", versions=[1, 22])
+def softplus(x: Array) -> Bounded:
+    wide = widen(x)
+    ulps = exp_ulps(np.minimum(wide, 0), x.dtype)
+    return within_ulps(_softplus(wide), x.dtype, ulps, slack=cancellation_slack(x.dtype))
+
+
+def _or_limit(formula: Bounded, x: Array, limit: Array) -> Bounded | Either:
+    """At an infinity a formula may give NaN though the function has a limit. Both are right."""
+    undefined = np.isinf(widen(x)) & np.isnan(formula.exact)
+    if not undefined.any():
+        return formula
+    at_limit = np.where(undefined, limit.astype(x.dtype), formula.value)
+    return Either([formula, with_either_zero(at_limit)])
+
+
+def _gated(x: Array, gate: Array, gate_error: Array, gate_slack: Array | float) -> Bounded | Either:
+    """x times a `gate` in [0, 1], of which the absolute error is given."""
+    wide = widen(x)
+    exact, size = wide * gate, np.abs(wide)
+    reach = np.maximum(np.minimum(size, GATE_REACH), np.abs(exact))
+    error = reach * gate_error + ulp(exact, x.dtype) / 2
+    return _or_limit(within(exact, x.dtype, error, slack=reach * gate_slack), x, np.zeros_like(x))
+
+
+def _gated_by_exp(x: Array, gate: Array, argument: Array) -> Bounded | Either:
+    ulps = exp_ulps(np.minimum(argument, 0), x.dtype) + SCALING_ULPS
+    return _gated(x, gate, ulps * ulp(gate, x.dtype), cancellation_slack(x.dtype))
+
+
+@implements("Swish", versions=[24])
+def swish(x: Array, *, alpha: float) -> Bounded | Either:
+    scaled = alpha * widen(x)
+    return _gated_by_exp(x, _logistic(scaled), scaled)
+
+
+@implements("Mish", versions=[18, 22])
+def mish(x: Array) -> Bounded | Either:
+    wide = widen(x)
+    return _gated_by_exp(x, np.tanh(_softplus(wide)), wide)
+
+
+@implements("Gelu", versions=[20])
+def gelu(x: Array, *, approximate: str) -> Bounded | Either:
+    require(approximate in ("none", "tanh"), f"there is no approximation {approximate}")
+    wide = widen(x)
+    if approximate == "tanh":
+        curve = np.tanh(math.sqrt(2 / math.pi) * (wide + 0.044715 * wide**3))
+    else:
+        curve = erf(wide / math.sqrt(2))
+    # The text adds the curve to 1, so its error counts in full even where the sum is tiny.
+    curve_error = (transcendental_ulps(x.dtype) + SCALING_ULPS) * epsilon(x.dtype) / 2
+    return _gated(x, (1 + curve) / 2, np.asarray(curve_error / 2), 0.0)
+
+
+@implements("Softsign", versions=[1, 22])
+def softsign(x: Array) -> Bounded | Either:
+    wide = widen(x)
+    formula = within_ulps(wide / (1 + np.abs(wide)), x.dtype, DIVISION_ULPS + ARITHMETIC_ULPS)
+    return _or_limit(formula, x, np.sign(wide))
+
+
+def _ramp(x: Array, alpha: float, beta: float, dtype: DType) -> tuple[Array, Array]:
+    """max(0, min(1, alpha * x + beta)), and how far rounding its terms can move it."""
+    line = alpha * x + beta
+    error = 2 * epsilon(dtype) * (np.abs(alpha * x) + abs(beta))
+    is_flat = np.isinf(line) | (line + error < 0) | (line - error > 1)
+    return line.clip(0, 1), np.where(is_flat, 0, error)
+
+
+@implements("HardSigmoid", versions=[1, 6, 22])
+def hard_sigmoid(x: Array, *, alpha: float, beta: float) -> Bounded:
+    ramp, error = _ramp(widen(x), alpha, beta, x.dtype)
+    return within(ramp, x.dtype, error)
+
+
+@implements("HardSwish", versions=[14, 22])
+def hard_swish(x: Array) -> Bounded | Either:
+    """The text has 1/6 and the function body its float32 value, which differ in float64."""
+    formulas = [
+        _gated(x, *_ramp(widen(x), alpha, 0.5, x.dtype), 0.0)
+        for alpha in ([1 / 6, float(np.float32(1 / 6))] if x.dtype == np.float64 else [1 / 6])
+    ]
+    choices = [it for one in formulas for it in (one.right if isinstance(one, Either) else [one])]
+    return formulas[0] if len(formulas) == 1 else Either(choices)

@@ -1,0 +1,115 @@
+"""Cast, CastLike and BitCast."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from decimal import Decimal, InvalidOperation
+from typing import Any
+
+import numpy as np
+from onnx import TensorProto
+
+from onnx_conformance.ir.types import BY_CODE, BY_DTYPE, Element
+from onnx_conformance.ir.values import Array
+from onnx_conformance.reference import Context, Invalid, implements, require
+from onnx_conformance.reference.answers import Bounded, Judged
+from onnx_conformance.reference.conversion import convert
+from onnx_conformance.reference.numerics import is_float, ulp, widen
+
+# Before this version, saturation turns an infinity into NaN in the FNUZ types.
+FNUZ_SATURATES_INFINITY_SINCE = 24
+
+Result = Array | Bounded | Judged
+
+
+def _target(to: int, context: Context) -> Element:
+    allowed = to in BY_CODE and BY_CODE[to].name in context.op.type_params["T2"]
+    require(allowed, f"{context.op} has no target type {to}")
+    return BY_CODE[to]
+
+
+@implements("Cast", versions=[1])
+def cast_by_name(x: Array, *, to: str, context: Context) -> Result:
+    codes = dict(TensorProto.DataType.items())
+    require(to in codes, f"there is no type {to}")
+    return cast(x, to=codes[to], context=context)
+
+
+@implements("CastLike", versions=[15, 19, 21, 23, 24, 25])
+def cast_like(x: Array, target_type: Array, *, context: Context, **modes: Any) -> Result:
+    return cast(x, to=BY_DTYPE[target_type.dtype].code, context=context, **modes)
+
+
+@implements("Cast", versions=[6, 9, 13, 19, 21, 23, 24, 25, 28])
+def cast(
+    x: Array, *, to: int, saturate: int = 1, round_mode: str = "up", context: Context
+) -> Result:
+    target = _target(to, context)
+    if target.family == "string":
+        return x if x.dtype == object else _spelled(x)
+    if x.dtype == object:
+        x = _parsed(x, target)
+    if target.name.endswith("fnuz") and context.op.version < FNUZ_SATURATES_INFINITY_SINCE:
+        x = np.where(np.isinf(widen(x)), np.nan, widen(x))
+    value = convert(x, target, saturate=bool(saturate), round_mode=round_mode)
+    if target.family != "float" or target.bits == 8:
+        return value
+    # Only the 8-bit types are given a rounding rule. For the others, the farther neighbour of a
+    # number that they cannot hold is imprecise.
+    exact, rounded = widen(x), widen(value)
+    slack = np.where(exact == rounded, 0, ulp(exact, target.dtype))
+    return Bounded(value, rounded, 0.0, slack, signed_zero=True)
+
+
+def _number(text: str) -> Decimal | None:
+    try:
+        number = Decimal(text)
+    except InvalidOperation:
+        return None
+    return None if number.is_snan() else number
+
+
+def _parsed(texts: Array, target: Element) -> Array:
+    numbers = []
+    for text in texts.flat:
+        if (number := _number(text)) is None:
+            raise Invalid(f"{text!r} is not a number")
+        numbers.append(number)
+    if target.is_integer:
+        low_bits = [int(it) % 2**64 if it.is_finite() else 0 for it in numbers]
+        return np.array(low_bits, np.uint64).reshape(texts.shape)
+    return np.array([float(it) for it in numbers], np.float64).reshape(texts.shape)
+
+
+def _spelled(x: Array) -> Judged:
+    """The text fixes no format, so any spelling that reads back as the number is right."""
+    source = BY_DTYPE[x.dtype]
+    if is_float(x):
+        digits = x if source.bits >= 32 else x.astype(np.float32)
+        texts = [np.format_float_positional(it, trim="-") for it in digits.flat]
+    else:
+        texts = [str(int(it)) for it in x.flat]
+
+    def reads_back(text: str, expected: Any) -> bool:
+        number = _number(text)
+        if number is None:
+            return False
+        if not is_float(x):
+            return number == int(expected)
+        found = convert(np.array(float(number)), source, saturate=False, round_mode="nearest")
+        return bool(np.array_equal(widen(found), float(expected), equal_nan=True))
+
+    def fault(actual: Array, _outputs: Sequence[Any]) -> str | None:
+        for position, (text, expected) in enumerate(zip(actual.flat, x.flat, strict=True)):
+            if not reads_back(text, expected):
+                return f"element {position} is {text!r}, which does not read as {texts[position]}"
+        return None
+
+    return Judged(np.array(texts, object).reshape(x.shape), "reads back as the input", fault)
+
+
+@implements("BitCast", versions=[26])
+def bit_cast(x: Array, *, to: int, context: Context) -> Array:
+    target = _target(to, context)
+    require(target.bits == BY_DTYPE[x.dtype].bits, "the types must have the same bit width")
+    return x.copy().view(target.dtype)
