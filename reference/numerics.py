@@ -35,6 +35,11 @@ def epsilon(dtype: DType) -> float:
     return float(BY_DTYPE[dtype].finfo.eps)
 
 
+def coarsest(*dtypes: DType) -> DType:
+    """The float type with the fewest digits: mixed types may be computed in any of them."""
+    return max(dtypes, key=epsilon)
+
+
 def ulp(exact: Array, dtype: DType) -> Array:
     """The spacing of `dtype` at each value, as if its exponent had no upper limit."""
     info = BY_DTYPE[dtype].finfo
