@@ -1,0 +1,98 @@
+"""Dropout. In training, the result is judged by its rule and by how much it drops."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from onnx_conformance.ir.values import Array
+from onnx_conformance.reference import Context, implements, require
+from onnx_conformance.reference.answers import Answer, Bounded, Judged
+from onnx_conformance.reference.numerics import coarsest, widen
+from onnx_conformance.reference.tracked import Tracked
+
+# The chance that one count of dropped elements fails a correct generator.
+FALSE_ALARM = 1e-12
+FLOAT32 = np.dtype(np.float32)
+GOLDEN_RATIO = (1 + math.sqrt(5)) / 2
+
+
+@implements("Dropout", versions=[1, 6])
+def dropout_unless_testing(data: Array, *, is_test: int, ratio: float) -> list[Answer]:
+    if is_test:
+        return [data, _any_mask(data, data.dtype)]
+    return [_dropped(data, np.array(ratio, np.float32))[0], _any_mask(data, data.dtype)]
+
+
+@implements("Dropout", versions=[7, 10])
+def dropout_without_a_mode(data: Array, *, ratio: float, context: Context) -> list[Answer]:
+    """Nothing selects training in these versions, and the text gives the mask no values."""
+    return [data, _any_mask(data, data.dtype if context.op.version == 7 else np.dtype(bool))]
+
+
+def _any_mask(data: Array, dtype: np.dtype[Any]) -> Bounded:
+    return Bounded(np.ones(data.shape, dtype), np.ones(data.shape), np.inf)
+
+
+@implements("Dropout", versions=[12, 13, 22])
+def dropout(
+    data: Array,
+    ratio: Array | None = None,
+    training_mode: Array | None = None,
+    *,
+    seed: int | None = None,
+) -> list[Answer]:
+    if training_mode is None or not training_mode.item():
+        return [data, np.ones(data.shape, bool)]
+    ratio = np.array(0.5, np.float32) if ratio is None else ratio
+    return _dropped(data, ratio)
+
+
+def _dropped(data: Array, ratio: Array) -> list[Answer]:
+    share = float(ratio.item())
+    require(0 <= share < 1, "the ratio is outside [0, 1)")
+    if share == 0:
+        return [data, np.ones(data.shape, bool)]
+
+    # Nothing computes in an 8-bit float.
+    precision = coarsest(*(it.dtype if it.itemsize > 1 else FLOAT32 for it in (data, ratio)))
+    scale = 1 / (1 - Tracked.of(ratio.reshape(()), precision))
+    kept = (Tracked.of(data, precision) * scale).bounded(data.dtype)
+    telling = widen(data) != 0  # a zero looks the same, kept or dropped
+
+    def output_fault(output: Array, _: Sequence[Any]) -> str | None:
+        found = widen(output)
+        is_zero = found == 0
+        is_scaled = (np.abs(found - kept.exact) <= kept.bound) | (found == widen(kept.value))
+        if stray := np.count_nonzero(~is_zero & ~is_scaled & np.isfinite(kept.exact)):
+            return f"{stray} of {data.size} elements are neither 0 nor data / (1 - {share:g})"
+        return _share_fault(is_zero[telling], share)
+
+    def mask_fault(mask: Array, outputs: Sequence[Any]) -> str | None:
+        if np.shape(outputs[0]) != mask.shape:
+            return None  # the output's own fault is reported
+        if differing := np.count_nonzero((mask != (widen(outputs[0]) != 0)) & telling):
+            return f"{differing} of {mask.size} elements disagree with the output"
+        return None
+
+    # One possible outcome: the multiples of the golden ratio spread evenly over [0, 1).
+    mask = (np.arange(1, data.size + 1) * GOLDEN_RATIO % 1 >= share).reshape(data.shape)
+    example = np.where(mask, kept.value, np.zeros((), data.dtype))
+    return [
+        Judged(example, f"0 with probability {share:g}, or else scaled", output_fault),
+        Judged(np.asarray(mask), "true where the output is kept", mask_fault),
+    ]
+
+
+def _share_fault(is_dropped: Array, share: float) -> str | None:
+    """Hoeffding's inequality limits how far the count may be from its mean."""
+    count, dropped = is_dropped.size, np.count_nonzero(is_dropped)
+    allowed = math.sqrt(count * math.log(2 / FALSE_ALARM) / 2)
+    if abs(dropped - share * count) <= allowed:
+        return None
+    return (
+        f"{dropped} of {count} are dropped, expected {share * count:.0f} +/- {allowed:.0f}"
+    )
