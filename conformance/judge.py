@@ -8,6 +8,7 @@ from typing import Any
 from onnx_conformance.backends.process import BackendProcess, Reply
 from onnx_conformance.compare import compare
 from onnx_conformance.evidence import evidence_of
+from onnx_conformance.inference import ask_for_types, judge_types
 from onnx_conformance.ir.protos import read_type
 from onnx_conformance.ir.values import to_plain, type_of
 from onnx_conformance.reports.results import SUITE_FAULT, Result
@@ -15,12 +16,16 @@ from onnx_conformance.trials import Label, Trial
 
 
 def ask(backend: BackendProcess, trial: Trial) -> Reply:
+    if backend.backend.infers:
+        return ask_for_types(backend, trial)
     inputs = [(name, type_of(value), to_plain(value)) for name, value in trial.inputs.items()]
     outputs = [(output.name, read_type(output.type)) for output in trial.model.graph.output]
     return backend.run(trial.label.id, trial.model.SerializeToString(), inputs, outputs)
 
 
 def judge(trial: Trial, reply: Reply) -> Result:
+    if reply.inferred is not None:
+        return _result(trial.label, **judge_types(trial, reply.inferred))
     kind = trial.label.kind
     if reply.status != "ok":
         if kind == "invalid" and reply.status in ("error", "unsupported"):

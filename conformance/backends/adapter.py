@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, Iterator
 
-from onnx_conformance.backends.wire import RawTensor
+from onnx_conformance.backends.wire import Inferred, RawTensor
 
-__all__ = ["Adapter", "NotRun", "RawTensor", "Request", "Unsupported", "stage"]
+__all__ = ["Adapter", "Inferred", "NotRun", "RawTensor", "Request", "Unsupported", "stage"]
 
 
 class Unsupported(Exception):
@@ -32,6 +32,8 @@ class Request:
     inputs: dict[str, Any]
     input_types: dict[str, str]
     output_types: dict[str, str]
+    # Only for `infer`: each input's declared sizes and symbols, or None if its rank is unknown.
+    input_shapes: dict[str, list[int | str | None] | None] = field(default_factory=dict)
 
 
 class Adapter:
@@ -55,6 +57,13 @@ class Adapter:
     def run(self, request: Request) -> list[Any]:
         """The outputs in graph order. Raise Unsupported or NotRun; anything else is an error."""
         raise NotImplementedError
+
+    def infer(self, request: Request) -> list[Inferred]:
+        """What the backend infers of each output. Called in place of `run` for `check=shapes`.
+
+        The model's outputs have no shapes, and every value in `request.inputs` is None.
+        """
+        raise NotRun("this adapter does not report inferred shapes")
 
     def is_unsupported(self, error: Exception) -> bool:
         """Whether an exception of the backend's own declares a lack of support."""

@@ -30,6 +30,7 @@ class Reply:
     message: str = ""
     stage: str = ""
     stderr: str = ""
+    inferred: Sequence[wire.Inferred] | None = None  # in place of `outputs`, from `infer`
 
 
 class BackendProcess:
@@ -106,6 +107,26 @@ class BackendProcess:
             ],
             "outputs": [{"name": name, "type": type_name} for name, type_name in outputs],
         }
+        return self._ask(request, chunks)
+
+    def infer(
+        self,
+        case_id: str,
+        model: bytes,
+        inputs: Sequence[tuple[str, str, Any]],
+        outputs: Sequence[tuple[str, str]],
+    ) -> Reply:
+        """Like `run`, but `inputs` hold declared shapes and the reply holds inferred types."""
+        request = {
+            "request": "infer",
+            "id": case_id,
+            "model": len(model),
+            "inputs": [{"name": name, "type": kind, "shape": dims} for name, kind, dims in inputs],
+            "outputs": [{"name": name, "type": kind} for name, kind in outputs],
+        }
+        return self._ask(request, [model])
+
+    def _ask(self, request: dict[str, Any], chunks: Sequence[bytes]) -> Reply:
         channel = self.start()
         if self._isolated and self._can_fork:
             request["fork"] = True
@@ -114,14 +135,14 @@ class BackendProcess:
         self._isolated = False
         try:
             header, payload = channel.exchange(wire.frame(request, chunks), self._timeout)
-            return _reply(header, payload, channel.chatter())
+            return _reply(request["request"], header, payload, channel.chatter())
         except (Died, TimedOut) as error:
             self.stop()
             status = "timeout" if isinstance(error, TimedOut) else "crash"
             return Reply(status, message=str(error), stderr=channel.chatter())
 
 
-def _reply(header: dict[str, Any], payload: bytes, stderr: str) -> Reply:
+def _reply(kind: str, header: dict[str, Any], payload: bytes, stderr: str) -> Reply:
     status = header.get("status")
     if status in _REFUSALS:
         message = str(header.get("message", "")).strip()[:MESSAGE_KEPT]
@@ -130,6 +151,9 @@ def _reply(header: dict[str, Any], payload: bytes, stderr: str) -> Reply:
         raise Died(f"broke the protocol: there is no status {status!r}")
     stream = io.BytesIO(payload)
     try:
+        if kind == "infer":
+            inferred = [wire.Inferred.from_json(it) for it in header["outputs"]]
+            return Reply("ok", stderr=stderr, inferred=inferred)
         outputs = [wire.with_arrays(wire.decode(it, stream)) for it in header["outputs"]]
     except (LookupError, TypeError, ValueError, AttributeError, RecursionError) as error:
         raise Died(f"broke the protocol: bad outputs: {error!r}") from None

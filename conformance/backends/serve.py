@@ -32,7 +32,7 @@ def serve(adapter_path: str) -> None:
             if os.waitpid(child, 0)[1]:
                 raise SystemExit("the forked process died")
             continue
-        replies.write(_answer(adapter, _request(header, payload)))
+        replies.write(_answer(adapter, header["request"], _request(header, payload)))
         replies.flush()
         if header.get("fork"):
             os._exit(0)
@@ -77,16 +77,20 @@ def _request(header: dict[str, Any], payload: io.BytesIO) -> Request:
     return Request(
         id=header["id"],
         model=payload.read(header["model"]),
-        inputs={it["name"]: wire.decode(it["value"], payload) for it in header["inputs"]},
+        inputs={it["name"]: wire.decode(it.get("value"), payload) for it in header["inputs"]},
         input_types={it["name"]: it["type"] for it in header["inputs"]},
         output_types={it["name"]: it["type"] for it in header["outputs"]},
+        input_shapes={it["name"]: it["shape"] for it in header["inputs"] if "shape" in it},
     )
 
 
-def _answer(adapter: Adapter, request: Request) -> bytes:
+def _answer(adapter: Adapter, kind: str, request: Request) -> bytes:
     chunks: list[bytes] = []
     try:
-        outputs = [wire.encode(value, chunks) for value in adapter.run(request)]
+        if kind == "infer":
+            outputs = [inferred.to_json() for inferred in adapter.infer(request)]
+        else:
+            outputs = [wire.encode(value, chunks) for value in adapter.run(request)]
     except Exception as error:
         if isinstance(error, NotRun):
             status = "not-run"

@@ -42,6 +42,31 @@ _NARROW = {
 _NARROW_NAMES = {ml_name: name for name, (ml_name, _) in _NARROW.items()}
 
 
+# ONNX's `TensorProto.DataType`, for environments that have no onnx.
+TYPE_NAMES = dict(
+    enumerate(
+        (
+            *("float32", "uint8", "int8", "uint16", "int16", "int32", "int64", "string", "bool"),
+            *("float16", "float64", "uint32", "uint64", "complex64", "complex128", "bfloat16"),
+            *("float8e4m3fn", "float8e4m3fnuz", "float8e5m2", "float8e5m2fnuz", "uint4", "int4"),
+            *("float4e2m1", "float8e8m0", "uint2", "int2", "float6e2m3", "float6e3m2"),
+        ),
+        start=1,
+    )
+)
+TYPE_CODES = {name: code for code, name in TYPE_NAMES.items()}
+
+
+def name_of_dtype(dtype_name: str) -> str:
+    """The name in ids of a type that NumPy or ml_dtypes calls `dtype_name`."""
+    return _NARROW_NAMES.get(dtype_name, dtype_name)
+
+
+def byte_size(type_name: str, shape: Sequence[int]) -> int:
+    """The bytes that a tensor of a type that NumPy lacks takes in `raw_data`."""
+    return (int(np.prod(shape, dtype=np.int64)) * _NARROW[type_name][1] + 7) // 8
+
+
 def is_narrow(type_name: str) -> bool:
     """Whether the innermost element type is one that NumPy lacks."""
     return type_name.rpartition(".")[2] in _NARROW
@@ -61,6 +86,29 @@ class RawTensor:
 
         ml_name, bits = _NARROW[self.type]
         return unpack(self.data, bits, getattr(ml_dtypes, ml_name), self.shape)
+
+
+@dataclass(frozen=True)
+class Inferred:
+    """What a backend knows of an output before it runs. None stands for unknown."""
+
+    type: str | None = None
+    # Of the innermost tensor: for each dimension a size, a symbol or None.
+    shape: Sequence[int | str | None] | None = None
+
+    def to_json(self) -> dict[str, Any]:
+        return {"type": self.type, "shape": None if self.shape is None else list(self.shape)}
+
+    @classmethod
+    def from_json(cls, description: dict[str, Any]) -> Inferred:
+        name, shape = description.get("type"), description.get("shape")
+        if name is not None and not isinstance(name, str):
+            raise TypeError("an inferred type is a name or null")
+        if shape is not None and not (
+            isinstance(shape, list) and all(it is None or type(it) in (int, str) for it in shape)
+        ):
+            raise TypeError("an inferred shape is null, or a list of sizes, symbols and nulls")
+        return cls(name, shape)
 
 
 def with_arrays(value: Any) -> Any:

@@ -1,0 +1,62 @@
+"""What several adapters need."""
+
+from __future__ import annotations
+
+import os
+import re
+import tempfile
+from contextlib import contextmanager
+from typing import Iterable, Iterator, Sequence
+
+from onnx_conformance.backends.adapter import NotRun, Request
+from onnx_conformance.backends.wire import is_narrow
+
+CHECK_HELP = "values (default), or shapes to judge the types and shapes that it infers"
+
+_DECLINES = re.compile(
+    r"not (currently |yet |been )?(support|implement)|un(supported|implemented)"
+    r"|(doesn't|don't) (currently |yet )?support|only (\w+ )?supports?\b|supports? only"
+    r"|\bonly\b[^.\n]* (is|are) (currently )?(supported|implemented)",
+    re.IGNORECASE,
+)
+
+
+def declines(error: Exception | str, *own_words: str) -> bool:
+    """Whether an error declares a lack of support, in common words or in the backend's own."""
+    if isinstance(error, NotImplementedError):
+        return True
+    text = str(error)
+    return bool(_DECLINES.search(text)) or any(words in text for words in own_words)
+
+
+def choice(options: dict[str, str], name: str, allowed: Sequence[str]) -> str:
+    """An option's value. The first that is allowed is the default."""
+    value = options.get(name, allowed[0]).lower()
+    if value not in allowed:
+        raise ValueError(f"{name} is one of {', '.join(allowed)}, not {value!r}")
+    return value
+
+
+@contextmanager
+def model_file(request: Request) -> Iterator[str]:
+    """The model's path, in a folder of its own that is removed afterwards."""
+    with tempfile.TemporaryDirectory(prefix="onnx-conformance-") as folder:
+        path = os.path.join(folder, "model.onnx")
+        with open(path, "wb") as file:
+            file.write(request.model)
+        yield path
+
+
+def types_of(request: Request) -> list[str]:
+    return [*request.input_types.values(), *request.output_types.values()]
+
+
+def require_numeric_tensors(type_names: Iterable[str], *, narrow: bool = False) -> None:
+    """Raise NotRun unless all are real or bool tensors, of NumPy's own types unless `narrow`.
+
+    Call it after the backend has seen the model, so that its own refusal comes first.
+    """
+    for name in type_names:
+        is_other = "." in name or name == "string" or name.startswith("complex")
+        if is_other or (is_narrow(name) and not narrow):
+            raise NotRun(f"the backend's Python API cannot carry {name}")

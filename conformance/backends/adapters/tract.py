@@ -1,0 +1,49 @@
+"""tract, through its Python package."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from onnx_conformance.backends.adapter import Adapter, Request, stage
+from onnx_conformance.backends.adapters.common import (
+    declines,
+    model_file,
+    require_numeric_tensors,
+    types_of,
+)
+
+
+class Tract(Adapter):
+    install = "pip install tract"
+
+    def __init__(self, options: dict[str, str]) -> None:
+        import tract
+
+        self._tract = tract
+
+    def version(self) -> str:
+        return self._tract.version()
+
+    def is_unsupported(self, error: Exception) -> bool:
+        return declines(error, "Unknown DatumType", "shape input is variable")
+
+    def run(self, request: Request) -> list[Any]:
+        with model_file(request) as path, stage("import"):
+            model = self._tract.onnx().load(path)
+        require_numeric_tensors(types_of(request))
+        with stage("compile"):
+            # tract asks its users for the sizes of open dimensions before it compiles.
+            for position, value in enumerate(request.inputs.values()):
+                element = (
+                    "bool" if value.dtype == bool else f"{value.dtype.kind}{8 * value.itemsize}"
+                )
+                model.set_input_fact(position, ",".join([*map(str, value.shape), element]))
+            runnable = model.into_model().into_runnable()
+        with stage("run"):
+            return [self._plain(it) for it in runnable.run(list(request.inputs.values()))]
+
+    def _plain(self, tensor: Any) -> Any:
+        # Shapes have a type of their own, which stands for int64 and which Python cannot read.
+        if ",TDim" in tensor.dump() or tensor.dump().startswith("TDim"):
+            tensor = tensor.convert_to(self._tract.DatumType.I64)
+        return tensor.to_numpy()

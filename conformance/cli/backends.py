@@ -1,0 +1,46 @@
+"""The `backends` command."""
+
+from __future__ import annotations
+
+from concurrent.futures import ThreadPoolExecutor
+
+import click
+
+from onnx_conformance.errors import RunError
+
+_OTHER_KINDS = """\
+module:NAME           any importable module with the onnx.backend interface
+command:CMD           a program that speaks the protocol in docs/protocol.md"""
+_INDENT = 22
+
+
+@click.command()
+@click.argument("names", nargs=-1, metavar="[NAME]...")
+@click.option("--python", metavar="PATH", help="Look in this interpreter's environment.")
+def backends(names: tuple[str, ...], python: str | None) -> None:
+    """List the backends: whether each one starts, its options and how to install it."""
+    from onnx_conformance.backends.catalog import adapters
+
+    with ThreadPoolExecutor(4) as pool:
+        entries = list(pool.map(lambda name: _entry(name, python), names or adapters()))
+    click.echo("\n".join(entries if names else [*entries, _OTHER_KINDS]))
+
+
+def _entry(name: str, python: str | None) -> str:
+    from onnx_conformance.backends.catalog import adapter_class, find_backend
+    from onnx_conformance.backends.process import BackendProcess
+
+    options: dict[str, str] = {}
+    try:
+        backend = find_backend(name, python=python)
+        name = backend.name
+        if backend.adapter:
+            options = adapter_class(backend.adapter).options
+        with BackendProcess(backend) as process:
+            state = f"installed, version {process.version}"
+    except RunError as error:
+        cause = str(error).split("did not start: ", 1)[-1]
+        state = f"not available: {' '.join(cause.split())}"
+    lines = [f"{name:<{_INDENT - 1}} {state}"]
+    lines += [f"{'':<{_INDENT}}--option {key}=...  {text}" for key, text in options.items()]
+    return "\n".join(lines)
