@@ -49,6 +49,10 @@ def cast(
         return x if x.dtype == object else _spelled(x)
     if x.dtype == object:
         x = _parsed(x, target)
+    if target.is_integer and is_float(x):
+        # Out of range, the result is undefined. ONNX's own examples have zero there.
+        whole, (least, greatest) = np.trunc(widen(x)), target.limits
+        x = np.where((whole >= least) & (whole < greatest + 1), whole, 0)
     if target.name.endswith("fnuz") and context.op.version < FNUZ_SATURATES_INFINITY_SINCE:
         x = np.where(np.isinf(widen(x)), np.nan, widen(x))
     value = convert(x, target, saturate=bool(saturate), round_mode=round_mode)

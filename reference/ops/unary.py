@@ -85,7 +85,7 @@ _TABLE: list[tuple[str, list[int], Function, Callable[[Function, Array], Array |
 
 def _to_whole(function: Function, x: Array) -> Either:
     """A zero is returned as it is. The text gives no sign to a fraction that becomes zero."""
-    result = exact(function, x)
+    result = np.asarray(exact(function, x))
     other_zero = np.where((result == 0) & (x != 0), -result, result)
     return Either([result, other_zero])
 
