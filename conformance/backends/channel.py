@@ -19,7 +19,7 @@ from onnx_conformance.backends import wire
 STDERR_KEPT = 4000
 LARGEST_REPLY = 256 * 2**20
 LONGEST_LINE = 32 * 2**20
-_CHECK_SECONDS = 0.2
+_CHECK_SECONDS = 0.5
 
 
 class Died(Exception):

@@ -26,9 +26,9 @@ _PYTEST_ARGUMENTS = (
     # Nothing of the user's own pytest set-up takes part.
     *(f"--config-file={os.devnull}", "--rootdir=/", "--noconftest", "--assert=plain", "-s"),
     *("-pno:terminal", "-pno:cacheprovider", "-pno:logging", "-pno:warnings", "-pno:faulthandler"),
-    f"-p{plugin.__name__}",
+    *("--disable-plugin-autoload", f"-p{plugin.__name__}"),
 )
-_PYTEST_ENV = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_ADDOPTS": "", "PYTEST_PLUGINS": ""}
+_PYTEST_ENV = {"PYTEST_ADDOPTS": "", "PYTEST_PLUGINS": ""}
 
 
 @dataclass
@@ -60,7 +60,7 @@ def execute(job: Job, recorder: Recorder, jobs: int, hosts: Sequence[str] = ()) 
                     workers.remove(spec)
             stuck = before == (len(controller.done_batches), recorder.count, len(workers))
             if (stuck or not workers) and not controller.must_stop:
-                outcome.error = RunError("The workers stopped before the run was done.")
+                outcome.error = RunError(f"The workers stopped early: {controller.last_loss}")
     outcome.complete = names <= controller.done_batches
     return outcome
 
@@ -71,6 +71,7 @@ class _Controller:
     def __init__(self, job: Job, recorder: Recorder, progress: tqdm[Any]) -> None:
         self.outcome = Outcome()
         self.done_batches: set[str] = set()
+        self.last_loss = "no cause is known"
         self._job = job
         self._recorder = recorder
         self._progress = progress
@@ -87,7 +88,7 @@ class _Controller:
         """Returns the workers that were lost."""
         arguments = list(_PYTEST_ARGUMENTS)
         if list(workers) != [LOCAL]:
-            arguments += ["-pxdist.plugin", "--dist=load", "--maxschedchunk=2"]
+            arguments += ["-pxdist", "--dist=load", "--maxschedchunk=2"]
             arguments += ["--max-worker-restart=0", *(f"--tx={spec}" for spec in workers)]
         self._lost = []
         with mock.patch.dict(os.environ, _PYTEST_ENV):
@@ -117,6 +118,7 @@ class _Controller:
     def pytest_testnodedown(self, node: Any, error: object) -> None:
         if error:
             self._lost.append(str(node.gateway.spec))
+            self.last_loss = str(error).strip().splitlines()[-1][:300]
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         # A lost worker's report is of no phase. Any other failure is a fault of the suite's.

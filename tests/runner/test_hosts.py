@@ -14,7 +14,8 @@ SERVER = """
 import sys
 import execnet.script.socketserver as server
 from execnet.gateway_base import get_execmodel
-listener = server.bind_and_listen(("127.0.0.1", 0), get_execmodel("thread"))
+server.execmodel = get_execmodel("thread")
+listener = server.bind_and_listen(("127.0.0.1", 0), server.execmodel)
 print(listener.getsockname()[1], file=sys.stderr, flush=True)
 server.startserver(listener, loop=True)
 """
@@ -46,7 +47,7 @@ def test_a_host_that_is_killed_loses_no_case(tmp_path, hosts):
         "run", "Expand", "Concat/1", "Tile", FAULTY, "--out", out, *(f"--tx={it}" for it in hosts)
     )
     doomed_spec, doomed = next(iter(hosts.items()))
-    wait_until(lambda: has_results(out) and psutil.Process(doomed.pid).children())
+    wait_until(lambda: has_results(out) and psutil.Process(doomed.pid).children(), 60)
     doomed.kill()
     _, err = process.communicate(timeout=200)
     assert process.returncode == 0, err
