@@ -127,14 +127,12 @@ def _is_settled(trial: Trial) -> bool:
 
 
 def _symbol_sizes(trial: Trial) -> dict[Any, int]:
-    sizes = {}
+    sizes: dict[Any, int] = {}
     for declared in trial.model.graph.input:
         value = trial.inputs.get(declared.name)
         if isinstance(value, np.ndarray):
-            dims = _declared_dims(declared.type) or ()
-            sizes |= {
-                it: n for it, n in zip(dims, value.shape, strict=False) if isinstance(it, str)
-            }
+            pairs = zip(_declared_dims(declared.type) or (), value.shape, strict=False)
+            sizes |= {symbol: size for symbol, size in pairs if isinstance(symbol, str)}
     return sizes
 
 

@@ -113,9 +113,8 @@ class _Lab:
         self.open = _open_dimensions(graph, fed)
 
         attributes = [it for node in _all_nodes(graph) for it in node.attribute]
-        self._words = [
-            it.decode() for each in attributes for it in (each.s, *each.strings[:1]) if it
-        ]
+        words = [it for each in attributes for it in (each.s, *each.strings[:1])]
+        self._words = [it.decode(errors="replace") for it in words if it]
         # A size can act as a constant or a symbol up to a number in the model, as in Slice.
         numbers = [it for each in attributes for it in (each.i, *each.ints)]
         for name, tensor in constants.items():

@@ -6,9 +6,9 @@ import os
 import re
 import tempfile
 from contextlib import contextmanager
-from typing import Iterable, Iterator, Sequence
+from typing import Any, Iterable, Iterator, Sequence
 
-from onnx_conformance.backends.adapter import NotRun, Request
+from onnx_conformance.backends.adapter import NotRun, Request, Unsupported
 from onnx_conformance.backends.wire import is_narrow
 
 CHECK_HELP = "values (default), or shapes to judge the types and shapes that it infers"
@@ -60,3 +60,13 @@ def require_numeric_tensors(type_names: Iterable[str], *, narrow: bool = False) 
         is_other = "." in name or name == "string" or name.startswith("complex")
         if is_other or (is_narrow(name) and not narrow):
             raise NotRun(f"the backend's Python API cannot carry {name}")
+
+
+def require_known_opset(model: Any) -> None:
+    """onnx reads a newer opset as its own newest, which may give an operator an old meaning."""
+    import onnx
+
+    newest = onnx.defs.onnx_opset_version()
+    for entry in model.opset_import:
+        if entry.domain in ("", "ai.onnx") and entry.version > newest:
+            raise Unsupported(f"onnx {onnx.__version__} has opsets up to {newest}")

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import warnings
+from importlib.util import find_spec
 from typing import Any
 
-from onnx_conformance.backends.adapter import Adapter, Request, stage
-from onnx_conformance.backends.wire import with_arrays
+from onnx_conformance.backends.adapter import Adapter, NotRun, Request, stage
+from onnx_conformance.backends.adapters.common import require_known_opset, types_of
+from onnx_conformance.backends.wire import is_narrow, with_arrays
 
 
 class OnnxReference(Adapter):
@@ -19,6 +21,7 @@ class OnnxReference(Adapter):
 
         self._onnx = onnx
         self._evaluator = ReferenceEvaluator
+        self._has_own_narrow_types = find_spec("onnx._custom_element_types") is not None
         warnings.simplefilter("ignore")
 
     def version(self) -> str:
@@ -26,7 +29,20 @@ class OnnxReference(Adapter):
 
     def run(self, request: Request) -> list[Any]:
         with stage("import"):
-            evaluator = self._evaluator(self._onnx.load_model_from_string(request.model))
+            model = self._onnx.load_model_from_string(request.model)
+            require_known_opset(model)
+            evaluator = self._evaluator(model)
+        if self._has_own_narrow_types and any(map(is_narrow, types_of(request))):
+            raise NotRun("before 1.19, onnx holds narrow types in a form of its own")
         feeds = {name: with_arrays(value) for name, value in request.inputs.items()}
         with stage("run"):
-            return list(evaluator.run(None, feeds))
+            outputs = evaluator.run(None, feeds)
+        return list(map(_unwrapped, outputs, request.output_types.values()))
+
+
+def _unwrapped(value: Any, type_name: str) -> Any:
+    """The evaluator takes an optional as its content or None, but may give it as a list of that."""
+    if type_name.startswith("optional.") and isinstance(value, list) and len(value) == 1:
+        is_plain_sequence = type_name.startswith("optional.seq.") and hasattr(value[0], "shape")
+        return value if is_plain_sequence else value[0]
+    return value

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any, ClassVar
 
-from onnx_conformance.backends.adapter import Adapter, Inferred, Request, Unsupported, stage
-from onnx_conformance.backends.adapters.common import choice
+from onnx_conformance.backends.adapter import Adapter, Inferred, Request, stage
+from onnx_conformance.backends.adapters.common import choice, require_known_opset
 from onnx_conformance.backends.wire import TYPE_NAMES
 
 
@@ -40,16 +40,6 @@ class OnnxShapeInference(Adapter):
                 data_prop=self._propagation,
             )
         return inferred_outputs(model)
-
-
-def require_known_opset(model: Any) -> None:
-    """onnx reads a newer opset as its own newest, which may give an operator an old meaning."""
-    import onnx
-
-    newest = onnx.defs.onnx_opset_version()
-    for entry in model.opset_import:
-        if entry.domain in ("", "ai.onnx") and entry.version > newest:
-            raise Unsupported(f"onnx {onnx.__version__} has opsets up to {newest}")
 
 
 def inferred_outputs(model: Any) -> list[Inferred]:

@@ -4,13 +4,23 @@ from __future__ import annotations
 
 import ctypes
 import os
-import re
+from importlib import import_module
 from typing import Any, ClassVar
 
 import numpy as np
 
-from onnx_conformance.backends.adapter import Adapter, NotRun, RawTensor, Request, stage
-from onnx_conformance.backends.wire import is_narrow
+from onnx_conformance.backends.adapter import (
+    Adapter,
+    Inferred,
+    NotRun,
+    RawTensor,
+    Request,
+    Unsupported,
+    stage,
+)
+from onnx_conformance.backends.adapters.common import CHECK_HELP, choice, declines, types_of
+from onnx_conformance.backends.adapters.onnx_shape_inference import inferred_outputs
+from onnx_conformance.backends.wire import TYPE_CODES, TYPE_NAMES, byte_size, is_narrow
 
 _LEVELS = {
     "all": "ORT_ENABLE_ALL",
@@ -18,29 +28,14 @@ _LEVELS = {
     "basic": "ORT_ENABLE_BASIC",
     "none": "ORT_DISABLE_ALL",
 }
-_TYPE_CODES = {
-    "bfloat16": 16,
-    "float8e4m3fn": 17,
-    "float8e4m3fnuz": 18,
-    "float8e5m2": 19,
-    "float8e5m2fnuz": 20,
-    "uint4": 21,
-    "int4": 22,
-    "float4e2m1": 23,
-    "float8e8m0": 24,
-    "uint2": 25,
-    "int2": 26,
-    "float6e2m3": 27,
-    "float6e3m2": 28,
-}
-_TYPE_NAMES = {code: name for name, code in _TYPE_CODES.items()}
 # Many refusals come as a plain `Fail`, and only their words tell them from an error.
-_UNSUPPORTED = re.compile(
-    r"NOT_IMPLEMENTED|not (currently |yet )?(supported|implemented)|unsupported|only supports?"
-    r"|(does not|doesn't|do not|don't) support|is under development|is not a registered function"
-    r"|not currently registered|No Op registered"
-    r"|fallback to CPU EP has been explicitly disabled",
-    re.IGNORECASE,
+_REFUSALS = (
+    "NOT_IMPLEMENTED",
+    "is under development",
+    "is not a registered function",
+    "not currently registered",
+    "No Op registered",
+    "fallback to CPU EP has been explicitly disabled",
 )
 
 
@@ -48,8 +43,9 @@ class OnnxRuntime(Adapter):
     options: ClassVar[dict[str, str]] = {
         "providers": "execution providers, with commas between (default: CPUExecutionProvider)",
         "optimization": "all (default), extended, basic or none",
+        "check": CHECK_HELP,
     }
-    install = "pip install onnxruntime"
+    install = "pip install onnxruntime (and for check=shapes, onnx sympy)"
     without_optimizer: ClassVar[dict[str, str]] = {"optimization": "none"}
 
     def __init__(self, options: dict[str, str]) -> None:
@@ -60,9 +56,10 @@ class OnnxRuntime(Adapter):
         onnxruntime.disable_telemetry_events()
         onnxruntime.set_default_logger_severity(4)
         self._providers = self._find_providers(options.get("providers", "CPU"))
-        level = options.get("optimization", "all").lower()
-        if level not in _LEVELS:
-            raise ValueError(f"optimization is one of {', '.join(_LEVELS)}, not {level!r}")
+        if options.get("check") == "shapes":
+            tool = import_module("onnxruntime.tools.symbolic_shape_infer")
+            self._symbolic = tool.SymbolicShapeInference
+        level = choice(options, "optimization", list(_LEVELS))
         settings = onnxruntime.SessionOptions()
         settings.graph_optimization_level = getattr(
             onnxruntime.GraphOptimizationLevel, _LEVELS[level]
@@ -89,7 +86,7 @@ class OnnxRuntime(Adapter):
         return self._ort.__version__
 
     def is_unsupported(self, error: Exception) -> bool:
-        return bool(_UNSUPPORTED.search(str(error)))
+        return declines(error, *_REFUSALS)
 
     def run(self, request: Request) -> list[Any]:
         with stage("compile"):
@@ -99,15 +96,25 @@ class OnnxRuntime(Adapter):
             missing = set(self._providers) - set(session.get_providers())
             if missing:
                 raise RuntimeError(f"the session did not use {', '.join(sorted(missing))}")
-        types = [*request.input_types.values(), *request.output_types.values()]
-        if any(is_narrow(name) and "." in name for name in types):
-            raise NotRun("the Python API cannot carry a narrow type in a sequence or optional")
+        for name in types_of(request):
+            if is_narrow(name) and "seq." in name:
+                raise NotRun(f"the backend's Python API cannot carry {name}")
         with stage("run"):
             if any(map(is_narrow, request.output_types.values())):
                 feeds = {name: self._ort_value(value) for name, value in request.inputs.items()}
                 return [_from_ort_value(it) for it in session.run_with_ort_values(None, feeds)]
             feeds = {name: self._feed(value) for name, value in request.inputs.items()}
-            return [_with_float32_maps(value) for value in session.run(None, feeds)]
+            return [_plain(value) for value in session.run(None, feeds)]
+
+    def infer(self, request: Request) -> list[Inferred]:
+        import onnx
+
+        model = onnx.load_model_from_string(request.model)
+        with stage("import"):
+            inferred = self._symbolic.infer_shapes(model)
+        if inferred is None:
+            raise Unsupported("symbolic shape inference needs opset 7 or later")
+        return inferred_outputs(inferred)
 
     def _feed(self, value: Any) -> Any:
         if isinstance(value, dict):
@@ -116,31 +123,73 @@ class OnnxRuntime(Adapter):
 
     def _ort_value(self, value: Any) -> Any:
         if isinstance(value, RawTensor):
-            tensor = self._ort.OrtValue.ortvalue_from_shape_and_type(
-                list(value.shape), _TYPE_CODES[value.type]
+            return self._narrow_value(value)
+        if not isinstance(value, np.ndarray):
+            raise NotRun(
+                "the Python API cannot mix a narrow output with an input that is no tensor"
             )
-            if value.data:
-                ctypes.memmove(tensor.data_ptr(), value.data, len(value.data))
-            return tensor
-        if not isinstance(value, np.ndarray) or value.dtype == object:
-            raise NotRun("the Python API cannot mix a narrow output with this input")
+        if value.dtype == object:
+            return self._string_value(value)
         return self._ort.OrtValue.ortvalue_from_numpy(value)
+
+    def _narrow_value(self, value: RawTensor) -> Any:
+        try:
+            tensor = self._ort.OrtValue.ortvalue_from_shape_and_type(
+                list(value.shape), TYPE_CODES[value.type]
+            )
+        except (TypeError, RuntimeError) as error:
+            raise NotRun(f"this release's Python API cannot carry {value.type}: {error}") from None
+        if value.data:
+            ctypes.memmove(tensor.data_ptr(), value.data, len(value.data))
+        return tensor
+
+    def _string_value(self, strings: Any) -> Any:
+        """Python cannot make an OrtValue of strings, but a model that returns a constant can."""
+        try:
+            from onnx import TensorProto, helper
+        except ImportError:
+            raise NotRun("onnx is needed to mix strings with a narrow output") from None
+        tensor = TensorProto(data_type=TensorProto.STRING, dims=strings.shape)
+        tensor.string_data.extend(text.encode() for text in strings.flat)
+        node = helper.make_node("Constant", [], ["strings"], value=tensor)
+        output = helper.make_tensor_value_info("strings", TensorProto.STRING, strings.shape)
+        graph = helper.make_graph([node], "strings", [], [output])
+        model = helper.make_model(graph, ir_version=7, opset_imports=[helper.make_opsetid("", 13)])
+        session = self._ort.InferenceSession(
+            model.SerializeToString(), providers=["CPUExecutionProvider"]
+        )
+        return session.run_with_ort_values(None, {})[0]
 
 
 def _from_ort_value(value: Any) -> Any:
+    if not value.has_value():
+        return None
     if not value.is_tensor():
-        raise NotRun("the Python API cannot mix a narrow output with one that is no tensor")
-    if value.element_type() not in _TYPE_NAMES:
+        raise NotRun("the Python API cannot read a narrow output that is no dense tensor")
+    name, shape = TYPE_NAMES[value.element_type()], tuple(value.shape())
+    if not is_narrow(name):
         return value.numpy()
-    size = value.tensor_size_in_bytes()
-    data = ctypes.string_at(value.data_ptr(), size) if size else b""
-    return RawTensor(_TYPE_NAMES[value.element_type()], tuple(value.shape()), data)
+    size = byte_size(name, shape)
+    return RawTensor(name, shape, ctypes.string_at(value.data_ptr(), size) if size else b"")
 
 
-def _with_float32_maps(value: Any) -> Any:
-    """Maps come back with Python floats. Every map that an operator makes holds float32."""
+def _plain(value: Any) -> Any:
     if isinstance(value, list):
-        return [_with_float32_maps(item) for item in value]
+        return [_plain(item) for item in value]
     if isinstance(value, dict):
+        # Maps come back with Python floats. Every map that an operator makes holds float32.
         return {key: np.float32(item) for key, item in value.items()}
-    return value
+    return _dense(value) if hasattr(value, "as_coo_view") else value
+
+
+def _dense(sparse: Any) -> Any:
+    """A sparse constant that is an output stays sparse."""
+    values = sparse.values()
+    dense = np.zeros(sparse.dense_shape(), values.dtype)
+    if values.size:
+        indices = sparse.as_coo_view().indices()
+        if indices.ndim == 1:
+            dense.reshape(-1)[indices] = values
+        else:
+            dense[tuple(indices.T)] = values
+    return dense

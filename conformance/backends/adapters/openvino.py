@@ -69,7 +69,7 @@ class OpenVino(Adapter):
     def infer(self, request: Request) -> list[Inferred]:
         model = self._import(request)
         # A symbol shows which input's dimension an output's is, but has no name of its own.
-        symbols = []
+        symbols: list[tuple[Any, str]] = []
         for port in model.inputs:
             shape = port.get_partial_shape()
             names = request.input_shapes.get(_name_of(port, request))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from typing import Any
 
 from onnx_conformance.backends.adapter import Adapter, Request, stage
@@ -17,6 +18,8 @@ class Tract(Adapter):
     install = "pip install tract"
 
     def __init__(self, options: dict[str, str]) -> None:
+        # A backtrace in every message is slow to make, and buries the cause.
+        os.environ["RUST_LIB_BACKTRACE"] = "0"
         import tract
 
         self._tract = tract
@@ -34,16 +37,18 @@ class Tract(Adapter):
         with stage("compile"):
             # tract asks its users for the sizes of open dimensions before it compiles.
             for position, value in enumerate(request.inputs.values()):
-                element = (
-                    "bool" if value.dtype == bool else f"{value.dtype.kind}{8 * value.itemsize}"
-                )
-                model.set_input_fact(position, ",".join([*map(str, value.shape), element]))
+                model.set_input_fact(position, _fact(value))
             runnable = model.into_model().into_runnable()
         with stage("run"):
             return [self._plain(it) for it in runnable.run(list(request.inputs.values()))]
 
     def _plain(self, tensor: Any) -> Any:
         # Shapes have a type of their own, which stands for int64 and which Python cannot read.
-        if ",TDim" in tensor.dump() or tensor.dump().startswith("TDim"):
+        if "TDim" in tensor.dump():
             tensor = tensor.convert_to(self._tract.DatumType.I64)
         return tensor.to_numpy()
+
+
+def _fact(array: Any) -> str:
+    element = "bool" if array.dtype == bool else f"{array.dtype.kind}{8 * array.itemsize}"
+    return ",".join([*map(str, array.shape), element])
