@@ -10,6 +10,7 @@ from onnx_conformance.ir.values import Array, Shape
 
 # Enough elements to tell the ratios below from each other.
 SAMPLE: Shape = (4, 3, shapes.LONG)
+WIDE_FLOATS = ("float32", "float16", "float64", "bfloat16")
 
 
 @lazy()
@@ -59,7 +60,9 @@ def training(op: Op) -> Iterator[Recipe]:
     default = dropped(None)
     if op.version in (12, 13):
         default = default.left_open("Without a ratio, the text both copies and drops half.")
-    recipes = [dropped(0.75), dropped(0.25), dropped(0.0), default]
+    # An 8-bit ratio holds the scale 4 exactly, but not 4/3.
+    quarter = replace(dropped(0.25), types={"T1": WIDE_FLOATS} if op.has("seed") else {})
+    recipes = [dropped(0.75), quarter, dropped(0.0), default]
     recipes += [dropped(0.75, name, shapes.CLASSES[name]) for name in ("scalar", "empty")]
     yield from recipes
     if op.has("seed"):
