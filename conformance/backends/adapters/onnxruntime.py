@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import os
+import tempfile
 from importlib import import_module
 from typing import Any, ClassVar
 
@@ -110,8 +111,13 @@ class OnnxRuntime(Adapter):
         import onnx
 
         model = onnx.load_model_from_string(request.model)
-        with stage("import"):
-            inferred = self._symbolic.infer_shapes(model)
+        # When the tool gives up, it saves the model in the working directory.
+        with tempfile.TemporaryDirectory() as folder, stage("import"):
+            os.chdir(folder)
+            try:
+                inferred = self._symbolic.infer_shapes(model)
+            finally:
+                os.chdir(os.path.dirname(folder))
         if inferred is None:
             raise Unsupported("symbolic shape inference needs opset 7 or later")
         return inferred_outputs(inferred)
@@ -126,7 +132,7 @@ class OnnxRuntime(Adapter):
             return self._narrow_value(value)
         if not isinstance(value, np.ndarray):
             raise NotRun(
-                "the Python API cannot mix a narrow output with an input that is no tensor"
+                "the Python API cannot mix a narrow output with a non-tensor input"
             )
         if value.dtype == object:
             return self._string_value(value)
@@ -179,7 +185,7 @@ def _plain(value: Any) -> Any:
     if isinstance(value, dict):
         # Maps come back with Python floats. Every map that an operator makes holds float32.
         return {key: np.float32(item) for key, item in value.items()}
-    return _dense(value) if hasattr(value, "as_coo_view") else value
+    return _dense(value) if hasattr(value, "get_coo_data") else value
 
 
 def _dense(sparse: Any) -> Any:
@@ -187,7 +193,7 @@ def _dense(sparse: Any) -> Any:
     values = sparse.values()
     dense = np.zeros(sparse.dense_shape(), values.dtype)
     if values.size:
-        indices = sparse.as_coo_view().indices()
+        indices = sparse.get_coo_data().indices()
         if indices.ndim == 1:
             dense.reshape(-1)[indices] = values
         else:
