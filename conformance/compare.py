@@ -114,7 +114,9 @@ def _describe(value: Any) -> str:
         return BY_DTYPE[value.dtype].name
     if value is None:
         return "an empty optional"
-    return "a sequence" if isinstance(value, list) else "a map"
+    if isinstance(value, list | dict):
+        return "a sequence" if isinstance(value, list) else "a map"
+    return f"a bare {type(value).__name__}"
 
 
 def _compare_elements(

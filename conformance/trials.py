@@ -14,6 +14,7 @@ from onnx_conformance.models import build_model
 from onnx_conformance.reference import Invalid
 from onnx_conformance.reference.answers import Answer, value_of
 from onnx_conformance.reference.interpreter import run_nodes
+from onnx_conformance.subnormals import answers_allowing_flush
 
 
 @dataclass(frozen=True)
@@ -61,8 +62,10 @@ def prepare(case: Case) -> Trial:
 
 
 def _answers(computation: Computation) -> list[Answer]:
-    values = {operand.name: operand.value for operand in computation.operands}
-    return run_nodes(computation.nodes, values, list(computation.outputs), computation.opsets)
+    def evaluate(values: Mapping[str, Value]) -> list[Answer]:
+        return run_nodes(computation.nodes, values, list(computation.outputs), computation.opsets)
+
+    return answers_allowing_flush(evaluate, {it.name: it.value for it in computation.operands})
 
 
 def _best_guess(computation: Computation) -> list[Value] | None:

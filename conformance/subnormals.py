@@ -1,0 +1,63 @@
+"""What a backend that reads subnormal inputs as zero would answer: `imprecise`, not `wrong`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import TypeGuard
+
+import numpy as np
+
+from onnx_conformance.ir.types import BY_DTYPE
+from onnx_conformance.ir.values import Array, Value
+from onnx_conformance.reference import Invalid
+from onnx_conformance.reference.answers import Answer, Bounded, Either, value_of
+
+Evaluate = Callable[[Mapping[str, Value]], list[Answer]]
+
+
+def answers_allowing_flush(evaluate: Evaluate, inputs: Mapping[str, Value]) -> list[Answer]:
+    """The answers to `inputs`, with those to the flushed inputs as imprecise alternatives."""
+    answers = evaluate(inputs)
+    flushed = {name: zeroed for name, it in inputs.items() if (zeroed := _flushed(it)) is not None}
+    if not flushed:
+        return answers
+    try:
+        others = evaluate({**inputs, **flushed})
+    except Invalid:
+        return answers
+    return [_with_alternative(*pair) for pair in zip(answers, others, strict=True)]
+
+
+def _flushed(value: Value) -> Array | None:
+    """The tensor with its subnormals as zeros of the same sign, or None if it has none."""
+    if not isinstance(value, np.ndarray):
+        return None
+    element = BY_DTYPE[value.dtype]
+    # A type of 8 bits or fewer needs its subnormals, and no hardware flushes them.
+    if element.family != "float" or element.bits < 16:
+        return None
+    bits = value.view(f"u{value.dtype.itemsize}")
+    sign = 1 << (element.bits - 1)
+    size = bits & (sign - 1)
+    is_subnormal = (size != 0) & (size < 1 << element.finfo.nmant)
+    if not is_subnormal.any():
+        return None
+    return np.where(is_subnormal, bits & sign, bits).view(value.dtype)
+
+
+def _is_elementwise(answer: Answer) -> TypeGuard[Array | Bounded | Either]:
+    return isinstance(answer, np.ndarray | Bounded | Either)
+
+
+def _choices(answer: Array | Bounded | Either) -> tuple[Sequence[Array | Bounded], ...]:
+    return (answer.right, answer.imprecise) if isinstance(answer, Either) else ([answer], [])
+
+
+def _with_alternative(answer: Answer, other: Answer) -> Answer:
+    if not (_is_elementwise(answer) and _is_elementwise(other)):
+        return answer
+    value, other_value = np.asarray(value_of(answer)), np.asarray(value_of(other))
+    if value.shape != other_value.shape or value.tobytes() == other_value.tobytes():
+        return answer
+    right, imprecise = _choices(answer)
+    return Either(right, [*imprecise, *(it for choices in _choices(other) for it in choices)])
