@@ -31,6 +31,7 @@ _NUMERIC = NUMBERS | {"bool"}
 _E8M0 = "float8e8m0"
 _FLOAT8 = frozenset(name for name in FLOATS if ELEMENTS[name].bits == 8) - {_E8M0}
 _RULES_SINCE = 13
+_DOES_NOT_APPLY = "The text does not say if an attribute for other types is ignored or refused."
 
 
 @lazy()
@@ -137,10 +138,10 @@ def unsaturated(op: Op) -> Iterator[Recipe]:
         return
     for name in ("beyond", "special"):
         yield from _thinned(op, _for_each_pair(op, name, _CLASSES[name], _FLOAT8, saturate=0))
-    for name, targets in (("rounded", _FLOAT8), ("beyond", ["float16"])):
-        # In range the attribute changes nothing, nor does it for a wider type.
-        data = _numbers(_CLASSES[name])
-        yield _cast(op, data, {"values": name}, ["float32"], targets, saturate=0)
+    in_range, beyond = _numbers(cast_values.rounded), _numbers(cast_values.beyond)
+    yield _cast(op, in_range, {"values": "rounded"}, ["float32"], _FLOAT8, saturate=0)
+    wider = _cast(op, beyond, {"values": "beyond"}, ["float32"], ["float16"], saturate=0)
+    yield wider.left_open(_DOES_NOT_APPLY)
 
 
 @generator("Cast", "CastLike")
@@ -159,7 +160,8 @@ def round_modes(op: Op) -> Iterator[Recipe]:
                 is_open = name != "rounded" and not in_table
                 yield recipe.left_open("The text's table lacks these modes." if is_open else "")
     data, tags = _numbers(cast_values.rounded), {"values": "rounded"}
-    yield _cast(op, data, tags, ["float32"], ["float8e4m3fn"], round_mode="down")
+    other_type = _cast(op, data, tags, ["float32"], ["float8e4m3fn"], round_mode="down")
+    yield other_type.left_open(_DOES_NOT_APPLY)
     yield _cast(
         op, values.given([-1, -0.0]), {"values": "negative"}, ["float32"], [_E8M0]
     ).left_open("Casting a negative value to float8e8m0 is undefined.")
@@ -254,11 +256,15 @@ def same_width(op: Op) -> Iterator[Recipe]:
     for name in op.types("T1"):
         by_width[ELEMENTS[name].bits].append(name)
     for names in by_width.values():
-        yield replace(
-            _cast(op, _bit_patterns((257,)), {"shape": "long"}, names, names), every_type=True
-        )
-        for name in ("scalar", "rank6", "empty"):
-            yield _cast(op, _bit_patterns(shapes.CLASSES[name]), {"shape": name}, names, names)
+        for name, shape in (
+            ("long", (257,)),
+            ("scalar", ()),
+            ("rank3", (2, 3, 5)),
+            ("empty", (0, 2)),
+        ):
+            recipe = _cast(op, _bit_patterns(shape), {"shape": name}, names, names)
+            # Writing a signalling NaN to a typed float field changes its bits.
+            yield replace(recipe, every_type=name == "long", forms={"encoding": ["raw"]})
     yield _cast(op, values.distinct((4,)), {"shape": "vector"}, ["float32"], ["int64"]).forbidden(
         "The types must have the same bit width."
     )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -122,9 +123,9 @@ def _gated(x: Array, gate: Array, gate_error: Array, gate_slack: Array | float) 
     """x times a `gate` in [0, 1], of which the absolute error is given."""
     wide = widen(x)
     exact, size = wide * gate, np.abs(wide)
-    reach = np.maximum(np.minimum(size, GATE_REACH), np.abs(exact))
-    error = reach * gate_error + ulp(exact, x.dtype) / 2
-    return _or_limit(within(exact, x.dtype, error, slack=reach * gate_slack), x, np.zeros_like(x))
+    error = size * gate_error + ulp(exact, x.dtype) / 2
+    slack = np.minimum(size, GATE_REACH) * gate_slack
+    return _or_limit(within(exact, x.dtype, error, slack=slack), x, np.zeros_like(x))
 
 
 def _gated_by_exp(x: Array, gate: Array, argument: Array) -> Bounded | Either:
@@ -144,17 +145,38 @@ def mish(x: Array) -> Bounded | Either:
     return _gated_by_exp(x, np.tanh(_softplus(wide)), wide)
 
 
-@implements("Gelu", versions=[20])
-def gelu(x: Array, *, approximate: str) -> Bounded | Either:
-    require(approximate in ("none", "tanh"), f"there is no approximation {approximate}")
-    wide = widen(x)
-    if approximate == "tanh":
-        curve = np.tanh(math.sqrt(2 / math.pi) * (wide + 0.044715 * wide**3))
-    else:
-        curve = erf(wide / math.sqrt(2))
+def _with_constants(
+    formula: Callable[..., Bounded | Either], x: Array, *constants: float
+) -> Bounded | Either:
+    """The text's constants are real numbers and the function body's are float32.
+
+    Only float64 tells them apart, and there both are right.
+    """
+    if x.dtype != np.float64:
+        return formula(x, *constants)
+    readings = formula(x, *constants), formula(x, *(float(np.float32(it)) for it in constants))
+    return Either(
+        [it for one in readings for it in (one.right if isinstance(one, Either) else [one])]
+    )
+
+
+def _gelu_of(x: Array, curve: Array) -> Bounded | Either:
     # The text adds the curve to 1, so its error counts in full even where the sum is tiny.
     curve_error = (transcendental_ulps(x.dtype) + SCALING_ULPS) * epsilon(x.dtype) / 2
-    return _gated(x, (1 + curve) / 2, np.asarray(curve_error / 2), 0.0)
+    return _gated(x, (1 + curve) / 2, np.where(widen(x) > -GATE_REACH, curve_error / 2, 0), 0.0)
+
+
+def _gelu_by_tanh(x: Array, two_over_pi: float, cubic: float) -> Bounded | Either:
+    wide = widen(x)
+    return _gelu_of(x, np.tanh(math.sqrt(two_over_pi) * (wide + cubic * wide**3)))
+
+
+@implements("Gelu", versions=[20])
+def gelu(x: Array, *, approximate: str) -> Bounded | Either:
+    if approximate == "tanh":
+        return _with_constants(_gelu_by_tanh, x, 2 / math.pi, 0.044715)
+    require(approximate == "none", f"there is no approximation {approximate}")
+    return _gelu_of(x, erf(widen(x) / math.sqrt(2)))
 
 
 @implements("Softsign", versions=[1, 22])
@@ -178,12 +200,10 @@ def hard_sigmoid(x: Array, *, alpha: float, beta: float) -> Bounded:
     return within(ramp, x.dtype, error)
 
 
+def _gated_by_ramp(x: Array, alpha: float) -> Bounded | Either:
+    return _gated(x, *_ramp(widen(x), alpha, 0.5, x.dtype), 0.0)
+
+
 @implements("HardSwish", versions=[14, 22])
 def hard_swish(x: Array) -> Bounded | Either:
-    """The text has 1/6 and the function body its float32 value, which differ in float64."""
-    formulas = [
-        _gated(x, *_ramp(widen(x), alpha, 0.5, x.dtype), 0.0)
-        for alpha in ([1 / 6, float(np.float32(1 / 6))] if x.dtype == np.float64 else [1 / 6])
-    ]
-    choices = [it for one in formulas for it in (one.right if isinstance(one, Either) else [one])]
-    return formulas[0] if len(formulas) == 1 else Either(choices)
+    return _with_constants(_gated_by_ramp, x, 1 / 6)
