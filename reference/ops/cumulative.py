@@ -1,0 +1,71 @@
+"""Running sums and products."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from onnx_conformance.ir.values import Array
+from onnx_conformance.reference import implements, require
+from onnx_conformance.reference.accumulation import accumulator, computable, within_product
+from onnx_conformance.reference.answers import Bounded
+from onnx_conformance.reference.axes import normal_axis
+from onnx_conformance.reference.numerics import (
+    epsilon,
+    is_float,
+    sum_error,
+    transcendental_ulps,
+    widen,
+    within,
+    within_sum,
+)
+
+
+def _running(combine: np.ufunc, x: Array, axis: int, exclusive: int = 0, reverse: int = 0) -> Array:
+    lanes = np.moveaxis(x, axis, 0)[:: -1 if reverse else 1]
+    totals = combine.accumulate(lanes, dtype=x.dtype)
+    if exclusive:
+        totals = np.concatenate([np.full_like(totals[:1], combine.identity), totals[:-1]])
+    return np.moveaxis(totals[:: -1 if reverse else 1], 0, axis)
+
+
+def _axis_of(x: Array, axis: Array) -> int:
+    require(axis.size == 1, "the axis must be a single value")
+    return normal_axis(axis.item(), x.ndim)
+
+
+@implements("CumSum", versions=[11, 14])
+def cum_sum(x: Array, axis: Array, *, exclusive: int, reverse: int) -> Array | Bounded:
+    along = _axis_of(x, axis)
+    terms = computable(x)
+    exact = _running(np.add, terms, along, exclusive, reverse)
+    if not is_float(x):
+        return exact
+    counts = _running(np.add, np.ones_like(terms), along, exclusive, reverse)
+    magnitude = _running(np.add, np.abs(terms), along, exclusive, reverse)
+    # Subtracting from the total gives the same sums, but less accurately.
+    total = np.abs(np.where(np.isfinite(terms), terms, 0)).sum(along, keepdims=True)
+    slack = sum_error(x.shape[along], total, accumulator(x.dtype))
+    return replace(within_sum(exact, x.dtype, counts, magnitude, x), slack=slack)
+
+
+@implements("CumProd", versions=[26])
+def cum_prod(x: Array, axis: Array, *, exclusive: int, reverse: int) -> Array | Bounded:
+    along = _axis_of(x, axis)
+    exact = _running(np.multiply, computable(x), along, exclusive, reverse)
+    if not is_float(x):
+        return exact
+    counts = _running(np.add, np.ones(x.shape), along, exclusive, reverse)
+    return within_product(exact, x.dtype, counts, x)
+
+
+@implements("LogCumSumExp", versions=[29])
+def log_cum_sum_exp(x: Array, *, axis: int) -> Bounded:
+    axis = normal_axis(axis, x.ndim)
+    exact = _running(np.logaddexp, widen(x), axis)
+    # Each step takes an exponential and a logarithm, and rounds a result of about this size.
+    inner = accumulator(x.dtype)
+    steps = _running(np.add, np.ones(x.shape), axis)
+    error = steps * (2 * transcendental_ulps(inner) + 2 * np.abs(exact)) * epsilon(inner)
+    return within(exact, x.dtype, error)

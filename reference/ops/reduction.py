@@ -1,0 +1,185 @@
+"""The Reduce operators."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from onnx_conformance.ir.types import BY_DTYPE
+from onnx_conformance.ir.values import Array
+from onnx_conformance.reference import implements
+from onnx_conformance.reference.accumulation import (
+    accumulator,
+    computable,
+    is_whole,
+    log_of_sum,
+    selected,
+    within_product,
+)
+from onnx_conformance.reference.answers import Answer, Either
+from onnx_conformance.reference.axes import normal_axes
+from onnx_conformance.reference.numerics import (
+    DIVISION_ULPS,
+    DType,
+    epsilon,
+    is_float,
+    sum_error,
+    transcendental_ulps,
+    ulp,
+    widen,
+    within,
+    within_sum,
+)
+
+# Takes each group of elements as the last axis of its argument, and reduces that axis.
+Reducer = Callable[[Array], Answer]
+
+
+def _groups(data: Array, axes: list[int], keepdims: int) -> Array:
+    """`data` in the output's shape, with one more axis that holds what each output reduces."""
+    kept = [axis for axis in range(data.ndim) if axis not in axes]
+    if keepdims:
+        shape = [size if axis in kept else 1 for axis, size in enumerate(data.shape)]
+    else:
+        shape = [data.shape[axis] for axis in kept]
+    count = math.prod(data.shape[axis] for axis in axes)
+    return data.transpose(kept + axes).reshape(*shape, count)
+
+
+def _reduces(name: str, *, versions: list[int]) -> Callable[[Reducer], Reducer]:
+    def register(reducer: Reducer) -> Reducer:
+        @implements(name, versions=versions)
+        def reduce(
+            data: Array, axes: Array | None = None, *, keepdims: int, noop_with_empty_axes: int = 0
+        ) -> Answer:
+            chosen = [] if axes is None else normal_axes(axes.ravel(), data.ndim)
+            if not chosen and not noop_with_empty_axes:
+                chosen = list(range(data.ndim))
+            return reducer(_groups(data, chosen, keepdims))
+
+        return reducer
+
+    return register
+
+
+def _sum_of(terms: Array, groups: Array) -> Answer:
+    if not is_float(groups):
+        return np.asarray(terms.sum(-1, dtype=groups.dtype))
+    return within_sum(terms.sum(-1), groups.dtype, terms.shape[-1], np.abs(terms).sum(-1), groups)
+
+
+@_reduces("ReduceSum", versions=[1, 11, 13])
+def reduce_sum(groups: Array) -> Answer:
+    return _sum_of(computable(groups), groups)
+
+
+@_reduces("ReduceL1", versions=[1, 11, 13, 18])
+def reduce_l1(groups: Array) -> Answer:
+    return _sum_of(np.abs(computable(groups)), groups)
+
+
+@_reduces("ReduceSumSquare", versions=[1, 11, 13, 18])
+def reduce_sum_square(groups: Array) -> Answer:
+    return _sum_of(np.square(computable(groups)), groups)
+
+
+@_reduces("ReduceProd", versions=[1, 11, 13, 18])
+def reduce_prod(groups: Array) -> Answer:
+    if not is_float(groups):
+        return np.asarray(groups.prod(-1, dtype=groups.dtype))
+    return within_product(widen(groups).prod(-1), groups.dtype, groups.shape[-1], groups)
+
+
+@_reduces("ReduceMax", versions=[1, 11, 12, 13, 18, 20])
+def reduce_max(groups: Array) -> Answer:
+    least = -np.inf if is_float(groups) else BY_DTYPE[groups.dtype].limits[0]
+    return selected(computable(groups).max(-1, initial=least), groups.dtype)
+
+
+@_reduces("ReduceMin", versions=[1, 11, 12, 13, 18, 20])
+def reduce_min(groups: Array) -> Answer:
+    greatest = np.inf if is_float(groups) else BY_DTYPE[groups.dtype].limits[1]
+    return selected(computable(groups).min(-1, initial=greatest), groups.dtype)
+
+
+@dataclass(frozen=True)
+class _Total:
+    """A sum that is then divided, or whose root or logarithm is taken."""
+
+    exact: Array
+    error: Array
+
+
+def _total(terms: Array, groups: Array) -> _Total:
+    """Whole numbers are not exact if they are scaled first, which float32 is allowed for."""
+    count, magnitude, dtype = terms.shape[-1], np.abs(terms).sum(-1), groups.dtype
+    error = sum_error(count, magnitude, dtype)
+    if is_whole(groups):
+        scaled = sum_error(count, magnitude, accumulator(dtype))
+        error = np.where(magnitude <= 2 / epsilon(dtype), scaled, error)
+    return _Total(np.asarray(terms.sum(-1)), error)
+
+
+def _either_neighbour(exact: Array, dtype: DType, doubt: float = 0.0) -> Either:
+    """The text does not say how a fraction becomes an integer. `doubt` is the error before that."""
+    candidates = np.trunc(exact), np.floor(exact - doubt), np.ceil(exact + doubt)
+    least, greatest = BY_DTYPE[dtype].limits
+    return Either([np.asarray(np.clip(it, least, greatest)).astype(dtype) for it in candidates])
+
+
+@_reduces("ReduceMean", versions=[1, 11, 13, 18])
+def reduce_mean(groups: Array) -> Answer:
+    count, dtype = groups.shape[-1], groups.dtype
+    if not is_float(groups):
+        total, count = groups.astype(object).sum(-1, keepdims=True), max(count, 1)
+        down, up = total // count, -(-total // count)
+        neighbours = np.where(total < 0, up, down), down, up
+        return Either([it.astype(dtype).reshape(groups.shape[:-1]) for it in neighbours])
+    total = _total(widen(groups), groups)
+    mean = total.exact / count
+    return within(mean, dtype, total.error / count + DIVISION_ULPS * ulp(mean, dtype))
+
+
+@_reduces("ReduceL2", versions=[1, 11, 13, 18])
+def reduce_l2(groups: Array) -> Answer:
+    squares, dtype = np.square(widen(groups)), groups.dtype
+    if not is_float(groups):
+        return _either_neighbour(np.sqrt(squares.sum(-1)), dtype)
+    total = _total(squares, groups)
+    norm = np.sqrt(total.exact)
+    error = np.sqrt(total.exact + total.error) - norm + DIVISION_ULPS * ulp(norm, dtype)
+    # The function body takes the root in float32, whatever the type.
+    return within(norm, dtype, error, slack=epsilon(np.dtype(np.float32)) * norm)
+
+
+# A logarithm that should be whole may come out just beside that, before it becomes an integer.
+_LOGARITHM_DOUBT = 1e-5
+
+
+@_reduces("ReduceLogSum", versions=[1, 11, 13, 18, 28])
+def reduce_log_sum(groups: Array) -> Answer:
+    dtype = groups.dtype
+    if not is_float(groups):
+        return _either_neighbour(np.log(widen(groups).sum(-1)), dtype, _LOGARITHM_DOUBT)
+    total = _total(widen(groups), groups)
+    logarithm = np.log(total.exact)
+    error = total.error / total.exact + transcendental_ulps(dtype) * ulp(logarithm, dtype)
+    return within(logarithm, dtype, error)
+
+
+@_reduces("ReduceLogSumExp", versions=[1, 11, 13, 18, 28])
+def reduce_log_sum_exp(groups: Array) -> Answer:
+    wide, dtype = widen(groups), groups.dtype
+    peak = wide.max(-1, initial=-np.inf)
+    shift = np.where(np.isfinite(peak), peak, 0)
+    logarithm = log_of_sum(np.exp(wide - shift[..., None]), -1)[..., 0]
+    exact = shift + logarithm
+    if not is_float(groups):
+        return _either_neighbour(exact, dtype, _LOGARITHM_DOUBT)
+    # The relative error of the sum of exponentials is an absolute error of its logarithm.
+    ulps = transcendental_ulps(dtype)
+    of_sum = (groups.shape[-1] / 2 + ulps + 2 * logarithm) * epsilon(dtype)
+    return within(exact, dtype, of_sum + ulps * ulp(np.abs(shift) + logarithm, dtype))
