@@ -173,7 +173,9 @@ class Tracked:
         return self.monotonic(lambda x: np.sqrt(np.maximum(x, floor)), DIVISION_ULPS)
 
     def exp(self) -> Tracked:
-        growth = 2 * np.abs(np.where(np.isfinite(self.exact), self.exact, 0))
+        # Far below the underflow threshold, as for a masked logit, the argument's size is harmless.
+        matters = np.exp(self.exact) >= ulp(np.zeros(()), self.precision)
+        growth = 2 * np.abs(np.where(matters, self.exact, 0))
         return self.monotonic(np.exp, transcendental_ulps(self.precision) + growth)
 
     def log(self) -> Tracked:
@@ -188,7 +190,7 @@ class Tracked:
         return self.saturating(lambda x: 1 / (1 + np.exp(-x)))
 
     def saturating(self, function: Callable[[Array], Array]) -> Tracked:
-        """Apply a monotonic function whose usual formulas round beside 1, even for a tiny result."""
+        """Apply a monotonic function whose usual formula rounds beside 1, even near zero."""
         result = self.monotonic(function, transcendental_ulps(self.precision))
         return result.step(result.exact, result.error + epsilon(self.precision), 0)
 
@@ -222,3 +224,7 @@ def concatenate(parts: Sequence[Tracked], axis: int = 0) -> Tracked:
 def stack(parts: Sequence[Tracked], axis: int = 0) -> Tracked:
     exact = np.stack([part.exact for part in parts], axis)
     return Tracked(exact, np.stack([part.error for part in parts], axis), parts[0].precision)
+
+
+def coarsest(*precisions: DType) -> DType:
+    return max(precisions, key=epsilon)
