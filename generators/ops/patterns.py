@@ -34,7 +34,8 @@ def edge_indices(op: Op) -> Iterator[Recipe]:
         return replace(recipe, types={"T1": indices, "T2": common, "T3": common})
 
     yield typed(_one_hot("past_depth", values.given([4, 5, 0, 100])))
-    yield typed(_one_hot("scalar", 3))
+    scalar = typed(_one_hot("scalar", 3))
+    yield scalar.left_open("The text allows scalar indices, but shape inference refuses them.")
     yield typed(_one_hot("depth_as_vector", values.given([1, 0, 2]), [3], 0))
     yield typed(_one_hot("depth_of_one", values.given([0, 1, 0]), 1))
     yield typed(_one_hot("long", values.given([127, 0, 64]), shapes.LONG))

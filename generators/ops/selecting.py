@@ -92,7 +92,7 @@ def _repeating(draw: Draw, shape: Shape, axis: int | None = None) -> Array:
     else:
         pool = values.distinct((4,))(draw)
     if axis is None:
-        return np.asarray(pool[draw.random.integers(shape, 0, 3)])
+        return np.asarray(pool[draw.random.integers(shape, 0, 3)], pool.dtype)
     # Slices of two values often begin alike, so that later elements decide their order.
     slices = pool[draw.random.integers(shapes.with_size(shape, axis, 4), 0, 1)]
     return np.asarray(slices.take(draw.random.spread(np.arange(4), (shape[axis],)), axis))
