@@ -95,6 +95,12 @@ def verbatim(draw: Draw, value: Any) -> Any:
 
 
 @lazy()
+def type_code(draw: Draw) -> int:
+    """For an attribute that names the first output's element type."""
+    return draw.element.code
+
+
+@lazy()
 def sequence(draw: Draw, *items: Lazy) -> Seq:
     inner = replace(draw, type=types.contained(draw.type))
     return Seq(inner.type, tuple(item(inner) for item in items))

@@ -49,11 +49,6 @@ def edge_indices(op: Op) -> Iterator[Recipe]:
     yield typed(_one_hot("two_depths", [0, 1], [2, 3])).forbidden("Depth is a single value.")
 
 
-@lazy()
-def _type_code(draw: Draw) -> int:
-    return draw.element.code
-
-
 @generator("EyeLike")
 def diagonals(op: Op) -> Iterator[Recipe]:
     for name, shape, k in (
@@ -66,9 +61,9 @@ def diagonals(op: Op) -> Iterator[Recipe]:
         ("no_rows", (0, 3), 0),
         ("no_columns", (3, 0), -1),
     ):
-        attributes = {"k": k, "dtype": _type_code()}
+        attributes = {"k": k, "dtype": values.type_code()}
         yield Recipe([values.distinct(shape)], attributes, {"k": name})
-    cube = Recipe([values.distinct((2, 2, 2))], {"dtype": _type_code()}, {"k": "of_rank3"})
+    cube = Recipe([values.distinct((2, 2, 2))], {"dtype": values.type_code()}, {"k": "of_rank3"})
     yield cube.forbidden("The input must have rank 2.")
 
 
