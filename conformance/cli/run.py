@@ -68,6 +68,7 @@ def run(
     from onnx_conformance.runner.job import Job
     from onnx_conformance.runner.session import run_job
     from onnx_conformance.selection import Selection
+    from onnx_conformance.widening import Widening
 
     if cases is not None and selection != Selection():
         raise UsageError("--cases runs a whole folder, and takes no query, filter or profile.")
@@ -77,6 +78,7 @@ def run(
         cases=None if cases is None else str(cases.resolve()),
         timeout=timeout,
         memory_mb=memory,
+        widened=tuple(Widening.parse(widen).texts),
         shard=None if shard is None else _shard(shard),
         budget=None if budget is None else 60 * budget,
     )

@@ -43,7 +43,7 @@ class Outcome:
 def execute(job: Job, recorder: Recorder, jobs: int, hosts: Sequence[str] = ()) -> Outcome:
     """Run on `jobs` local workers and on each host, given as an xdist `--tx` spec."""
     names = {batch.name for batch in batches_of(job)}
-    workers = [LOCAL] * min(jobs, len(names)) + list(hosts)
+    workers = [LOCAL] * min(jobs, len(names)) + [it for spec in hosts for it in _one_each(spec)]
     # Under a budget most batches are never reached, so only the cases are counted.
     total = None if job.budget else len(names)
     layout = "{percentage:3.0f}% {bar:25} {desc} [{elapsed}<{remaining}]" if total else "{desc}"
@@ -65,6 +65,12 @@ def execute(job: Job, recorder: Recorder, jobs: int, hosts: Sequence[str] = ()) 
     return outcome
 
 
+def _one_each(spec: str) -> list[str]:
+    """xdist reads `4*ssh=host` as four workers."""
+    count, star, rest = spec.partition("*")
+    return [rest] * int(count) if star and count.isdecimal() else [spec]
+
+
 class _Controller:
     """A pytest plugin for the process that starts the workers."""
 
@@ -77,6 +83,8 @@ class _Controller:
         self._progress = progress
         self._deadline = None if job.budget is None else time.monotonic() + job.budget
         self._lost: list[str] = []
+        self._unstarted: list[str] = []
+        self._specs: dict[str, str] = {}  # as the user wrote them, by the id that xdist gives
         self._session: pytest.Session | None = None
 
     @property
@@ -90,7 +98,7 @@ class _Controller:
         if list(workers) != [LOCAL]:
             arguments += ["-pxdist", "--dist=load", "--maxschedchunk=2"]
             arguments += ["--max-worker-restart=0", *(f"--tx={spec}" for spec in workers)]
-        self._lost = []
+        self._lost, self._unstarted = [], list(workers)
         with mock.patch.dict(os.environ, _PYTEST_ENV):
             status = pytest.main(arguments, plugins=[self])
         if status == pytest.ExitCode.USAGE_ERROR:
@@ -111,13 +119,17 @@ class _Controller:
         session.config.stash[ASSIGNMENT] = self._assignment()
 
     @pytest.hookimpl(optionalhook=True)
+    def pytest_xdist_newgateway(self, gateway: Any) -> None:
+        self._specs[gateway.id] = self._unstarted.pop(0)
+
+    @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
         node.workerinput[PROPERTY] = vars(node.config.stash[ASSIGNMENT])
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: Any, error: object) -> None:
         if error:
-            self._lost.append(str(node.gateway.spec))
+            self._lost.append(self._specs[node.gateway.id])
             self.last_loss = str(error).strip().splitlines()[-1][:300]
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:

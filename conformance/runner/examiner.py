@@ -20,6 +20,7 @@ from onnx_conformance.reports.results import (
 from onnx_conformance.runner.batches import Entry
 from onnx_conformance.runner.job import Job
 from onnx_conformance.trials import Trial
+from onnx_conformance.widening import Widening
 
 _FAILURES = ("wrong", "imprecise", "error", "crash", "timeout")
 # Each of these costs a restart or a time-out, so they are not run again without the optimizer.
@@ -29,6 +30,7 @@ _FATAL = ("crash", "timeout")
 class Examiner:
     def __init__(self, job: Job) -> None:
         self._job = job
+        self._widening = Widening.parse(job.widened)
         self._main = self._process(job.backend)
         self._fresh = self._process(job.backend)
         self._unoptimized: BackendProcess | None = None
@@ -46,7 +48,7 @@ class Examiner:
 
     def examine(self, entry: Entry) -> Result:
         try:
-            return self._examine(entry.trial())
+            return self._examine(self._widening.apply(entry.trial()))
         except BrokenCase as error:
             label = vars(entry.label())
             return Result(**label, verdict="not-run", stage=BROKEN_CASE_STAGE, detail=str(error))
