@@ -73,7 +73,8 @@ class Case:
             if name
         }
         opsets = {"": COMPANION_OPSET, self.op.domain: self.form.opset}
-        return Computation([self._node(draw)], operands, outputs, opsets)
+        nodes = [*self.template.recipe.earlier_nodes, self._node(draw)]
+        return Computation(nodes, operands, outputs, opsets)
 
     def _seed(self) -> str:
         """The id without its form, so that every form of a computation has the same data."""

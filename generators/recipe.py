@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Concatenate, Literal, ParamSpec
 
 import numpy as np
+from onnx import NodeProto
 
 from onnx_conformance.generators.stream import Stream
 from onnx_conformance.ir.types import Element, element_of
@@ -92,6 +93,8 @@ class Recipe:
     data: Collection[int] = (0,)
     # Values of the enclosing graph that a subgraph reads, by name. A Lazy needs `.of(type)`.
     captured: Mapping[str, Any] = field(default_factory=dict)
+    # Nodes that stand before the operator's own, and read its inputs or the captured values.
+    earlier_nodes: Sequence[NodeProto] = ()
     # Narrows a form axis, where the specification forbids the other forms.
     forms: Mapping[str, Collection[str]] = field(default_factory=dict)
     every_type: bool = False  # the whole product of types, not only pairs
