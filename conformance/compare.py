@@ -63,6 +63,8 @@ def _compare_value(
         return _compare_sequence(name, expected, actual, outputs)
     if isinstance(expected, Map):
         return _compare_map(name, expected, actual)
+    if isinstance(expected, Either) and isinstance(actual, np.ndarray):
+        expected = _in_shape(expected, actual.shape)
 
     example = np.asarray(value_of(expected))
     if not isinstance(actual, np.ndarray) or actual.dtype != example.dtype:
@@ -74,6 +76,12 @@ def _compare_value(
         fault = expected.fault(actual, outputs)
         return None if fault is None else Mismatch(Grade.WRONG, "value", f"{name}: {fault}")
     return _compare_elements(name, expected, actual)
+
+
+def _in_shape(expected: Either, shape: tuple[int, ...]) -> Either:
+    """Where the right answers differ in shape, those that have this one."""
+    fitting = [it for it in expected.right if np.shape(np.asarray(value_of(it))) == shape]
+    return replace(expected, right=fitting or expected.right)
 
 
 def _compare_sequence(

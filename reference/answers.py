@@ -43,7 +43,10 @@ class Bounded:
 
 @dataclass(frozen=True, eq=False)
 class Either:
-    """Each element may come from any of `right`. One from `imprecise` is right but for accuracy."""
+    """Each element may come from any of `right`. One from `imprecise` is right but for accuracy.
+
+    Where the specification leaves the shape open, the entries of `right` may differ in it.
+    """
 
     right: Sequence[Array | Bounded]
     imprecise: Sequence[Array | Bounded] = ()
@@ -62,6 +65,11 @@ class Judged:
 
 
 Answer: TypeAlias = Value | Bounded | Either | Judged
+
+
+def only_where(is_fixed: Array, result: Array) -> Bounded:
+    """`result` exactly where `is_fixed`, and anything elsewhere."""
+    return Bounded(result, result, np.where(is_fixed, 0.0, np.inf))
 
 
 def value_of(answer: Answer) -> Value:
