@@ -68,7 +68,7 @@ def _start(path: str, options: dict[str, str]) -> tuple[Adapter | None, dict[str
         }
     except ImportError as error:
         hint = f". Install it with: {install}" if install else ""
-        return None, {"status": "error", "message": f"{error}{hint}"}
+        return None, {"status": "error", "message": str(error).rstrip(".") + hint}
     except Exception as error:
         return None, {"status": "error", "message": _message(error)}
 

@@ -19,13 +19,18 @@ _DECLINES = re.compile(
     r"|\bonly\b[^.\n]* (is|are) (currently )?(supported|implemented)",
     re.IGNORECASE,
 )
+# Python's own words for a programming error.
+_PYTHON_ERRORS = re.compile(
+    r"unsupported (operand|format)|not supported between|does(n't| not) support item"
+    r"|not supported for the input types"
+)
 
 
 def declines(error: Exception | str, *own_words: str) -> bool:
     """Whether an error declares a lack of support, in common words or in the backend's own."""
     if isinstance(error, NotImplementedError):
         return True
-    text = str(error)
+    text = _PYTHON_ERRORS.sub("", str(error))
     return bool(_DECLINES.search(text)) or any(words in text for words in own_words)
 
 

@@ -131,9 +131,7 @@ class OnnxRuntime(Adapter):
         if isinstance(value, RawTensor):
             return self._narrow_value(value)
         if not isinstance(value, np.ndarray):
-            raise NotRun(
-                "the Python API cannot mix a narrow output with a non-tensor input"
-            )
+            raise NotRun("the Python API cannot mix a narrow output with a non-tensor input")
         if value.dtype == object:
             return self._string_value(value)
         return self._ort.OrtValue.ortvalue_from_numpy(value)
