@@ -38,9 +38,7 @@ def main() -> None:
             shards = [write_shard(run, scratch / str(it), it, count) for it in range(1, count + 1)]
             cost = cost_of(*SUITE, "merge", *shards, "--out", scratch / "merged")
             results = Run.open(scratch / "merged").info.results
-            print(
-                f"{results:,} results: {cost.cpu:.0f} CPU s, {cost.megabytes} MB"
-            )
+            print(f"{results:,} results: {cost.cpu:.0f} CPU s, {cost.megabytes} MB")
 
 
 if __name__ == "__main__":

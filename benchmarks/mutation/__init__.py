@@ -1,0 +1,1 @@
+"""Plants faults in the reference by rule, and counts how many the `standard` profile catches."""
