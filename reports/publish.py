@@ -1,37 +1,44 @@
-"""Writes everything that is made from one run into its folder."""
+"""Writes everything that is made from one run."""
 
 from __future__ import annotations
 
-import html
-from collections import Counter, defaultdict
-from dataclasses import dataclass
-from statistics import fmean
+from pathlib import Path
 
-from onnx_conformance.reports.results import SUITE_FAULT
-from onnx_conformance.reports.runs import Run
+from onnx_conformance.errors import UsageError
+from onnx_conformance.reports import digests
+from onnx_conformance.reports.page import DATA_FOLDER, write_page
+from onnx_conformance.reports.rendering import PAGE, claim_folder, write
+from onnx_conformance.reports.runs import RUN_FILE, Run
+from onnx_conformance.reports.summary import Summary
+from onnx_conformance.reports.tables import IndexedRun
 
-OWN_NAMES = ("index.html",)
+__all__ = ["OWN_NAMES", "Summary", "publish", "write_report"]
 
-
-@dataclass(frozen=True)
-class Summary:
-    score: float | None
-    counts: Counter[str]
-
-    def lines(self) -> list[str]:
-        score = "Nothing was scored" if self.score is None else f"Score {self.score:.1f}%"
-        return [score, ", ".join(f"{count:,} {name}" for name, count in self.counts.items())]
+_DIGESTS = {
+    "summary.json": digests.as_json,
+    "summary.md": digests.as_markdown,
+    "junit.xml": digests.as_junit,
+    "badge.svg": digests.as_badge,
+}
+OWN_NAMES = (PAGE, DATA_FOLDER, *_DIGESTS)
 
 
 def write_report(run: Run) -> Summary:
-    by_op: defaultdict[str, list[bool]] = defaultdict(list)
-    counts: Counter[str] = Counter()
-    for result in run.results():
-        if result.kind == "valid":
-            counts[result.verdict] += 1
-            if result.verdict not in ("not-run", SUITE_FAULT):
-                by_op[result.op].append(result.verdict == "pass")
-    summary = Summary(100 * fmean(map(fmean, by_op.values())) if by_op else None, counts)
-    page = "<!doctype html><pre>" + html.escape("\n".join(summary.lines())) + "</pre>"
-    (run.folder / "index.html").write_text(page, encoding="utf-8")
+    """Write a run's report into its own folder."""
+    summary = Summary(IndexedRun.read(run))
+    publish(summary, run.folder)
     return summary
+
+
+def publish(summary: Summary, folder: Path) -> None:
+    if folder.resolve() != summary.index.run.folder.resolve():
+        refuse_run_folder(folder)
+        claim_folder(folder, OWN_NAMES)
+    write_page(summary, folder)
+    for name, digest in _DIGESTS.items():
+        write(folder / name, digest(summary))
+
+
+def refuse_run_folder(folder: Path) -> None:
+    if (folder / RUN_FILE).exists():
+        raise UsageError(f"{folder} holds a run and its own report. Choose another --out.")

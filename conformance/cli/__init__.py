@@ -18,6 +18,9 @@ _COMMANDS = {
     "show": "cases:show",
     "export": "cases:export",
     "coverage": "cases:coverage",
+    "report": "reports:report",
+    "diff": "reports:diff",
+    "baseline": "reports:baseline",
     "merge": "run:merge",
     "backends": "backends:backends",
 }

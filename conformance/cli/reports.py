@@ -1,0 +1,86 @@
+"""The commands that read finished runs."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import click
+
+from onnx_conformance.errors import UsageError
+
+_FOLDER = click.Path(file_okay=False, path_type=Path)
+
+
+@click.command()
+@click.argument("folders", nargs=-1, required=True, type=_FOLDER, metavar="RUN...")
+@click.option("--out", required=True, type=_FOLDER)
+def report(folders: tuple[Path, ...], out: Path) -> None:
+    """Write a run's report, or a scoreboard of several runs."""
+    from onnx_conformance.reports.publish import publish
+    from onnx_conformance.reports.rendering import PAGE
+    from onnx_conformance.reports.runs import Run
+    from onnx_conformance.reports.scoreboard import write_scoreboard
+    from onnx_conformance.reports.summary import Summary
+    from onnx_conformance.reports.tables import IndexedRun
+
+    runs = [Run.open(folder) for folder in {it.resolve(): it for it in folders}.values()]
+    if len(runs) == 1:
+        summary = Summary(IndexedRun.read(runs[0]))
+        publish(summary, out)
+        click.echo("\n".join(summary.lines()))
+    else:
+        for summary in write_scoreboard(runs, out):
+            click.echo("\n".join(summary.score_lines()))
+    click.echo(f"Report: {(out / PAGE).resolve()}")
+
+
+@click.command()
+@click.argument("old", type=_FOLDER)
+@click.argument("new", type=_FOLDER)
+@click.option(
+    "--format",
+    "style",
+    type=click.Choice(["text", "markdown", "json"], case_sensitive=False),
+    default="text",
+    show_default=True,
+)
+@click.option("--fail-on-regression", is_flag=True, help="Exit 1 if any case got worse.")
+def diff(old: Path, new: Path, style: str, fail_on_regression: bool) -> int:
+    """Show the regressions and fixes between two runs."""
+    import json
+
+    from onnx_conformance.reports.changes import compare_runs
+    from onnx_conformance.reports.digests import changes_as_markdown, changes_data
+    from onnx_conformance.reports.runs import Run
+    from onnx_conformance.reports.tables import IndexedRun
+
+    changes = compare_runs(*map(IndexedRun.read, [Run.open(old), Run.open(new)]))
+    if not changes.compared:
+        raise UsageError(f"The runs in {old} and {new} have no case in common.")
+    if style == "json":
+        click.echo(json.dumps(changes_data(changes), indent=1))
+    elif style == "markdown":
+        click.echo(changes_as_markdown(changes), nl=False)
+    else:
+        click.echo("\n".join(changes.lines()))
+    return 1 if fail_on_regression and changes.regressions else 0
+
+
+@click.command()
+@click.argument("folder", type=_FOLDER, metavar="RUN")
+@click.option("--out", required=True, type=click.Path(dir_okay=False, path_type=Path))
+def baseline(folder: Path, out: Path) -> None:
+    """Record a run's failures as known, for `run --baseline`.
+
+    An existing file is brought up to date, and keeps its comments.
+    """
+    from onnx_conformance.reports.baseline_writing import write_baseline
+    from onnx_conformance.reports.runs import Run
+    from onnx_conformance.reports.scores import narrowings
+    from onnx_conformance.reports.tables import IndexedRun
+
+    run = Run.open(folder)
+    written = write_baseline(IndexedRun.read(run), out)
+    click.echo(f"Wrote {out} (entries: {len(written.entries):,}). Keep {written.cases} beside it.")
+    if limits := narrowings(run.info):
+        click.echo(f"warning: the run is partial: {'; '.join(limits)}.", err=True)

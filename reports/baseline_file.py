@@ -1,0 +1,159 @@
+"""A baseline on disk: a TOML file for people, and beside it the list of cases that it knows."""
+
+from __future__ import annotations
+
+import codecs
+import hashlib
+import re
+import struct
+import tomllib
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import tomlkit
+
+from onnx_conformance.errors import UsageError, match_name
+from onnx_conformance.ids import Query
+from onnx_conformance.reports.rendering import write
+from onnx_conformance.reports.results import KINDS
+from onnx_conformance.reports.text import one_line
+from onnx_conformance.reports.verdicts import FAILURES
+
+FORMAT = 1
+# The table for runs of stored cases, whose ids are names and not queries.
+STORED = "stored"
+SECTIONS = (*KINDS, STORED)
+LARGEST_FILE = 64 * 2**20
+CASES_SIGNATURE = b"onnx-conformance known cases 1\n"
+_EXAMPLE = '"Reshape/14:allowzero=1" = "wrong"  # a note'
+_HEADING = (
+    "# Known failures, as QUERY = VERDICT. `onnx-conformance baseline` rewrites this file,",
+    "# and keeps the comments that you add.",
+)
+
+
+@dataclass
+class Entry:
+    section: str
+    query: str
+    verdicts: tuple[str, ...]  # several for a case that is flaky
+    line: int = 0
+    above: list[str] = field(default_factory=list)  # comment lines
+    beside: str = ""
+
+    def to_toml(self) -> str:
+        verdicts = ", ".join(f'"{verdict}"' for verdict in self.verdicts)
+        value = verdicts if len(self.verdicts) == 1 else f"[{verdicts}]"
+        return f"{tomlkit.string(self.query).as_string()} = {value}  {self.beside}".rstrip()
+
+
+@dataclass
+class BaselineFile:
+    entries: list[Entry] = field(default_factory=list)
+    cases: str = ""  # the name of the file of known cases
+    opening: list[str] = field(default_factory=list)  # comments before the first entry's table
+    closing: list[str] = field(default_factory=list)  # and after the last entry
+
+    @classmethod
+    def read(cls, path: Path) -> BaselineFile:
+        """Line by line, so that each mistake and each comment has its place."""
+        stored, section = cls(), ""
+        for number, line in enumerate(re.split(r"\r\n|\r|\n", _read_text(path)), 1):
+            try:
+                section = stored._take(line.strip(), number, section)
+            except ValueError as error:
+                cause = re.sub(r" \(at (line|end).*\)$", f". An entry is {_EXAMPLE}", str(error))
+                raise UsageError(f"{path}, line {number}: {one_line(cause, 400)}") from None
+        return stored
+
+    def _take(self, line: str, number: int, section: str) -> str:
+        """Returns the table that the next line is in."""
+        if not line or line.startswith("#"):
+            if line and line not in _HEADING:
+                (self.closing if section else self.opening).append(line)
+            return section
+        try:
+            ((key, value),) = tomllib.loads(line).items()
+        except RecursionError:
+            raise ValueError("It is nested too deeply.") from None
+        is_table = line.startswith("[")
+        comment = tomlkit.parse(line).body[0][1].trivia.comment if "#" in line else ""
+        if comment and (is_table or not section):
+            (self.closing if section else self.opening).append(comment)
+        if is_table:
+            if value != {}:
+                raise ValueError(f"A table's heading is one of [{'], ['.join(SECTIONS)}].")
+            return match_name(key, SECTIONS, "table")
+        if section:
+            query = key if section == STORED else str(Query.parse(key))
+            self.entries.append(
+                Entry(section, query, _verdicts(value), number, self.closing, comment)
+            )
+            self.closing = []
+        elif key.lower() == "cases" and isinstance(value, str) and Path(value).name == value:
+            self.cases = value
+        elif key.lower() != "format" or not isinstance(value, int):
+            raise ValueError(f"Unknown or bad setting {key!r}. Entries go below a line [valid].")
+        elif value > FORMAT:
+            raise ValueError(
+                f"Format {value} is newer than this release. Upgrade onnx-conformance."
+            )
+        return section
+
+    def write(self, path: Path) -> None:
+        lines = [*_HEADING, *self.opening, f"format = {FORMAT}"]
+        lines.append(f"cases = {tomlkit.string(self.cases).as_string()}")
+        for section in SECTIONS:
+            entries = [entry for entry in self.entries if entry.section == section]
+            if entries or section == "valid":
+                lines += ["", f"[{section}]"]
+            for entry in sorted(entries, key=lambda it: it.query):
+                lines += [*entry.above, entry.to_toml()]
+        write(path, "\n".join([*lines, *[""] * bool(self.closing), *self.closing]) + "\n")
+
+
+def _verdicts(value: object) -> tuple[str, ...]:
+    listed = value if isinstance(value, list) else [value]
+    if not listed or not all(isinstance(it, str) for it in listed):
+        raise ValueError(f"Expected a verdict in quotes, or a list of them, as in {_EXAMPLE}")
+    return tuple(match_name(str(it).strip(), ("pass", *FAILURES), "verdict") for it in listed)
+
+
+def _read_text(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            data = file.read(LARGEST_FILE + 1)
+    except OSError as error:
+        raise UsageError(f"Cannot read the baseline {path}: {error.strerror}.") from None
+    if len(data) > LARGEST_FILE:
+        raise UsageError(f"{path} is larger than the limit of {LARGEST_FILE >> 20} MB.")
+    is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        return data.decode("utf-16" if is_utf16 else "utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise UsageError(f"{path}, line {line}: it is not UTF-8. Save the file as UTF-8.") from None
+
+
+def case_digest(kind: str, case_id: str) -> int:
+    """Four bytes. Where two clash, a new case that fails counts as a regression: the safe side."""
+    text = f"{kind} {case_id}".encode(errors="surrogatepass")
+    return int.from_bytes(hashlib.blake2b(text, digest_size=4).digest())
+
+
+def read_known_cases(path: Path) -> set[int] | None:
+    if not path.is_file():
+        return None
+    with path.open("rb") as file:
+        signature, data = file.read(len(CASES_SIGNATURE)), file.read(LARGEST_FILE)
+    # A list that was cut short would pass regressions off as new cases.
+    check, digests = data[:16], data[16:]
+    if signature != CASES_SIGNATURE or check != hashlib.blake2b(digests, digest_size=16).digest():
+        raise UsageError(f"{path} is damaged, or not a list of known cases. Move it away.")
+    return set(struct.unpack(f">{len(digests) // 4}I", digests))
+
+
+def write_known_cases(path: Path, known: Iterable[int]) -> None:
+    digests = b"".join(digest.to_bytes(4) for digest in sorted(known))
+    write(path, CASES_SIGNATURE + hashlib.blake2b(digests, digest_size=16).digest() + digests)

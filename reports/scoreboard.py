@@ -1,0 +1,130 @@
+"""Several backends side by side, and each one's scores over time."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from onnx_conformance.errors import UsageError
+from onnx_conformance.reports.changes import compare_runs, lone_failures
+from onnx_conformance.reports.digests import FINDINGS_IN_MARKDOWN
+from onnx_conformance.reports.findings import Finding
+from onnx_conformance.reports.page import link
+from onnx_conformance.reports.publish import publish, refuse_run_folder
+from onnx_conformance.reports.rendering import PAGE, claim_folder, render, write
+from onnx_conformance.reports.results import check_field_types
+from onnx_conformance.reports.runs import Run
+from onnx_conformance.reports.scores import Scores, backend_label, caveats, operator_scores
+from onnx_conformance.reports.summary import Summary
+from onnx_conformance.reports.tables import IndexedRun
+
+HISTORY_FILE = "history.json"
+MARKDOWN_FILE = "summary.md"
+HISTORY_FORMAT = 1
+POINTS_SHOWN = 90
+
+
+@dataclass(frozen=True)
+class Point:
+    """What the history keeps of a run."""
+
+    series: str  # the backend with its options
+    started: str
+    backend_version: str
+    suite_version: str
+    score: float | None
+    support: float | None
+    correctness: float | None
+    caveats: str
+
+    @classmethod
+    def of(cls, index: IndexedRun) -> Point:
+        info, scores = index.run.info, operator_scores(index)
+        return cls(
+            backend_label(info, with_version=False),
+            *(info.started, info.backend_version, info.suite_version),
+            *(scores.score, scores.support, scores.correctness),
+            "; ".join(caveats(info)),
+        )
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One backend on the board."""
+
+    folder: str
+    summary: Summary  # of its latest run
+    points: list[Point]
+    alone: list[Finding]
+
+    def scores_of(self, op: str) -> Scores | None:
+        table = self.summary.index.tables.get(op)
+        return None if table is None else Scores.of([table])
+
+
+def folder_name(backend: str) -> str:
+    return re.sub(r"[^a-z0-9_-]+", "-", backend.lower()).strip("-")[:80] or "backend"
+
+
+def write_scoreboard(
+    runs: Sequence[Run], out: Path, *, keep_history: bool = False, problems: Sequence[str] = ()
+) -> list[Summary]:
+    """Each backend's latest run gets a report below `out`, with its changes since the one before.
+
+    `problems` say why some backends are missing.
+    """
+    refuse_run_folder(out)
+    claim_folder(out, (PAGE, MARKDOWN_FILE, HISTORY_FILE))
+    points = read_history(out) if keep_history else []
+    by_series = defaultdict(list)
+    for run in sorted(runs, key=lambda it: it.info.started):
+        by_series[backend_label(run.info, with_version=False)].append(run)
+
+    summaries = []
+    for series in by_series.values():
+        recent: list[IndexedRun] = []  # no more than two runs of a backend are in memory
+        for run in series:
+            recent = [*recent[-1:], IndexedRun.read(run)]
+            points.append(Point.of(recent[-1]))
+        summaries.append(Summary(recent[-1], compare_runs(*recent) if recent[1:] else None))
+    points = sorted(dict.fromkeys(points), key=lambda it: it.started)
+
+    entries: list[Entry] = []
+    alone = lone_failures([summary.index for summary in summaries])
+    for name, summary, findings in zip(by_series, summaries, alone, strict=True):
+        folder = folder_name(name)
+        while any(entry.folder == folder for entry in entries):
+            folder += "_"
+        own = [point for point in points if point.series == name]
+        entries.append(Entry(folder, summary, own[-POINTS_SHOWN:], findings))
+        publish(summary, out / folder)
+    entries.sort(key=lambda it: -(it.summary.score or 0))
+
+    ops = sorted({op for summary in summaries for op in summary.index.tables}, key=str.lower)
+    shown = {"entries": entries, "problems": problems, "limit": FINDINGS_IN_MARKDOWN}
+    write(out / PAGE, render("scoreboard.html", ops=ops, link=link, **shown))
+    write(out / MARKDOWN_FILE, render("scoreboard.md", **shown))
+    if keep_history:
+        history = {"format": HISTORY_FORMAT, "runs": [asdict(point) for point in points]}
+        write(out / HISTORY_FILE, json.dumps(history, indent=1) + "\n")
+    return [entry.summary for entry in entries]
+
+
+def read_history(folder: Path) -> list[Point]:
+    path = folder / HISTORY_FILE
+    if not path.exists():
+        return []
+    try:
+        stored = json.loads(path.read_bytes())
+        if stored["format"] > HISTORY_FORMAT:
+            raise ValueError("a newer release wrote it")
+        points = [Point(**entry) for entry in stored["runs"]]
+        for point in points:
+            check_field_types(point)
+    except (ValueError, LookupError, TypeError, RecursionError) as error:
+        raise UsageError(f"Cannot read {path}: {error}. Mend it, or move it away.") from None
+    return points

@@ -1,0 +1,103 @@
+"""What there is to say about one run, in any format."""
+
+from __future__ import annotations
+
+import shlex
+from dataclasses import dataclass
+from functools import cached_property
+
+from onnx_conformance.reports.changes import Changes
+from onnx_conformance.reports.findings import Finding, find, top_lines
+from onnx_conformance.reports.results import Result
+from onnx_conformance.reports.runs import RunInfo
+from onnx_conformance.reports.scores import (
+    Scores,
+    backend_label,
+    caveats,
+    operator_scores,
+    pattern_scores,
+)
+from onnx_conformance.reports.tables import IndexedRun
+from onnx_conformance.reports.text import percent, plural
+
+FINDINGS_IN_TERMINAL = 5
+# Without this, a rerun of one case would take the place of the run that it came from.
+_RERUN_FOLDER = "conformance-results/rerun"
+
+
+@dataclass(frozen=True)
+class Summary:
+    index: IndexedRun
+    changes: Changes | None = None  # since an earlier run
+
+    @property
+    def info(self) -> RunInfo:
+        return self.index.run.info
+
+    @property
+    def label(self) -> str:
+        return backend_label(self.info)
+
+    @property
+    def caveats(self) -> list[str]:
+        return caveats(self.info)
+
+    @cached_property
+    def scores(self) -> Scores:
+        return operator_scores(self.index)
+
+    @cached_property
+    def patterns(self) -> Scores | None:
+        return pattern_scores(self.index)
+
+    @cached_property
+    def findings(self) -> list[Finding]:
+        return find(self.index)
+
+    @property
+    def score(self) -> float | None:
+        """The headline percentage, or None if no operator's case was scored."""
+        return self.scores.score
+
+    def score_lines(self) -> list[str]:
+        lines = [self.label]
+        for noun, scores in (("operator", self.scores), ("pattern", self.patterns)):
+            if scores and (scores.counts or not self.patterns):
+                lines += [
+                    f"Score {percent(scores.score)} on {plural(scores.operators, noun)}"
+                    f" (support {percent(scores.support)},"
+                    f" correctness {percent(scores.correctness)})",
+                    f"  Valid cases: {describe_counts(scores.counts)}",
+                ]
+        return lines + [f"  Note: {caveat}" for caveat in self.caveats]
+
+    def lines(self) -> list[str]:
+        lines = self.score_lines()
+        if not self.findings:
+            return [*lines, "No findings."]
+        heading = f"{plural(len(self.findings), 'finding')}:"
+        return [*lines, heading, *top_lines(self.findings, FINDINGS_IN_TERMINAL)]
+
+
+def describe_counts(counts: dict[str, int]) -> str:
+    return ", ".join(f"{count:,} {verdict}" for verdict, count in counts.items()) or "none"
+
+
+def backend_arguments(info: RunInfo) -> list[str]:
+    """The arguments that choose this run's backend again."""
+    arguments = ["--backend", info.backend]
+    for key, value in info.options.items():
+        if key != "module":  # which the backend's name gives
+            arguments += ["--option", f"{key}={value}"]
+    return arguments + (["--python", info.python] if info.python else [])
+
+
+def rerun_arguments(info: RunInfo) -> list[str]:
+    widened = [part for bound in info.widened for part in ("--widen", str(bound))]
+    return [*backend_arguments(info), *widened, "--out", _RERUN_FOLDER]
+
+
+def rerun_command(info: RunInfo, result: Result) -> str:
+    stored = info.selection.get("cases")
+    case = ["--cases", f"{stored}/{result.id}"] if stored else [result.id]
+    return shlex.join(["onnx-conformance", "run", *case, *rerun_arguments(info)])
