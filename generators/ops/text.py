@@ -52,7 +52,7 @@ def cleaned(op: Op) -> Iterator[Recipe]:
         yield _normalized("row_all_dropped", [_STOPWORDS], _STOPWORDS, **how)
         yield _normalized("phrases", ["the End", "the", "of the day", " a  b "], _STOPWORDS, **how)
         yield _normalized("empty_strings", ["", "One", "the", ""], _STOPWORDS, **how)
-        yield _normalized("non_ascii", ["École", "été", "ÉTÉ", "Мир", "日本"], ["été"], **how)
+        yield _normalized("non_ascii", ["École", "été", "ÉTÉ", "Жизнь", "日本"], ["été"], **how)
         # The one locale that every environment has.
         yield _normalized("vector", _WORDS, _STOPWORDS, locale="C", **how)
     yield _normalized("sharp_s", ["Straße"], None, case_change_action="UPPER").left_open(
@@ -123,7 +123,7 @@ _PATTERNS: dict[str, tuple[str, Any]] = {
     "perl_classes": (r"\d+\s\w+\W", ["12 a_b!", "1\tx ", "x y!", "1 ab"]),
     "perl_classes_are_ascii": (r"\d|\w\w|\s", ["7", "\u0663", "ab", "éa", " ", "\u00a0", "\v"]),
     "posix_classes": ("[[:alpha:]]+[[:^digit:]]", ["ab!", "ab1", "éb!", "abc"]),
-    "unicode_classes": (r"\p{Lu}\pL+\PL", ["École!", "école!", "Мир1", "Abc"]),
+    "unicode_classes": (r"\p{Lu}\pL+\PL", ["École!", "école!", "Жизнь1", "Abc"]),
     "quoted": (r"\Qa.b*\E+", ["a.b*", "a.b**", "axb", "a.bb"]),
     "code_points": (r"\x41\x{65e5}", ["A日", "A本"]),
     "anchors": (r"^a\b.*\z", ["a b", "ab", "a", "aé"]),
