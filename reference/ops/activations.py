@@ -9,7 +9,7 @@ import numpy as np
 
 from onnx_conformance.ir.types import BY_DTYPE
 from onnx_conformance.ir.values import Array
-from onnx_conformance.reference import implements, require
+from onnx_conformance.reference import Context, implements, require
 from onnx_conformance.reference.answers import Bounded, Either
 from onnx_conformance.reference.conversion import convert
 from onnx_conformance.reference.numerics import (
@@ -34,6 +34,8 @@ from onnx_conformance.reference.numerics import (
 SCALING_ULPS = 2 * ARITHMETIC_ULPS
 # A gate's absolute error is multiplied by x, but this far from zero the gate has closed.
 GATE_REACH = 16
+# In earlier opsets, Softplus's own function body gives infinity once exp(x) overflows.
+STABLE_SOFTPLUS_SINCE = 29
 
 
 @implements("Relu", versions=[1, 6, 13, 14])
@@ -104,10 +106,14 @@ def sigmoid(x: Array) -> Bounded:
 
 
 @implements("Softplus", versions=[1, 22])
-def softplus(x: Array) -> Bounded:
+def softplus(x: Array, *, context: Context) -> Bounded | Either:
     wide = widen(x)
     ulps = exp_ulps(np.minimum(wide, 0), x.dtype)
-    return within_ulps(_softplus(wide), x.dtype, ulps, slack=cancellation_slack(x.dtype))
+    result = within_ulps(_softplus(wide), x.dtype, ulps, slack=cancellation_slack(x.dtype))
+    overflows = np.exp(wide) > BY_DTYPE[x.dtype].limits[1]
+    if context.opsets[""] >= STABLE_SOFTPLUS_SINCE or not overflows.any():
+        return result
+    return Either([result], imprecise=[np.where(overflows, x.dtype.type(np.inf), result.value)])
 
 
 def _or_limit(formula: Bounded, x: Array, limit: Array) -> Bounded | Either:

@@ -53,7 +53,7 @@ def periodic(function: Function, x: Array) -> Bounded:
     wide = widen(x)
     result = function(wide)
     slope = 1 + result**2 if function is np.tan else 1
-    slack = cancellation_slack(x.dtype, np.maximum(np.abs(wide), 1)).clip(max=2) * slope  # type: ignore[union-attr]
+    slack = np.minimum(cancellation_slack(x.dtype, np.maximum(np.abs(wide), 1)), 2) * slope
     return within_ulps(result, x.dtype, transcendental_ulps(x.dtype), slack=slack)
 
 

@@ -131,6 +131,12 @@ def test_at_minus_infinity_both_the_formula_and_the_limit_are_right(name, limit)
     assert not accepts(name, 22, x, floats([1]))
 
 
+@pytest.mark.parametrize(("opset", "verdict"), [(22, "imprecise"), (29, "wrong")])
+def test_softplus_may_overflow_only_while_its_function_body_does(opset, verdict):
+    expected = answers("Softplus", opset, floats([100]))
+    assert compare(["y"], expected, [floats([np.inf])]).verdict == verdict
+
+
 def test_the_two_gelu_algorithms_are_told_apart():
     x = floats([-2.5, 2])
     assert not accepts("Gelu", 20, x, evaluate("Gelu", 20, x, approximate="tanh"))
