@@ -63,6 +63,12 @@ def _gather(name: str, shape: Shape, indices: Any, axis: int) -> Recipe:
     return Recipe([values.distinct(shape), indices], {"axis": axis}, {"indices": name})
 
 
+def _of_special_values(recipe: Recipe) -> Recipe:
+    """Selecting by a product with a mask would spread NaN, and lose the sign of a zero."""
+    inputs = [values.special(CUBE), *recipe.inputs[1:]]
+    return replace(recipe, inputs=inputs, tags={"indices": "special_values"})
+
+
 @generator("Gather")
 def slices(op: Op) -> Iterator[Recipe]:
     for axis in EVERY_AXIS:
@@ -75,6 +81,7 @@ def slices(op: Op) -> Iterator[Recipe]:
     yield last.left_open(SIGN_UNSETTLED if op.version < 11 else "")
     yield _gather("scalar_of_vector", (5,), 3, 0)
     yield _gather("one", CUBE, [2], 1)
+    yield _of_special_values(_gather("vector", CUBE, [3, 0], 1))
     yield _gather("long", (300,), _indices((shapes.LONG,), 300), 0)
     yield _gather("long_slices", (3, shapes.LONG), [2, 0], 0)
     yield _gather("rank6", (2, 3, 2, 2), _indices((2, 1, 3), 3), 1)
@@ -92,6 +99,7 @@ def elements(op: Op) -> Iterator[Recipe]:
         yield _gather("longer", CUBE, _indices(shapes.with_size(CUBE, axis, 7), size), axis)
         yield _gather("smaller", CUBE, _indices((2, 3, 2), size), axis)
         yield _gather("negative", CUBE, _indices(CUBE, size, True), axis)
+    yield _of_special_values(_gather("same", CUBE, _indices(CUBE, 4), 1))
     yield _gather("ones_across", CUBE, _indices((1, 3, 1), 4), 1)
     yield _gather("long", (300,), _indices((shapes.LONG,), 300), 0)
     yield _gather("rank6", shapes.BY_RANK[6], _indices(shapes.BY_RANK[6], 3), 2)
@@ -118,6 +126,7 @@ def tuples(op: Op) -> Iterator[Recipe]:
             ("empty", _tuples((*batch, 0), rest[:1])),
         ):
             yield recipe(name, shape, indices, batch_dims)
+    yield _of_special_values(recipe("slices", CUBE, [[2], [0]]))
     yield recipe("scalar_result", (3, 4), [2, 1])
     yield recipe("long", (300,), _tuples((shapes.LONG,), (300,)))
     yield recipe("of_empty", (3, 0), [[2], [0]])
@@ -153,6 +162,7 @@ def replaced_elements(op: Op) -> Iterator[Recipe]:
         yield recipe("smaller", CUBE, (2, 3, 2), axis)
         negative = recipe("negative", CUBE, part, axis, True)
         yield negative.left_open(SIGN_UNSETTLED if op.version < 11 else "")
+    yield _of_special_values(recipe("shorter", CUBE, (3, 2, 5), 1))
     yield recipe("long", (300,), (shapes.LONG,), 0)
     yield recipe("rank6", shapes.BY_RANK[6], (2, 1, 2, 2, 1, 3), 2)
     yield recipe("empty", (3, 4), (3, 0), 1)
@@ -171,6 +181,7 @@ def replaced_slices(op: Op) -> Iterator[Recipe]:
     yield recipe("slices", CUBE, (2,), 1)
     yield recipe("rows", CUBE, (2, 3), 2)
     yield recipe("elements", CUBE, (7,), 3)
+    yield _of_special_values(recipe("rows", CUBE, (5,), 2))
     yield recipe("one_tuple", CUBE, (), 2)
     yield recipe("scalar_update", (3, 4), (), 2)
     yield recipe("negative", CUBE, (5,), 2, True)
@@ -243,7 +254,7 @@ def _reductions_of_edge_values(op: Op, reduction: str) -> Iterator[Recipe]:
     is_extreme = reduction in ("max", "min")
     yield recipe("infinite", [[np.inf, -np.inf], [-np.inf, 2], [np.inf, 2]])
     yield recipe("nan", [[np.nan, 2], [3, np.nan], [2, 7]]).left_open(
-        "The text does not order NaN." if is_extreme else ""
+        series.NAN_HAS_NO_ORDER if is_extreme else ""
     )
     data = series.adjacent((3, 2), 0) if is_extreme else series.wide_terms((3, 2))
     updates = series.factors((3, 2)) if reduction == "mul" else data

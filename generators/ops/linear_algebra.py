@@ -40,10 +40,12 @@ def _units(shape: Shape) -> Lazy:
     return values.whole(shape, -1, 1)
 
 
-def _edge_operands() -> Iterator[tuple[str, Lazy, Lazy]]:
+def _edge_operands(op: Op) -> Iterator[tuple[str, Lazy, Lazy]]:
     """Pairs of matrices for any product."""
     yield "long_inner", series.peaked(-1, 1, 5), series.peaked(-1, 1, 5, 0)
     yield "tiles", values.whole((13, 9)), values.whole((9, 35))
+    if op.full:  # larger than the blocks into which kernels cut a product
+        yield "blocks", _units((67, 300)), _units((300, 70))
     yield "wide", series.wide_terms((2, 3), 2), series.wide_terms((3, 4), 2)
     yield "special", _floats(SPECIAL_A), _floats(SPECIAL_B)
     for name, rows, inner, columns in (
@@ -88,7 +90,7 @@ def ranks(op: Op) -> Iterator[Recipe]:
 
 @generator("MatMul", "Gemm")
 def edges(op: Op) -> Iterator[Recipe]:
-    for name, a, b in _edge_operands():
+    for name, a, b in _edge_operands(op):
         if op.name == "MatMul":
             yield Recipe([a, b], tags={"matrices": name})
         else:
@@ -251,7 +253,7 @@ def several_operands(op: Op) -> Iterator[Recipe]:
     yield _small("ellipses_differ", "...i,...i->...", (2, 2, 3), (2, 3)).forbidden(
         "Each ellipsis must stand for the same number of dimensions."
     )
-    for name, a, b in _edge_operands():
+    for name, a, b in _edge_operands(op):
         if name in ("long_inner", "wide", "special", "no_rows", "no_inner"):
             yield _einsum(name, "ij,jk->ik", [a, b])
 

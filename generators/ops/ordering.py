@@ -6,10 +6,9 @@ from collections.abc import Iterator
 from itertools import product
 
 from onnx_conformance.generators import Lazy, Op, Recipe, generator, series, shapes, values
-from onnx_conformance.generators.operator import AXIS_OUT_OF_RANGE
+from onnx_conformance.generators.operator import AXIS_OUT_OF_RANGE, NEGATIVE_AXES_SINCE
 
 CUBE = (3, 4, 5)
-NAN_HAS_NO_ORDER = "The text does not order NaN."
 
 
 @generator("ArgMax", "ArgMin")
@@ -24,7 +23,10 @@ def ties(op: Op) -> Iterator[Recipe]:
     unsettled = "" if op.has("select_last_index") else "Only version 12 says which of a tie wins."
     choices = {
         "short": (values.whole(CUBE, 0, 1), 0),
-        "long": (values.whole((2, shapes.LONG), -2, 2), 1),
+        "long": (
+            values.whole((2, shapes.LONG), -2, 2),
+            -1 if op.version >= NEGATIVE_AXES_SINCE else 1,
+        ),
         "at_limits": (series.at_limits(), 1),
     }
     lasts = op.choices("select_last_index", 0, 1)
@@ -51,7 +53,7 @@ def edges(op: Op) -> Iterator[Recipe]:
     yield recipe("vector", series.untied((5,), 0), 0)
     yield recipe("axis_of_one", series.untied((2, 1, 3), 1))
     yield recipe("rank6", series.untied(shapes.BY_RANK[6], 2), 2)
-    yield recipe("nan", series.with_nan()).left_open(NAN_HAS_NO_ORDER)
+    yield recipe("nan", series.with_nan()).left_open(series.NAN_HAS_NO_ORDER)
     yield recipe("empty_kept", series.untied((0, 3), 1)).left_open(
         "Version 11 asks for an input that is not empty." if op.version == 11 else ""
     )
@@ -92,7 +94,7 @@ def counts(op: Op) -> Iterator[Recipe]:
         ):
             yield _top_k(op, name, data, k, largest=largest)
     short = series.untied((2, 3), 1)
-    yield _top_k(op, "nan", series.with_nan(), 2).left_open(NAN_HAS_NO_ORDER)
+    yield _top_k(op, "nan", series.with_nan(), 2).left_open(series.NAN_HAS_NO_ORDER)
     yield _top_k(op, "none", short, 0).left_open("The text describes only a positive k.")
     yield _top_k(op, "more_than_all", short, 4).forbidden("The axis has fewer than k elements.")
     yield _top_k(op, "few", short, 1, axis=2).forbidden(AXIS_OUT_OF_RANGE)

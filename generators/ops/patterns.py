@@ -6,6 +6,8 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from onnx_conformance.generators import Draw, Op, Recipe, generator, lazy, shapes, values
 from onnx_conformance.generators.operator import AXIS_OUT_OF_RANGE
 from onnx_conformance.ir.types import ELEMENTS, FLOATS, INTEGERS, NUMBERS, SIGNED_INTEGERS
@@ -42,6 +44,9 @@ def edge_indices(op: Op) -> Iterator[Recipe]:
     yield typed(_one_hot("empty", values.whole((2, 0))))
     yield typed(_one_hot("fractions", values.given([0.25, 2.25, 4.25])), FLOATS)
     yield typed(_one_hot("beyond_int32", [2**32 + 1, 1, 2**63 - 1]), ["int64", "uint64"])
+    # Blending the two values by arithmetic would give NaN.
+    mask = Recipe([values.given([0, 2]), 3, [-np.inf, 0]], tags={"indices": "infinite_off_value"})
+    yield replace(mask, types={"T1": ["int64"], "T2": ["int64"], "T3": FLOATS})
     negative = typed(_one_hot("negative", values.given([-1, -5, 2, -6, -100])), SIGNED)
     yield negative.left_open(
         "The text both forbids negative indices and turns them off." if op.version == 9 else ""
@@ -63,6 +68,9 @@ def diagonals(op: Op) -> Iterator[Recipe]:
     ):
         attributes = {"k": k, "dtype": values.type_code()}
         yield Recipe([values.distinct(shape)], attributes, {"k": name})
+    yield Recipe(
+        [values.special((3, 4))], {"dtype": values.type_code()}, {"k": "of_special_values"}
+    )
     cube = Recipe([values.distinct((2, 2, 2))], {"dtype": values.type_code()}, {"k": "of_rank3"})
     yield cube.forbidden("The input must have rank 2.")
 
@@ -97,7 +105,7 @@ def steps(op: Op) -> Iterator[Recipe]:
     yield _range("fractions_down", 1.5, -1.0, -0.25, types=FLOATS)
     # One more step would overflow, and no float tells these values apart.
     yield _range("to_greatest", _below_greatest(8), _below_greatest(0), 3)
-    yield _range("wide_delta", -5, 2**55, 2**53 + 1, types=["int64"])
+    yield _range("wide_delta", -5, 2**55 + 2**52, 2**53 + 1, types=["int64"])
     yield _range("wide_span", -30000, 30000, 25000, types=["int16"]).left_open(
         "The function body overflows in limit - start."
     )

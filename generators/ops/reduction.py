@@ -28,6 +28,7 @@ LOGARITHMS = ("ReduceLogSum", "ReduceLogSumExp")
 SUMS = ("ReduceSum", "ReduceMean", "ReduceL1", "ReduceL2", "ReduceSumSquare")
 REDUCTIONS = (*SUMS, "ReduceProd", *EXTREMES, *LOGARITHMS)
 CUBE = shapes.BY_RANK[3]
+WIDE = ("int64", "uint64")
 # One version of each operator lacks the sentence on what an empty set of values yields.
 SILENT_ON_EMPTY_SETS = {name: 12 if name in EXTREMES else 11 for name in REDUCTIONS}
 
@@ -131,7 +132,7 @@ def edge_values(op: Op) -> Iterator[Recipe]:
 
     yield rows("infinite", series.with_infinities())
     yield rows("nan", series.with_nan()).left_open(
-        "The text does not order NaN." if op.name in EXTREMES else ""
+        series.NAN_HAS_NO_ORDER if op.name in EXTREMES else ""
     )
     if op.name in EXTREMES:
         yield rows("adjacent", series.adjacent((3, 5), 1))
@@ -145,12 +146,16 @@ def edge_values(op: Op) -> Iterator[Recipe]:
         yield replace(mixed, types={"T": FLOATS | SIGNED_INTEGERS})
         zero = rows("zero_sum", values.given([[0, 0], [2, -2], [1, 2]]))
         yield replace(zero, types={"T": FLOATS})
+        yield replace(rows("wide", values.given([[2**40, 5], [1, 2**60]])), types={"T": WIDE})
     elif op.name == "ReduceLogSumExp":
         yield rows("large_mean", series.offset(120))
-        if op.version >= 28:
-            yield rows("beyond_float64_exp", series.offset(1000))
+        huge = rows("beyond_float64_exp", series.offset(1000))
+        yield huge.left_open("Before opset 29, the function body overflows here.")
     elif op.name == "ReduceL2":
         pairs = values.given([[3, 4], [0, 0], [1200, 500], [20, 21]])
         yield replace(rows("whole_norm", pairs), types={"T": INTEGERS})
+        # The function body takes the root in float32, which holds these.
+        wide = values.given([[3 * 2**28, 4 * 2**28], [0, 2**31]])
+        yield replace(rows("wide", wide), types={"T": WIDE})
     else:
         yield rows("wide", series.wide_terms((3, 5), 2 if op.name == "ReduceSumSquare" else 1))

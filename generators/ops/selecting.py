@@ -25,6 +25,7 @@ from onnx_conformance.ir.types import FLOATS, TENSORS
 from onnx_conformance.ir.values import Array, Shape
 
 CUBE = (3, 4, 5)
+NO_ZERO_STRING = "The text does not say which string is zero."
 
 
 @lazy()
@@ -159,7 +160,7 @@ def diagonals(op: Op) -> Iterator[Recipe]:
         everything = recipe("keeps_all", values.distinct((3, 4)), -2 if upper else 3, upper)
         yield replace(everything, types={})
     strings = replace(recipe("main", values.distinct((3, 3)), 0, 1), types={"T": ["string"]})
-    yield strings.left_open("The text does not say which string is zero.")
+    yield strings.left_open(NO_ZERO_STRING)
     yield recipe("of_vector", values.distinct((3,)), 0, 1).forbidden("The rank is below 2.")
 
 
@@ -190,16 +191,21 @@ def windows(op: Op) -> Iterator[Recipe]:
         return Recipe([values.distinct(shape), sizes], {"axes": axes}, {"window": name})
 
     yield recipe("crop_even_and_odd", (6, 7), [2, 4])
-    yield recipe("pad_even_and_odd", (2, 3), [6, 6])
-    yield recipe("crop_and_pad", (6, 2, 3), [3, 5, 3])
-    yield recipe("by_one", (4, 5, 4, 5), [3, 4, 5, 6])
+    for padded in (
+        recipe("pad_even_and_odd", (2, 3), [6, 6]),
+        recipe("crop_and_pad", (6, 2, 3), [3, 5, 3]),
+        recipe("by_one", (4, 5, 4, 5), [3, 4, 5, 6]),
+        recipe("axes_unsorted", CUBE, [2, 6], [2, 0]),
+        recipe("axes_negative", CUBE, [7, 2], [-2, -1]),
+        recipe("from_empty", (0, 4), [3, 2]),
+    ):
+        yield replace(padded, types={"T": TENSORS - {"string"}})
+    strings = replace(recipe("pad_even_and_odd", (2, 3), [6, 6]), types={"T": ["string"]})
+    yield strings.left_open(NO_ZERO_STRING)
     yield recipe("same", (3, 4), [3, 4])
     yield recipe("one_axis", CUBE, [1], [1])
-    yield recipe("axes_unsorted", CUBE, [2, 6], [2, 0])
-    yield recipe("axes_negative", CUBE, [7, 2], [-2, -1])
     yield recipe("long", (shapes.LONG,), [66])
     yield recipe("to_empty", (3, 4), [0, 5])
-    yield recipe("from_empty", (0, 4), [3, 2])
     yield recipe("axis_repeated", CUBE, [2, 3], [1, 1]).left_open(
         "Behavior is undefined if an axis is repeated."
     )

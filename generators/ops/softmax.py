@@ -74,9 +74,7 @@ def edge_values(op: Op) -> Iterator[Recipe]:
     yield rows("masked", _masked(-np.inf))
     yield rows("masked_by_finite", _masked(None))
     yield rows("ties", values.whole((4, 5), 0, 1))
-    yield rows("nan", series.with_nan()).left_open(
-        "The text does not order NaN." if is_hard else ""
-    )
+    yield rows("nan", series.with_nan()).left_open(series.NAN_HAS_NO_ORDER if is_hard else "")
     yield rows("infinite", series.with_infinities()).left_open(
         "" if is_hard else "With infinite logits, the formula and its stable form disagree."
     )
