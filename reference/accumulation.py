@@ -32,12 +32,6 @@ def within_product(exact: Array, dtype: DType, factors: Array | int, *operands: 
     return within(exact, dtype, error)
 
 
-def selected(exact: Array, dtype: DType) -> Array | Bounded:
-    """A maximum or minimum. It is exact, but the two zeros are equal, so either may be chosen."""
-    value = np.asarray(exact).astype(dtype)
-    return Bounded(value, widen(value), 0.0) if is_float(value) else value
-
-
 def log_of_sum(terms: Array, axis: int) -> Array:
     """The logarithm of a sum whose largest term is 1, without losing the terms far below that."""
     ones = terms == 1

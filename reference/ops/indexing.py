@@ -8,7 +8,7 @@ import numpy as np
 
 from onnx_conformance.ir.values import Array, Shape
 from onnx_conformance.reference import Context, implements, require
-from onnx_conformance.reference.accumulation import computable, selected, within_product
+from onnx_conformance.reference.accumulation import computable, within_product
 from onnx_conformance.reference.answers import Bounded
 from onnx_conformance.reference.axes import normal_axis
 from onnx_conformance.reference.numerics import (
@@ -16,6 +16,7 @@ from onnx_conformance.reference.numerics import (
     is_float,
     sum_error,
     ulp,
+    with_either_zero,
     within,
     within_sum,
 )
@@ -125,9 +126,8 @@ def _scattered(
 
     start, terms, dtype = computable(data), computable(updates), data.dtype
     if reduction in ("max", "min"):
-        return selected(
-            folded(np.maximum if reduction == "max" else np.minimum, start, terms), dtype
-        )
+        extreme = np.maximum if reduction == "max" else np.minimum
+        return with_either_zero(folded(extreme, start, terms).astype(dtype))
     hits = np.bincount(positions.ravel(), minlength=data.size).reshape(data.shape)
     if reduction == "mul":
         product = folded(np.multiply, start, terms)

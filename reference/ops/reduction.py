@@ -16,7 +16,6 @@ from onnx_conformance.reference.accumulation import (
     computable,
     is_whole,
     log_of_sum,
-    selected,
     within_product,
 )
 from onnx_conformance.reference.answers import Answer, Either
@@ -30,6 +29,7 @@ from onnx_conformance.reference.numerics import (
     transcendental_ulps,
     ulp,
     widen,
+    with_either_zero,
     within,
     within_sum,
 )
@@ -96,13 +96,13 @@ def reduce_prod(groups: Array) -> Answer:
 @_reduces("ReduceMax", versions=[1, 11, 12, 13, 18, 20])
 def reduce_max(groups: Array) -> Answer:
     least = -np.inf if is_float(groups) else BY_DTYPE[groups.dtype].limits[0]
-    return selected(computable(groups).max(-1, initial=least), groups.dtype)
+    return with_either_zero(computable(groups).max(-1, initial=least).astype(groups.dtype))
 
 
 @_reduces("ReduceMin", versions=[1, 11, 12, 13, 18, 20])
 def reduce_min(groups: Array) -> Answer:
     greatest = np.inf if is_float(groups) else BY_DTYPE[groups.dtype].limits[1]
-    return selected(computable(groups).min(-1, initial=greatest), groups.dtype)
+    return with_either_zero(computable(groups).min(-1, initial=greatest).astype(groups.dtype))
 
 
 @dataclass(frozen=True)
