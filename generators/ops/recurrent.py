@@ -81,10 +81,10 @@ def _layer(op: Op, given: str = "bh", sizes: Sizes = USUAL, **attributes: Any) -
     directions = 2 if attributes["direction"] == "bidirectional" else 1
     gates, hidden = GATES[op.name], sizes.hidden
     x, state = (sizes.steps, sizes.batch, sizes.width), (directions, sizes.batch, hidden)
-    x_names, state_names = ("steps", "batch", None), (None, "batch", None)
+    x_names, state_names = ["steps", "batch", None], [None, "batch", None]
     if attributes.get("layout"):
         x, state = (sizes.batch, sizes.steps, sizes.width), (sizes.batch, directions, hidden)
-        x_names, state_names = ("batch", "steps", None), ("batch", None, None)
+        x_names, state_names = ["batch", "steps", None], ["batch", None, None]
     lengths = [(item + 1) % max(sizes.steps, 1) + 1 for item in range(sizes.batch)]
     optional = {
         "b": values.uniform((directions, 2 * gates * hidden), -0.5, 0.5),
@@ -123,7 +123,7 @@ def _with_input(recipe: Recipe, position: int, source: Any) -> Recipe:
     return replace(recipe, inputs=inputs)
 
 
-def _variants(op: Op) -> list[dict[str, int]]:
+def _variants(op: Op) -> list[dict[str, Any]]:
     """Each setting of the attribute that changes the cell's equations."""
     names = [name for name in ("linear_before_reset", "input_forget") if op.has(name)]
     return [{name: value} for name in names for value in (0, 1)] or [{}]

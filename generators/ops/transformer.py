@@ -1,0 +1,103 @@
+"""The parts of a transformer block beside attention: RotaryEmbedding, SwiGLU and GeGLU."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from onnx_conformance.generators import Op, Recipe, generator, shapes, values
+from onnx_conformance.ir.values import Shape
+
+CACHED_POSITIONS = 9
+
+
+def _rotary(
+    sizes: Shape = (2, 3, 4, 8), *, rank: int = 4, positions: bool = True, **attributes: Any
+) -> Recipe:
+    """`sizes` are the batch size, the number of heads, the length and the head size."""
+    batch, heads, length, head_size = sizes
+    if rank == 3:
+        x = values.moderate((batch, length, heads * head_size)).named("batch", "length", None)
+        attributes["num_heads"] = values.verbatim(heads)
+    else:
+        x = values.moderate(sizes).named("batch", None, "length", None)
+    half = (attributes.get("rotary_embedding_dim") or head_size) // 2
+    cached = max(CACHED_POSITIONS, length)
+    if positions:
+        cache = values.uniform((cached, half), -1, 1).named("cached", None)
+        ids = values.uniform((batch, length), 0, cached - 1).named("batch", "length")
+    else:
+        cache, ids = values.uniform((batch, length, half), -1, 1), None
+        cache = cache.named("batch", "length", None)
+    return Recipe([x, cache, cache, ids], attributes, tags={"rank": rank, "positions": positions})
+
+
+@generator("RotaryEmbedding")
+def rotations(op: Op) -> Iterator[Recipe]:
+    for rank, positions, interleaved, dim in product((4, 3), (True, False), (0, 1), (0, 2, 6, 8)):
+        yield _rotary(
+            rank=rank, positions=positions, interleaved=interleaved, rotary_embedding_dim=dim
+        )
+
+
+@generator("RotaryEmbedding")
+def sizes(op: Op) -> Iterator[Recipe]:
+    classes: dict[str, Shape] = {
+        "decode": (2, 3, 1, 4),
+        "one_head": (2, 1, 3, 6),
+        "one_pair": (1, 2, 3, 2),
+        "wide": (1, 2, 2, 70),
+        "long": (1, 2, 37, 4),
+        "no_items": (0, 3, 4, 8),
+        "no_tokens": (2, 3, 0, 8),
+    }
+    for name, rank, interleaved in product(classes, (4, 3), (0, 1)):
+        recipe = _rotary(classes[name], rank=rank, interleaved=interleaved)
+        yield replace(recipe, tags={"size": name, "rank": rank})
+
+
+@generator("RotaryEmbedding")
+def doubtful(op: Op) -> Iterator[Recipe]:
+    def at_position(position: int) -> Recipe:
+        recipe = _rotary((1, 2, 2, 4))
+        return replace(recipe, inputs=[*recipe.inputs[:3], [[0, position]]])
+
+    recipes = {
+        "negative_position": at_position(-1).left_open("The text gives it no meaning."),
+        "past_the_cache": at_position(CACHED_POSITIONS).forbidden("A position is past the cache."),
+        "odd_head_size": _rotary((2, 3, 4, 5)).forbidden("head_size has to be even."),
+        "heads_omitted": replace(_rotary(rank=3), attributes={}).forbidden(
+            "An input of rank 3 needs num_heads."
+        ),
+    }
+    for name, recipe in recipes.items():
+        yield replace(recipe, tags={"flaw": name})
+
+
+@generator("SwiGLU", "GeGLU")
+def gated(op: Op) -> Iterator[Recipe]:
+    alphas = op.choices("alpha", 1.0, 1.702, -0.5, 0.0)
+    for alpha, approximate in product(alphas, op.choices("approximate", "none", "tanh")):
+        operands = {name: [values.moderate(it)] * 2 for name, it in shapes.CLASSES.items()}
+        operands["saturating"] = [values.uniform((shapes.LONG,), -30, 30), operands["long"][1]]
+        operands["negative"] = [values.uniform((shapes.LONG,), -5, -2), operands["long"][1]]
+        operands["special"] = [
+            values.given([np.nan, np.inf, 0.0, 1.0, 1.0, -1.0, 2.0]),
+            values.given([1.0, -2.0, np.inf, np.nan, np.inf, np.inf, 0.0]),
+        ]
+        for name, inputs in operands.items():
+            attributes = {"alpha": alpha, "approximate": approximate}
+            yield Recipe(inputs, attributes, tags={"data": name}, data=(0, 1))
+    unequal = [values.moderate((3, 4)), values.moderate((4,))]
+    yield Recipe(unequal, tags={"data": "unequal"}, invalid="A and B must have identical shapes.")
+    if op.has("approximate"):
+        yield Recipe(
+            [values.moderate((3, 4))] * 2,
+            {"approximate": "sigmoid"},
+            tags={"data": "rank3"},
+            invalid="`approximate` must be none or tanh.",
+        )
