@@ -1,0 +1,278 @@
+"""Convolutions: plain, transposed, quantized and deformable, and Col2Im."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from onnx_conformance.ir.types import BY_DTYPE
+from onnx_conformance.ir.values import Array
+from onnx_conformance.reference import Context, implements, require
+from onnx_conformance.reference.answers import Bounded, Either
+from onnx_conformance.reference.interpolation import LINEAR, sample_points, taps_at
+from onnx_conformance.reference.numerics import (
+    epsilon,
+    is_float,
+    round_to,
+    sum_error,
+    widen,
+    within,
+    within_sum,
+)
+from onnx_conformance.reference.windows import (
+    SAME,
+    Axis,
+    Ints,
+    Windows,
+    explicit_pads,
+    extent,
+    per_axis,
+    slide,
+    split_padding,
+)
+
+
+def _check_kernel(x: Array, w: Array, kernel_shape: Ints) -> None:
+    require(x.ndim == w.ndim >= 3, "the input and the weights need the same spatial axes")
+    agrees = kernel_shape is None or tuple(kernel_shape) == w.shape[2:]
+    require(agrees, "kernel_shape differs from the shape of the weights")
+
+
+def _windows(x: Array, w: Array, group: int, kernel_shape: Ints = None, **layout: Any) -> Windows:
+    _check_kernel(x, w, kernel_shape)
+    require(x.shape[1] == w.shape[1] * group, "the input needs W.shape[1] * group channels")
+    require(group > 0 and len(w) % group == 0, "group must divide the feature maps")
+    return slide(x.shape[2:], w.shape[2:], **layout)
+
+
+def _correlate(columns: Array, w: Array, group: int, windows: Windows) -> Array:
+    """(N, C, windows, taps) and (M, C / group, *kernel) give (N, M, *windows)."""
+    batch, _, count, taps = columns.shape
+    maps, depth = w.shape[:2]
+    patches = columns.swapaxes(2, 3).reshape(batch, group, depth * taps, count)
+    filters = w.reshape(group, maps // group, depth * taps)
+    return np.asarray(filters @ patches).reshape(batch, maps, *windows.shape)
+
+
+def _per_channel(vector: Array, like: Array, axis: int) -> Array:
+    """A scalar, or one value for each entry of `axis`, made to broadcast against `like`."""
+    require(vector.ndim <= 1 and vector.size in (1, like.shape[axis]), "one value for each channel")
+    return vector.reshape(vector.size, *[1] * (like.ndim - axis - 1))
+
+
+def _bias(b: Array | None, y: Array) -> Array:
+    if b is None:
+        return np.zeros((), y.dtype)
+    require(b.shape == y.shape[1:2], "the bias needs one value for each feature map")
+    return _per_channel(b.astype(y.dtype), y, axis=1)
+
+
+@implements("Conv", versions=[1, 11, 22])
+def conv(x: Array, w: Array, b: Array | None = None, *, group: int, **layout: Any) -> Bounded:
+    windows = _windows(x, w, group, **layout)
+    columns, filters = windows.gather(widen(x)), widen(w)
+    exact = _correlate(columns, filters, group, windows)
+    magnitude = _correlate(np.abs(columns), np.abs(filters), group, windows)
+    bias, terms = _bias(b, exact), w.shape[1] * windows.taps + 1
+    return within_sum(exact + bias, x.dtype, terms, magnitude + np.abs(bias), x, w, b)
+
+
+@implements("ConvInteger", versions=[10])
+def conv_integer(
+    x: Array,
+    w: Array,
+    x_zero_point: Array | None = None,
+    w_zero_point: Array | None = None,
+    *,
+    group: int,
+    **layout: Any,
+) -> Array:
+    windows = _windows(x, w, group, **layout)
+    pixels, filters = x.astype(np.int64), w.astype(np.int64)
+    if x_zero_point is not None:
+        require(x_zero_point.size == 1, "x_zero_point must be a scalar")
+        pixels -= x_zero_point.item()
+    if w_zero_point is not None:
+        filters -= _per_channel(w_zero_point, w, axis=0)
+    return _correlate(windows.gather(pixels), filters, group, windows).astype(np.int32)
+
+
+@implements("QLinearConv", versions=[10])
+def qlinear_conv(
+    x: Array,
+    x_scale: Array,
+    x_zero_point: Array,
+    w: Array,
+    w_scale: Array,
+    w_zero_point: Array,
+    y_scale: Array,
+    y_zero_point: Array,
+    b: Array | None = None,
+    **attributes: Any,
+) -> Either:
+    require(w_scale.size == w_zero_point.size, "a scale and its zero point need the same shape")
+    require(x_scale.size == y_scale.size == y_zero_point.size == 1, "x and y need scalar scales")
+    sums = widen(conv_integer(x, w, x_zero_point, w_zero_point, **attributes))
+    bias = _bias(b, sums)
+    factor = x_scale.item() * _per_channel(widen(w_scale), sums, axis=1) / y_scale.item()
+    exact = (sums + bias) * factor
+
+    # An implementation may dequantize first, and then sum in float32.
+    distances = [np.abs(x.astype(np.int64) - x_zero_point.item())]
+    distances.append(np.abs(w.astype(np.int64) - _per_channel(w_zero_point, w, axis=0)))
+    magnitude = conv_integer(*distances, **attributes) + np.abs(bias)
+    error = sum_error(math.prod(w.shape[1:]) + 4, magnitude * np.abs(factor), x_scale.dtype)
+    if all(np.all(np.frexp(scale)[0] == 0.5) for scale in (x_scale, w_scale, y_scale)):
+        error = np.where(magnitude <= 2 / epsilon(x_scale.dtype), 0, error)
+
+    limits = BY_DTYPE[y_zero_point.dtype].limits
+    levels = [np.rint(it) + y_zero_point.item() for it in (exact, exact - error, exact + error)]
+    return Either([it.clip(*limits).astype(y_zero_point.dtype) for it in levels])
+
+
+@implements("ConvTranspose", versions=[1, 11, 22])
+def conv_transpose(
+    x: Array,
+    w: Array,
+    b: Array | None = None,
+    *,
+    group: int,
+    kernel_shape: Ints = None,
+    context: Context,
+    **layout: Any,
+) -> Bounded:
+    _check_kernel(x, w, kernel_shape)
+    batch, channels = x.shape[:2]
+    require(channels == len(w), "the weights need one entry for each input channel")
+    require(group > 0 and channels % group == 0, "group must divide the channels")
+    windows = _transposed_windows(x, w, context.op.version, **layout)
+    depth, maps, count = channels // group, w.shape[1], math.prod(x.shape[2:])
+
+    def spread(pixels: Array, filters: Array) -> Array:
+        columns = np.einsum(
+            "ngcp,gcmt->ngmpt",
+            pixels.reshape(batch, group, depth, count),
+            filters.reshape(group, depth, maps, windows.taps),
+        )
+        return windows.scatter(columns.reshape(batch, group * maps, count, windows.taps))
+
+    exact, magnitude = spread(widen(x), widen(w)), spread(np.abs(widen(x)), np.abs(widen(w)))
+    bias, terms = _bias(b, exact), depth * windows.taps + 1
+    return within_sum(exact + bias, x.dtype, terms, magnitude + np.abs(bias), x, w, b)
+
+
+def _transposed_windows(
+    x: Array,
+    w: Array,
+    version: int,
+    *,
+    auto_pad: str,
+    pads: Ints = None,
+    strides: Ints = None,
+    dilations: Ints = None,
+    output_padding: Ints = None,
+    output_shape: Ints = None,
+) -> Windows:
+    """One window on the output for each pixel of the input."""
+    rank = x.ndim - 2
+    strides = per_axis("strides", strides, rank, least=1)
+    dilations = per_axis("dilations", dilations, rank, least=1)
+    output_padding = per_axis("output_padding", output_padding, rank, least=0)
+    paddings = explicit_pads(auto_pad, pads, rank)
+    extra_at_end = auto_pad == "SAME_UPPER"
+    if output_shape is not None:
+        output_shape = per_axis("output_shape", output_shape, rank, least=0)
+        extra_at_end ^= version == 1  # its equations have the two sides the other way round
+    elif auto_pad in SAME:
+        output_shape = [size * stride for size, stride in zip(x.shape[2:], strides, strict=True)]
+
+    axes = []
+    for at, (count, kernel) in enumerate(zip(x.shape[2:], w.shape[2:], strict=True)):
+        stride, dilation = strides[at], dilations[at]
+        is_small = output_padding[at] < max(stride, dilation)
+        require(is_small or version == 1, "output_padding must be less than stride or dilation")
+        full = stride * (count - 1) + output_padding[at] + extent(kernel, dilation)
+        if output_shape is None:
+            begin, end = paddings[at]
+        elif (total := full - output_shape[at]) < 0:
+            begin, end = 0, total
+        else:
+            begin, end = split_padding(total, extra_at_end=extra_at_end)
+        require(full >= begin + end, "the pads are larger than the output")
+        axes.append(Axis(full - begin - end, kernel, stride, dilation, begin, end, count))
+    return Windows(axes)
+
+
+@implements("DeformConv", versions=[19, 22])
+def deform_conv(
+    x: Array,
+    w: Array,
+    offset: Array,
+    b: Array | None = None,
+    mask: Array | None = None,
+    *,
+    group: int,
+    offset_group: int,
+    **layout: Any,
+) -> Bounded:
+    windows = _windows(x, w, group, **layout)
+    (batch, channels), rank = x.shape[:2], x.ndim - 2
+    count, taps = math.prod(windows.shape), windows.taps
+    require(offset_group > 0 and channels % offset_group == 0, "offset_group must divide C")
+    mask_shape = (batch, offset_group * taps, *windows.shape)
+    require(
+        offset.shape == (batch, mask_shape[1] * rank, *windows.shape), "offset's shape is wrong"
+    )
+    require(mask is None or mask.shape == mask_shape, "mask's shape is wrong")
+    shifts = widen(offset).reshape(batch, offset_group, taps, rank, count)
+    factors = np.ones(mask_shape) if mask is None else widen(mask)
+    factors = factors.reshape(batch, offset_group, taps, count)
+
+    images, depth = widen(x), channels // offset_group
+    columns, sizes, errors = np.zeros((3, batch, channels, count, taps), images.dtype)
+    for image, part in np.ndindex(batch, offset_group):
+        read = []
+        for axis, size in enumerate(windows.image_shape):
+            at = (windows.positions[axis] + shifts[image, part, :, axis].T).ravel()
+            at = at.clip(-2, size + 1)  # anything further out reads nothing either
+            drift = np.abs(widen(round_to(at, x.dtype)) - at)
+            read.append(taps_at(at, LINEAR, drift, epsilon(x.dtype)).inside(size))
+        own = image, slice(part * depth, (part + 1) * depth)
+        samples = sample_points(images[own], read).map(lambda it: it.reshape(depth, count, taps))
+        factor = factors[image, part].T
+        columns[own] = samples.exact * factor
+        sizes[own] = samples.magnitude * np.abs(factor)
+        errors[own] = samples.weight_error * np.abs(factor)
+
+    filters = widen(w)
+    exact = _correlate(columns, filters, group, windows)
+    bias, terms = _bias(b, exact), w.shape[1] * taps + 2**rank + 2
+    magnitude = _correlate(sizes, np.abs(filters), group, windows) + np.abs(bias)
+    error = _correlate(errors, np.abs(filters), group, windows)
+    error += sum_error(terms, magnitude, x.dtype)
+    operands = [widen(it) for it in (x, w, offset, b, mask) if it is not None]
+    if all(np.array_equal(it, np.rint(it)) for it in operands):
+        error = np.where(magnitude <= 2 / epsilon(x.dtype), 0, error)
+    return within(exact + bias, x.dtype, error)
+
+
+@implements("Col2Im", versions=[18])
+def col2im(data: Array, image_shape: Array, block_shape: Array, **layout: Any) -> Array | Bounded:
+    require(data.ndim == 3, "the input must have three axes")
+    windows = slide(tuple(image_shape.tolist()), block_shape.tolist(), **layout)
+    batch, rows, count = data.shape
+    require(count == math.prod(windows.shape), "the number of blocks does not fit the image")
+    require(rows % windows.taps == 0, "the second axis must be a multiple of the block's size")
+    columns = data.reshape(batch, rows // windows.taps, windows.taps, count).swapaxes(2, 3)
+    if data.dtype == object:
+        # Strings cannot be added, so this is right only where the blocks tile the image.
+        images = np.full((*columns.shape[:2], math.prod(windows.image_shape) + 1), "", object)
+        images[..., windows.pixels] = columns
+        return images[..., :-1].reshape(*columns.shape[:2], *windows.image_shape)
+    if not is_float(data):
+        return windows.scatter(columns)
+    exact, magnitude = windows.scatter(widen(columns)), windows.scatter(np.abs(widen(columns)))
+    overlap = windows.scatter(np.ones((1, 1, count, windows.taps)))
+    return within_sum(exact, data.dtype, overlap, magnitude * (overlap > 1), data)
