@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import os
+import re
 import tempfile
 from importlib import import_module
 from typing import Any, ClassVar
@@ -89,11 +90,20 @@ class OnnxRuntime(Adapter):
     def is_unsupported(self, error: Exception) -> bool:
         return declines(error, *_REFUSALS)
 
+    def _session(self, model: bytes) -> Any:
+        try:
+            return self._ort.InferenceSession(
+                model, self._settings, providers=self._providers, enable_fallback=False
+            )
+        except Exception as error:
+            missing = re.search(r"Failed to construct locale with name:([^:]+)", str(error))
+            if missing:
+                raise NotRun(f"the locale {missing[1]} is not installed") from None
+            raise
+
     def run(self, request: Request) -> list[Any]:
         with stage("compile"):
-            session = self._ort.InferenceSession(
-                request.model, self._settings, providers=self._providers, enable_fallback=False
-            )
+            session = self._session(request.model)
             missing = set(self._providers) - set(session.get_providers())
             if missing:
                 raise RuntimeError(f"the session did not use {', '.join(sorted(missing))}")
@@ -124,6 +134,8 @@ class OnnxRuntime(Adapter):
 
     def _feed(self, value: Any) -> Any:
         if isinstance(value, dict):
+            if {np.asarray(item).dtype.name for item in value.values()} != {"float32"}:
+                raise NotRun("the Python API takes only maps that hold some float32 values")
             return {key: np.asarray(item).item() for key, item in value.items()}
         return self._ort_value(value) if isinstance(value, RawTensor) else value
 
