@@ -70,6 +70,14 @@ def special(draw: Draw, shape: Shape) -> Array:
     return draw.random.spread(special_floats(draw.element), shape)
 
 
+@lazy(FLOATS)
+def with_one_nan(draw: Draw, shape: Shape) -> Array:
+    """Values in [-1, 1] and a NaN in the middle, which must reach only what depends on it."""
+    numbers = draw.random.uniform(shape, -1, 1)
+    numbers.flat[numbers.size // 2] = np.nan
+    return draw.array(numbers)
+
+
 @lazy(INTEGERS)
 def extreme(draw: Draw, shape: Shape) -> Array:
     """The type's limits, and integers that float32, int32 or float64 cannot hold."""

@@ -248,6 +248,12 @@ def edges(op: Op) -> Iterator[Recipe]:
         further["no_valid_keys"] = replace(external, inputs=[*external.inputs[:6], [0, 5]])
     for name, recipe in further.items():
         yield from _in_types(recipe, ["float32"], edge=name)
+    # Q * K^T overflows float16, unless Q and K are scaled first as the text says.
+    large = _attention(spread=384, scale=values.verbatim(2.0**-16))
+    yield from _in_types(large, FLOATS[:2], edge="large_before_scaling")
+    plain = _attention()
+    one_nan = replace(plain, inputs=[values.with_one_nan((2, 2, 3, 4)), *plain.inputs[1:]])
+    yield from _in_types(one_nan, FLOATS[:2], edge="one_nan_query")
 
 
 @generator("Attention")
@@ -347,7 +353,9 @@ def unmodified(op: Op) -> Iterator[Recipe]:
     for heads, scale in product(HEADS, (None, EXACT_SCALE)):
         yield _flex(USUAL.grouped(heads), scale=scale, size=heads)
     for name, sizes in SIZE_CLASSES.items():
-        yield _flex(sizes, size=name)
+        # The 16-bit bounds of so long a sum would allow anything.
+        types = {"T1": ["float32", "float64"]} if name == "long" else {}
+        yield replace(_flex(sizes, size=name), types=types)
     yield _flex(Sizes(heads=3), size="uneven_groups").forbidden(
         "q_num_heads must be a multiple of kv_num_heads."
     )

@@ -68,13 +68,6 @@ def _recurrence_weights(draw: Draw, blocks: Shape, hidden: int, symmetric: bool)
     return draw.array(weights.reshape(blocks[0], -1, hidden))
 
 
-@lazy()
-def _with_one_nan(draw: Draw, shape: Shape) -> Array:
-    x = draw.random.uniform(shape, -1.5, 1.5)
-    x[1, 1, 0] = np.nan
-    return draw.array(x)
-
-
 def _layer(op: Op, given: str = "bh", sizes: Sizes = USUAL, **attributes: Any) -> Recipe:
     """A layer with all its outputs, and the optional inputs whose letters are `given`."""
     attributes = {"direction": "forward", "hidden_size": sizes.hidden, **attributes}
@@ -140,6 +133,8 @@ def directions(op: Op) -> Iterator[Recipe]:
         for given in ("", "bhc", OPTIONAL_INPUTS):
             recipe = _layer(op, given, **setting, **variant)
             yield _tagged(recipe, optionals={0: "none", 3: "usual", 5: "all"}[len(given)])
+    if op.has("linear_before_reset"):  # which is true for any value but 0
+        yield _tagged(_layer(op, linear_before_reset=2), optionals="usual")
 
 
 @generator(*RECURRENT)
@@ -150,6 +145,15 @@ def optional_inputs(op: Op) -> Iterator[Recipe]:
         tags = {it.name.lower(): here for it, here in zip(op.spec.inputs[3:], present, strict=True)}
         for direction in DIRECTIONS if op.full else [DIRECTIONS[index % 3]]:
             yield _tagged(_layer(op, given, TWO_STEPS, direction=direction), **tags)
+
+
+@generator(*RECURRENT)
+def sequence_lengths(op: Op) -> Iterator[Recipe]:
+    classes = {"all_short": [2, 1, 1, 2], "all_full": [3] * 4, "all_one": [1] * 4}
+    classes["longest_first"] = [3, 2, 2, 1]
+    for (name, lengths), direction in product(classes.items(), DIRECTIONS):
+        recipe = _layer(op, "blhc", direction=direction)
+        yield _tagged(_with_input(recipe, 4, values.given(lengths).named("batch")), lengths=name)
 
 
 @generator(*RECURRENT)
@@ -203,8 +207,9 @@ def activation_parameters(op: Op) -> Iterator[Recipe]:
     if (op.name, op.version) != ("GRU", 1):  # whose text gives no defaults
         for name in HAVE_DEFAULTS:
             recipe = _activated(op, [*defaults[:-1], name], "reverse", parameters=False)
-            if name == "ThresholdedRelu" and op.name == "LSTM":  # the cell must pass 1
-                recipe = _with_input(recipe, 6, values.moderate((1, 4, 3)))
+            if name == "ThresholdedRelu":  # whose argument must pass 1: an LSTM's cell, or else X's
+                position, shape = (6, (1, 4, 3)) if op.name == "LSTM" else (0, (2, 4, 2))
+                recipe = _with_input(recipe, position, values.moderate(shape))
             yield _tagged(recipe, parameters=f"default_{name}")
 
 
@@ -243,7 +248,7 @@ def extreme_inputs(op: Op) -> Iterator[Recipe]:
     shape = (USUAL.steps, USUAL.batch, USUAL.width)
     plain = _layer(op, "bhc")
     yield _tagged(_with_input(plain, 0, values.uniform(shape, -200, 200)), x="saturating")
-    yield _tagged(_with_input(plain, 0, _with_one_nan(shape)), x="one_nan")
+    yield _tagged(_with_input(plain, 0, values.with_one_nan(shape)), x="one_nan")
 
 
 @generator(*RECURRENT)

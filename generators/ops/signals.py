@@ -23,6 +23,8 @@ TRANSFORMS = {
     "rfft": (1, 0, 1),
     "irfft": (2, 1, 1),
 }
+# A window so long that the 16-bit types cannot hold its indices.
+BEYOND_FLOAT16 = 2051
 # A long sum's bound in a 16-bit type would allow anything.
 WIDE_TYPES = {"T1": ["float32", "float64"]}
 
@@ -159,7 +161,7 @@ def _with_output_type(op: Op, recipe: Recipe) -> Iterator[Recipe]:
 
 @generator(*WINDOWS)
 def window_sizes(op: Op) -> Iterator[Recipe]:
-    for size, periodic in product((10, 9, 2, 1, 0, shapes.LONG), (1, 0)):
+    for size, periodic in product((10, 9, 2, 1, 0, BEYOND_FLOAT16), (1, 0)):
         recipe = Recipe([size], {"periodic": periodic}, tags={"size": size}, data=())
         plain = replace(recipe, types={"T2": ["float32"]})
         if size == 0 and op.has("alpha"):

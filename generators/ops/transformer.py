@@ -58,6 +58,7 @@ def sizes(op: Op) -> Iterator[Recipe]:
     for name, rank, interleaved in product(classes, (4, 3), (0, 1)):
         recipe = _rotary(classes[name], rank=rank, interleaved=interleaved)
         yield replace(recipe, tags={"size": name, "rank": rank})
+    yield replace(_rotary(num_heads=values.verbatim(3)), tags={"size": "heads_written", "rank": 4})
 
 
 @generator("RotaryEmbedding")

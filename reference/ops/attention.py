@@ -144,7 +144,7 @@ def _modified(tracked: Tracked, modifier: Subgraph | None) -> Tracked:
         return widen(result)
 
     rounded = tracked.step(tracked.exact, tracked.error, 1)
-    return rounded.monotonic(modify, 2 * transcendental_ulps(tracked.precision))
+    return rounded.monotonic(modify, transcendental_ulps(tracked.precision) + 2)
 
 
 @implements("FlexAttention", versions=[1])
