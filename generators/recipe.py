@@ -102,6 +102,12 @@ class Recipe:
     invalid: str = ""  # why the specification forbids this
     unspecified: str = ""  # why the specification gives no answer
 
+    def with_input(self, position: int, source: Any) -> Recipe:
+        """The same recipe with one of its inputs replaced."""
+        inputs = list(self.inputs)
+        inputs[position] = source
+        return replace(self, inputs=inputs)
+
     def forbidden(self, reason: str) -> Recipe:
         """The same recipe as an invalid case, if there is a reason."""
         return replace(self, invalid=reason)

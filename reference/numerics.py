@@ -12,6 +12,7 @@ from onnx_conformance.ir.values import Array
 from onnx_conformance.reference.answers import Bounded
 
 DType = np.dtype[Any]
+FLOAT32 = np.dtype(np.float32)
 
 ARITHMETIC_ULPS = 1.0
 DIVISION_ULPS = 2.5

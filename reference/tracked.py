@@ -224,7 +224,3 @@ def concatenate(parts: Sequence[Tracked], axis: int = 0) -> Tracked:
 def stack(parts: Sequence[Tracked], axis: int = 0) -> Tracked:
     exact = np.stack([part.exact for part in parts], axis)
     return Tracked(exact, np.stack([part.error for part in parts], axis), parts[0].precision)
-
-
-def coarsest(*precisions: DType) -> DType:
-    return max(precisions, key=epsilon)

@@ -244,15 +244,13 @@ def edges(op: Op) -> Iterator[Recipe]:
         "zero_scale": _attention(scale=values.verbatim(0.0)),
     }
     if op.has("nonpad_kv_seqlen"):
-        external = _attention(cache="external")
-        further["no_valid_keys"] = replace(external, inputs=[*external.inputs[:6], [0, 5]])
+        further["no_valid_keys"] = _attention(cache="external").with_input(6, [0, 5])
     for name, recipe in further.items():
         yield from _in_types(recipe, ["float32"], edge=name)
     # Q * K^T overflows float16, unless Q and K are scaled first as the text says.
     large = _attention(spread=384, scale=values.verbatim(2.0**-16))
     yield from _in_types(large, FLOATS[:2], edge="large_before_scaling")
-    plain = _attention()
-    one_nan = replace(plain, inputs=[values.with_one_nan((2, 2, 3, 4)), *plain.inputs[1:]])
+    one_nan = _attention().with_input(0, values.with_one_nan((2, 2, 3, 4)))
     yield from _in_types(one_nan, FLOATS[:2], edge="one_nan_query")
 
 
@@ -266,7 +264,7 @@ def doubtful(op: Op) -> Iterator[Recipe]:
         "negative_scale": _attention(scale=values.verbatim(-0.5)).left_open(
             "The text scales Q and K by the square root of `scale`."
         ),
-        "past_key_alone": replace(with_past, inputs=with_past.inputs[:5]).forbidden(
+        "past_key_alone": with_past.with_input(5, None).forbidden(
             "past_key and past_value must be used together."
         ),
         "uneven_groups": _attention(Sizes(heads=3)).forbidden(

@@ -110,12 +110,6 @@ def _tagged(recipe: Recipe, **tags: Any) -> Recipe:
     return replace(recipe, tags=tags)
 
 
-def _with_input(recipe: Recipe, position: int, source: Any) -> Recipe:
-    inputs = list(recipe.inputs)
-    inputs[position] = source
-    return replace(recipe, inputs=inputs)
-
-
 def _variants(op: Op) -> list[dict[str, Any]]:
     """Each setting of the attribute that changes the cell's equations."""
     names = [name for name in ("linear_before_reset", "input_forget") if op.has(name)]
@@ -153,7 +147,7 @@ def sequence_lengths(op: Op) -> Iterator[Recipe]:
     classes["longest_first"] = [3, 2, 2, 1]
     for (name, lengths), direction in product(classes.items(), DIRECTIONS):
         recipe = _layer(op, "blhc", direction=direction)
-        yield _tagged(_with_input(recipe, 4, values.given(lengths).named("batch")), lengths=name)
+        yield _tagged(recipe.with_input(4, values.given(lengths).named("batch")), lengths=name)
 
 
 @generator(*RECURRENT)
@@ -209,7 +203,7 @@ def activation_parameters(op: Op) -> Iterator[Recipe]:
             recipe = _activated(op, [*defaults[:-1], name], "reverse", parameters=False)
             if name == "ThresholdedRelu":  # whose argument must pass 1: an LSTM's cell, or else X's
                 position, shape = (6, (1, 4, 3)) if op.name == "LSTM" else (0, (2, 4, 2))
-                recipe = _with_input(recipe, position, values.moderate(shape))
+                recipe = recipe.with_input(position, values.moderate(shape))
             yield _tagged(recipe, parameters=f"default_{name}")
 
 
@@ -220,7 +214,7 @@ def clipped(op: Op) -> Iterator[Recipe]:
         yield _layer(op, "bhp", TWO_STEPS, direction=direction, clip=0.75, **variant)
     yield _layer(op, "", TWO_STEPS, clip=1.0)
     if op.name == "LSTM":
-        recipe = _with_input(_layer(op, "bc", clip=0.25), 6, values.moderate((1, 4, 3)))
+        recipe = _layer(op, "bc", clip=0.25).with_input(6, values.moderate((1, 4, 3)))
         yield recipe.left_open("The text does not say whether `clip` applies to the cell state.")
 
 
@@ -247,14 +241,14 @@ def sizes(op: Op) -> Iterator[Recipe]:
 def extreme_inputs(op: Op) -> Iterator[Recipe]:
     shape = (USUAL.steps, USUAL.batch, USUAL.width)
     plain = _layer(op, "bhc")
-    yield _tagged(_with_input(plain, 0, values.uniform(shape, -200, 200)), x="saturating")
-    yield _tagged(_with_input(plain, 0, values.with_one_nan(shape)), x="one_nan")
+    yield _tagged(plain.with_input(0, values.uniform(shape, -200, 200)), x="saturating")
+    yield _tagged(plain.with_input(0, values.with_one_nan(shape)), x="one_nan")
 
 
 @generator(*RECURRENT)
 def doubtful(op: Op) -> Iterator[Recipe]:
     def with_lengths(*lengths: int) -> Recipe:
-        return _with_input(_layer(op, "bhl"), 4, list(lengths))
+        return _layer(op, "bhl").with_input(4, list(lengths))
 
     no_last_value = "The text gives no last output value for a sequence of length 0."
     recipes = {
@@ -272,8 +266,12 @@ def doubtful(op: Op) -> Iterator[Recipe]:
     }
     if op.version < TRANSPOSES_R_SINCE:
         asymmetric = _recurrence_weights((1, GATES[op.name]), USUAL.hidden, False)
-        recipes["asymmetric_r"] = _with_input(_layer(op), 2, asymmetric).left_open(
-            "These equations multiply by R, and version 7 corrects that to its transpose."
+        recipes["asymmetric_r"] = (
+            _layer(op)
+            .with_input(2, asymmetric)
+            .left_open(
+                "These equations multiply by R, and version 7 corrects that to its transpose."
+            )
         )
     for name, recipe in recipes.items():
         yield _tagged(recipe, flaw=name)

@@ -143,9 +143,7 @@ def frames(op: Op) -> Iterator[Recipe]:
         "A complex signal has no one-sided transform."
     )
     unequal = _stft("real", "both", (2, 12), 4, 2, framing="window_too_short")
-    yield replace(unequal, inputs=[*unequal.inputs[:3], 5]).forbidden(
-        "The window's length must equal frame_length."
-    )
+    yield unequal.with_input(3, 5).forbidden("The window's length must equal frame_length.")
 
 
 def _with_output_type(op: Op, recipe: Recipe) -> Iterator[Recipe]:

@@ -131,8 +131,7 @@ def gates_and_keys(op: Op) -> Iterator[Recipe]:
     plain = _linear_attention()
 
     def changed(position: int, source: Any, name: str) -> Recipe:
-        inputs = [source if at == position else it for at, it in enumerate(plain.inputs)]
-        return replace(plain, inputs=inputs, tags={"change": name})
+        return replace(plain.with_input(position, source), tags={"change": name})
 
     # A kernel that works in chunks must not divide by the product of such decays.
     yield changed(4, values.uniform((2, 3, 2), -80, -40), "steep_decay")

@@ -64,8 +64,7 @@ def sizes(op: Op) -> Iterator[Recipe]:
 @generator("RotaryEmbedding")
 def doubtful(op: Op) -> Iterator[Recipe]:
     def at_position(position: int) -> Recipe:
-        recipe = _rotary((1, 2, 2, 4))
-        return replace(recipe, inputs=[*recipe.inputs[:3], [[0, position]]])
+        return _rotary((1, 2, 2, 4)).with_input(3, [[0, position]])
 
     recipes = {
         "negative_position": at_position(-1).left_open("The text gives it no meaning."),

@@ -11,15 +11,16 @@ from onnx_conformance.reference.answers import Answer
 from onnx_conformance.reference.axes import broadcast_shape
 from onnx_conformance.reference.heads import merge_heads, repeat_heads, split_heads
 from onnx_conformance.reference.numerics import (
+    FLOAT32,
     DType,
+    coarsest,
     epsilon,
     round_to,
     transcendental_ulps,
     widen,
 )
-from onnx_conformance.reference.tracked import Tracked, coarsest
+from onnx_conformance.reference.tracked import Tracked
 
-FLOAT32 = np.dtype(np.float32)
 PADS_MASK_SINCE = 24
 
 

@@ -18,7 +18,7 @@ from onnx_conformance.ir.types import BY_CODE, BY_DTYPE
 from onnx_conformance.ir.values import Array
 from onnx_conformance.reference import implements, require
 from onnx_conformance.reference.answers import Judged
-from onnx_conformance.reference.numerics import DType, epsilon, round_to, widen
+from onnx_conformance.reference.numerics import FLOAT32, DType, epsilon, round_to, widen
 
 FALSE_ALARM = 1e-11
 # The shares of a distribution at which the draws below its quantile are counted.
@@ -99,7 +99,7 @@ def _float_type(dtype: int) -> DType:
 
 def _precision(dtype: DType) -> float:
     """Attributes are float32, and arithmetic on them may be too."""
-    return max(epsilon(dtype), epsilon(np.dtype(np.float32)))
+    return max(epsilon(dtype), epsilon(FLOAT32))
 
 
 @implements("RandomNormal", versions=[1, 22])

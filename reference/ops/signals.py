@@ -13,6 +13,7 @@ from onnx_conformance.reference import implements, require
 from onnx_conformance.reference.answers import Answer, Bounded, Either, Judged
 from onnx_conformance.reference.axes import normal_axis
 from onnx_conformance.reference.numerics import (
+    FLOAT32,
     DType,
     epsilon,
     is_float,
@@ -22,7 +23,6 @@ from onnx_conformance.reference.numerics import (
     within,
 )
 
-FLOAT32 = np.dtype(np.float32)
 # How far from its place on the mel scale a triangle's corner may be moved to meet a bin.
 SNAPPING_BINS = 1.5
 

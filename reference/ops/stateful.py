@@ -8,8 +8,8 @@ from onnx_conformance.ir.values import Array
 from onnx_conformance.reference import Context, implements, require
 from onnx_conformance.reference.answers import Answer
 from onnx_conformance.reference.heads import merge_heads, repeat_heads, split_heads
-from onnx_conformance.reference.numerics import sum_error, widen
-from onnx_conformance.reference.tracked import Tracked, coarsest, stack
+from onnx_conformance.reference.numerics import FLOAT32, coarsest, sum_error, widen
+from onnx_conformance.reference.tracked import Tracked, stack
 
 # The text fixes the recurrence's precision from this version.
 COMPUTES_IN_FLOAT32_SINCE = 29
@@ -38,7 +38,7 @@ def linear_attention(
     require(not v_num_heads or q_num_heads == kv_num_heads, "v_num_heads excludes query groups")
     state_type = query.dtype if past_state is None else past_state.dtype
     in_float32 = context.op.version >= COMPUTES_IN_FLOAT32_SINCE
-    precision = np.dtype(np.float32) if in_float32 else coarsest(query.dtype, state_type)
+    precision = FLOAT32 if in_float32 else coarsest(query.dtype, state_type)
 
     heads, output_heads = v_num_heads or kv_num_heads, v_num_heads or q_num_heads
     q = Tracked.of(repeat_heads(split_heads(query, q_num_heads), output_heads, 2), precision)

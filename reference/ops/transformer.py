@@ -11,10 +11,8 @@ from onnx_conformance.ir.values import Array
 from onnx_conformance.reference import implements, require
 from onnx_conformance.reference.answers import Bounded
 from onnx_conformance.reference.heads import split_heads
-from onnx_conformance.reference.numerics import epsilon, erf, widen
+from onnx_conformance.reference.numerics import FLOAT32, epsilon, erf, widen
 from onnx_conformance.reference.tracked import Tracked, concatenate, stack
-
-FLOAT32 = np.dtype(np.float32)
 
 
 @implements("RotaryEmbedding", versions=[23])
