@@ -1,0 +1,107 @@
+"""The optimizers and Gradient, of the domain ai.onnx.preview.training."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from onnx_conformance.ir.values import Array
+from onnx_conformance.reference import Context, implements, require
+from onnx_conformance.reference.answers import Bounded
+from onnx_conformance.reference.differentiation import gradients
+from onnx_conformance.reference.numerics import coarsest, transcendental_ulps
+from onnx_conformance.reference.tracked import Tracked
+
+
+def _each_tensor(
+    update: Callable[..., Sequence[Tracked]], rate: Array, tensors: Sequence[Array], kinds: int
+) -> list[Bounded]:
+    """`update(rate, x, gradient, *state)` gives the new x and state of one optimized tensor.
+
+    Inputs and outputs list all tensors of one kind before those of the next.
+    """
+    require(tensors and len(tensors) % kinds == 0, f"each optimized tensor needs {kinds} inputs")
+    count = len(tensors) // kinds
+    updated = []
+    for position in range(count):
+        own = tensors[position::count]
+        precision = coarsest(rate.dtype, *(it.dtype for it in own))
+        results = update(*(Tracked.of(it, precision) for it in (rate, *own)))
+        before = (own[0], *own[2:])
+        updated.append([new.bounded(old.dtype) for new, old in zip(results, before, strict=True)])
+    return [answer for kind in zip(*updated, strict=True) for answer in kind]
+
+
+@implements("Adagrad", versions=[1])
+def adagrad(
+    rate: Array,
+    count: Array,
+    *tensors: Array,
+    decay_factor: float,
+    epsilon: float,
+    norm_coefficient: float,
+) -> list[Bounded]:
+    def update(r: Tracked, x: Tracked, g: Tracked, h: Tracked) -> list[Tracked]:
+        r = r / (1 + r.constant(count) * decay_factor)
+        g = norm_coefficient * x + g
+        h = h + g * g
+        return [x - r * g / (h.sqrt() + epsilon), h]
+
+    return _each_tensor(update, rate, tensors, kinds=3)
+
+
+@implements("Adam", versions=[1])
+def adam(
+    rate: Array,
+    count: Array,
+    *tensors: Array,
+    alpha: float,
+    beta: float,
+    epsilon: float,
+    norm_coefficient: float,
+    norm_coefficient_post: float,
+) -> list[Bounded]:
+    steps = count.item()
+
+    def update(r: Tracked, x: Tracked, g: Tracked, v: Tracked, h: Tracked) -> list[Tracked]:
+        def complement(coefficient: float, power: int = 1) -> Tracked:
+            ulps = transcendental_ulps(r.precision) if power > 1 else 0
+            return 1 - r.constant(coefficient).monotonic(lambda it: it**power, ulps)
+
+        g = norm_coefficient * x + g
+        v = alpha * v + complement(alpha) * g
+        h = beta * h + complement(beta) * g * g
+        if steps > 0:
+            r = r * complement(beta, steps).sqrt() / complement(alpha, steps)
+        x = x - r * v / (h.sqrt() + epsilon)
+        return [complement(norm_coefficient_post) * x, v, h]
+
+    return _each_tensor(update, rate, tensors, kinds=4)
+
+
+@implements("Momentum", versions=[1])
+def momentum(
+    rate: Array,
+    count: Array,
+    *tensors: Array,
+    alpha: float,
+    beta: float,
+    mode: str,
+    norm_coefficient: float,
+) -> list[Bounded]:
+    require(mode in ("standard", "nesterov"), "the mode is standard or nesterov")
+
+    def update(r: Tracked, x: Tracked, g: Tracked, v: Tracked) -> list[Tracked]:
+        g = norm_coefficient * x + g
+        v = alpha * v + (beta if count.item() > 0 else 1) * g
+        return [x - r * (v if mode == "standard" else g + alpha * v), v]
+
+    return _each_tensor(update, rate, tensors, kinds=3)
+
+
+@implements("Gradient", versions=[1])
+def gradient(
+    *inputs: Array, xs: Sequence[str], y: str, zs: Sequence[str] = (), context: Context
+) -> list[Bounded]:
+    require(len(inputs) == len(xs) + len(zs), "each name in xs and zs needs one input")
+    point = dict(zip([*xs, *zs], inputs, strict=True))
+    return [it.bounded() for it in gradients(y, xs, point, context)]
