@@ -84,8 +84,9 @@ def _linear_variants(scores: int) -> Iterator[Recipe]:
         yield _changed(_linear(scores, transform), "plain")
     for name, shape in _BATCHES.items():
         yield _changed(_linear(scores, shape=shape), name)
-    for transform in ("SOFTMAX", "LOGISTIC"):
-        apart = [200.0, -200.0, 199.0][:scores]
+    # One score alone saturates to 1, so the top class is the same before and after the transform.
+    for transform, third in (("SOFTMAX", 199.0), ("LOGISTIC", -20.0)):
+        apart = [200.0, -200.0, third][:scores]
         yield _changed(plain, "far_apart", intercepts=apart, post_transform=transform)
     wide = replace(plain, inputs=[values.uniform(BATCH, 2**30, 2**40)])
     yield _changed(wide, "large_features")
