@@ -7,7 +7,7 @@ from importlib.util import find_spec
 from typing import Any
 
 from onnx_conformance.backends.adapter import Adapter, NotRun, Request, stage
-from onnx_conformance.backends.adapters.common import require_known_opset, types_of
+from onnx_conformance.backends.adapters.common import declines, require_known_opset, types_of
 from onnx_conformance.backends.wire import is_narrow, with_arrays
 
 
@@ -26,6 +26,9 @@ class OnnxReference(Adapter):
 
     def version(self) -> str:
         return self._onnx.__version__
+
+    def is_unsupported(self, error: Exception) -> bool:
+        return declines(error)
 
     def run(self, request: Request) -> list[Any]:
         with stage("import"):
