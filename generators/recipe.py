@@ -108,6 +108,15 @@ class Recipe:
         inputs[position] = source
         return replace(self, inputs=inputs)
 
+    def in_one_type(self, params: Collection[str], names: Sequence[str]) -> list[Recipe]:
+        """A copy for each of `names`, in which all these type parameters have that type.
+
+        Pairs seldom give two parameters the same type, yet that is all that most backends run.
+        """
+        names = [it for it in names if all(it in self.types.get(param, names) for param in params)]
+        kept = names[:1] if self.invalid or self.unspecified else names
+        return [replace(self, types={**self.types, **dict.fromkeys(params, (it,))}) for it in kept]
+
     def forbidden(self, reason: str) -> Recipe:
         """The same recipe as an invalid case, if there is a reason."""
         return replace(self, invalid=reason)
