@@ -31,17 +31,19 @@ def quantized(
             return convert(numbers + zero_point, target, saturate=saturate)
         return convert(np.clip(np.rint(numbers) + zero_point, *target.limits), target)
 
-    def answer(value: Array, bound: Array | float = 0.0) -> Bounded:
+    def answer(value: Array) -> Array | Bounded:
         """The text does not fix the sign of a zero."""
-        return Bounded(value, value if target.is_integer else value.astype(np.float64), bound)
+        return value if target.is_integer else Bounded(value, value.astype(np.float64), 0.0)
 
     value, least, greatest = rounded(steps), rounded(low), rounded(high)
     if least.tobytes() == greatest.tobytes() == value.tobytes():
-        return value if target.is_integer else answer(value)
+        return answer(value)
     # Both ends are right, and so is all that lies between them.
     centre = rounded((low + high) / 2)
     first, middle, last = (it.astype(np.float64) for it in (least, centre, greatest))
     reach = np.maximum(last - middle, middle - first)
     has_inside = (first < middle) & (middle < last) & np.isfinite(reach)
-    inside = answer(centre, np.where(has_inside, reach, 0))
+    inside = Bounded(
+        centre, centre if target.is_integer else middle, np.where(has_inside, reach, 0)
+    )
     return Either([answer(value), answer(least), answer(greatest), inside])

@@ -10,7 +10,8 @@ import numpy as np
 from onnx_conformance.ir.types import BY_DTYPE
 from onnx_conformance.ir.values import Array
 from onnx_conformance.reference import Context, implements, require
-from onnx_conformance.reference.answers import Bounded, Either
+from onnx_conformance.reference.answers import Answer, Bounded
+from onnx_conformance.reference.grids import is_power_of_two, quantized
 from onnx_conformance.reference.interpolation import LINEAR, sample_points, taps_at
 from onnx_conformance.reference.numerics import (
     epsilon,
@@ -111,7 +112,7 @@ def qlinear_conv(
     y_zero_point: Array,
     b: Array | None = None,
     **attributes: Any,
-) -> Either:
+) -> Answer:
     require(w_scale.size == w_zero_point.size, "a scale and its zero point need the same shape")
     require(x_scale.size == y_scale.size == y_zero_point.size == 1, "x and y need scalar scales")
     sums = widen(conv_integer(x, w, x_zero_point, w_zero_point, **attributes))
@@ -124,12 +125,11 @@ def qlinear_conv(
     distances.append(np.abs(w.astype(np.int64) - _per_channel(w_zero_point, w, axis=0)))
     magnitude = conv_integer(*distances, **attributes) + np.abs(bias)
     error = sum_error(math.prod(w.shape[1:]) + 4, magnitude * np.abs(factor), x_scale.dtype)
-    if all(np.all(np.frexp(scale)[0] == 0.5) for scale in (x_scale, w_scale, y_scale)):
+    if all(is_power_of_two(scale).all() for scale in (x_scale, w_scale, y_scale)):
         error = np.where(magnitude <= 2 / epsilon(x_scale.dtype), 0, error)
 
-    limits = BY_DTYPE[y_zero_point.dtype].limits
-    levels = [np.rint(it) + y_zero_point.item() for it in (exact, exact - error, exact + error)]
-    return Either([it.clip(*limits).astype(y_zero_point.dtype) for it in levels])
+    zero_point = widen(y_zero_point).reshape(())
+    return quantized(exact, exact - error, exact + error, zero_point, BY_DTYPE[y_zero_point.dtype])
 
 
 @implements("ConvTranspose", versions=[1, 11, 22])
