@@ -4,14 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import wraps
 from typing import Any
 
 import numpy as np
 
-from onnx_conformance.generators import Draw, Lazy, Op, Recipe, generator, lazy, shapes, values
+from onnx_conformance.generators import Op, Recipe, generator, shapes, values
 from onnx_conformance.generators.operator import AXIS_OUT_OF_RANGE
+from onnx_conformance.generators.registry import Recipes
+from onnx_conformance.generators.statistics import balanced, gains, hard_data, with_first
 from onnx_conformance.ir.types import ELEMENTS, FLOATS
-from onnx_conformance.ir.values import Array, Shape
+from onnx_conformance.ir.values import Shape
 
 # Statistics are over few elements, which keeps the bounds of the 16-bit types tight.
 IMAGE: Shape = (2, 4, 3, 2)
@@ -26,62 +29,24 @@ CHANNEL_SHAPES: dict[str, Shape] = {
     "no_batch": (0, 4, 3, 2),
 }
 # A power of two that is large enough to change every answer.
-LARGE_EPSILON = 4.0
+LARGE_EPSILON = 64.0
 STASH_TYPES = ("float32", "float64", "float16", "bfloat16")
-
-
-@lazy()
-def _balanced(draw: Draw, shape: Shape, size: float = 1.0, mean: float = 0.75) -> Array:
-    """Neighbours lie on opposite sides of `mean`, so no variance is near zero by chance."""
-    signs = 1 - 2 * (np.indices(shape).sum(axis=0) % 2)
-    return draw.array(signs * draw.random.uniform(shape, 1, 4) * size + mean * size)
-
-
-@lazy()
-def _far_from_zero(draw: Draw, shape: Shape, precision: str | None) -> Array:
-    """The mean's square leaves no digit for the variance, in the type that computes them."""
-    digits = min(it.finfo.nmant for it in (draw.element, ELEMENTS[precision or draw.type]))
-    return _balanced(shape, 1.0, 2.0 ** (digits // 2 + 3))(draw)
-
-
-@lazy()
-def _with_first(draw: Draw, shape: Shape, number: float) -> Array:
-    data = _balanced(shape)(draw)
-    data.flat[0] = number
-    return data
-
-
-@lazy()
-def _gains(draw: Draw, shape: Shape) -> Array:
-    signs = draw.random.spread(np.array([1, 1, -1]), shape)
-    return draw.array(signs * draw.random.uniform(shape, 0.5, 2))
-
-
-def _data_classes(shape: Shape) -> dict[str, Lazy]:
-    return {
-        "tiny": _balanced(shape, 2.0**-9),  # the default epsilon is of the variance's size
-        "large": _balanced(shape, 256.0),  # the squares overflow float16
-        "nan": _with_first(shape, np.nan),  # it spoils its own group and no other
-        "zeros": values.whole(shape, 0, 0),
-    }
-
-
-def _hard_data(
-    plain: Recipe, shape: Shape, *, widens: bool, centred: bool = True, stash: str | None = None
-) -> Iterator[Recipe]:
-    """`widens` if the text computes 16-bit types in float32; `centred` if it subtracts a mean."""
-    classes = _data_classes(shape)
-    narrowed = {} if widens else {"large": FLOATS - {"float16"}, "tiny": FLOATS - {"float16"}}
-    if centred:
-        classes["large_mean"] = _far_from_zero(shape, stash)
-        narrowed["large_mean"] = FLOATS if widens else frozenset({"float32", "float64"})
-    for name, data in classes.items():
-        types = {"T": narrowed.get(name, FLOATS)}
-        yield replace(plain, inputs=[data, *plain.inputs[1:]], tags={"data": name}, types=types)
 
 
 def _with(recipe: Recipe, **attributes: Any) -> Recipe:
     return replace(recipe, attributes={**recipe.attributes, **attributes})
+
+
+def _in_one_type(recipes: Recipes) -> Recipes:
+    """Gives all inputs the same type, as most models do. `mixed_types` has the other choices."""
+
+    @wraps(recipes)
+    def tied(op: Op) -> Iterator[Recipe]:
+        params = {formal.type for formal in op.spec.inputs}
+        for recipe in recipes(op):
+            yield from recipe.in_one_type(params, op.types()) if len(params) > 1 else [recipe]
+
+    return tied
 
 
 def _channel_shapes(op: Op) -> dict[str, Shape]:
@@ -98,7 +63,7 @@ def _batch(op: Op, name: str, shape: Shape, *, training: bool, spatial: bool = T
         "spatial": int(spatial) if op.has("spatial") else None,
     }
     return Recipe(
-        [_balanced(shape), _gains(each), values.moderate(each), *statistics],
+        [balanced(shape), gains(each), values.moderate(each), *statistics],
         attributes,
         {"shape": name},
         outputs=len(op.spec.outputs) if training else 1,
@@ -116,6 +81,7 @@ def _batch_shapes(op: Op) -> dict[str, Shape]:
 
 
 @generator("BatchNormalization")
+@_in_one_type
 def inference(op: Op) -> Iterator[Recipe]:
     for name, shape in _batch_shapes(op).items():
         yield _batch(op, name, shape, training=False)
@@ -136,6 +102,7 @@ def inference(op: Op) -> Iterator[Recipe]:
 
 
 @generator("BatchNormalization")
+@_in_one_type
 def given_statistics(op: Op) -> Iterator[Recipe]:
     plain = _batch(op, "image", IMAGE, training=False)
     data, *parameters, variance = plain.inputs
@@ -143,7 +110,7 @@ def given_statistics(op: Op) -> Iterator[Recipe]:
     dead = [data, *parameters, values.given([0, 2.0**-14, 1, 0])]
     yield replace(plain, inputs=dead, tags={"data": "zero_variance"})
     for name, number in (("nan", np.nan), ("infinite", np.inf)):
-        inputs = [_with_first(IMAGE, number), *parameters, variance]
+        inputs = [with_first(IMAGE, number), *parameters, variance]
         yield replace(plain, inputs=inputs, tags={"data": name})
 
 
@@ -154,6 +121,7 @@ def _in_training(op: Op, recipe: Recipe) -> Recipe:
 
 
 @generator("BatchNormalization")
+@_in_one_type
 def training(op: Op) -> Iterator[Recipe]:
     plain = _batch(op, "image", (2, 4, 1, 3), training=True)
     yield _in_training(op, plain)
@@ -171,20 +139,32 @@ def training(op: Op) -> Iterator[Recipe]:
 
 
 @generator("BatchNormalization", versions=[7, 9, 14, 15])
+@_in_one_type
 def training_data(op: Op) -> Iterator[Recipe]:
     shape = (2, 4, 1, 3)
     plain = _batch(op, "image", shape, training=True)
-    for recipe in _hard_data(plain, shape, widens=op.version >= 15):
-        if recipe.tags["data"] == "large":  # the running variance must fit its type
-            statistics = {"U", "T2"} & op.spec.type_params.keys()
-            fitting = dict.fromkeys(statistics, FLOATS - {"float16"})
-            recipe = replace(recipe, types={**recipe.types, **fitting})
-        yield recipe
+    for recipe in hard_data(plain, shape, widens=op.version >= 15):
+        is_large = recipe.tags["data"] == "large"  # float16 cannot hold the running variance
+        yield replace(recipe, types={"T": FLOATS - {"float16"}}) if is_large else recipe
+
+
+@generator("BatchNormalization", versions=[14, 15])
+@generator("RMSNormalization")
+def mixed_types(op: Op) -> Iterator[Recipe]:
+    if op.name == "RMSNormalization":
+        yield replace(_layer(op, "rank3", CUBE), every_type=True)
+        return
+    for is_training in (False, True):
+        yield replace(_batch(op, "image", (2, 4, 1, 3), training=is_training), every_type=True)
+    if op.version >= 15:
+        large = _batch(op, "large", (2, 4, 1, 3), training=True)
+        large = large.with_input(0, balanced((2, 4, 1, 3), 256.0))
+        yield replace(large, types={"T": ["float16"], "T1": ["float16"], "T2": ["float32"]})
 
 
 def _per_channel(name: str, shape: Shape, count: int | None = None, **attributes: Any) -> Recipe:
     each = (shape[1] if count is None else count,)
-    inputs = [_balanced(shape), _gains(each), values.moderate(each)]
+    inputs = [balanced(shape), gains(each), values.moderate(each)]
     return Recipe(inputs, attributes, {"shape": name})
 
 
@@ -201,7 +181,7 @@ def instances(op: Op) -> Iterator[Recipe]:
 
 @generator("InstanceNormalization")
 def instance_data(op: Op) -> Iterator[Recipe]:
-    yield from _hard_data(_per_channel("image", IMAGE), IMAGE, widens=False)
+    yield from hard_data(_per_channel("image", IMAGE), IMAGE, widens=False)
 
 
 def _stash(name: str) -> int:
@@ -236,13 +216,13 @@ def groups(op: Op) -> Iterator[Recipe]:
 @generator("GroupNormalization", versions=[21])
 def group_data(op: Op) -> Iterator[Recipe]:
     plain = _per_channel("image", IMAGE, num_groups=2)
-    for recipe in _hard_data(plain, IMAGE, widens=True, stash="float32"):
+    for recipe in hard_data(plain, IMAGE, widens=True, stash="float32"):
         is_open = recipe.tags["data"] == "large_mean"
         yield recipe.left_open("The function body's variance cancels here." if is_open else "")
 
 
 def _layer(op: Op, name: str, shape: Shape, axis: int = -1, **attributes: Any) -> Recipe:
-    inputs = [_balanced(shape), _gains(shape[axis:])]
+    inputs = [balanced(shape), gains(shape[axis:])]
     if op.has("B"):
         inputs.append(values.moderate(shape[axis:]))
     return Recipe(inputs, {"axis": axis, **attributes}, {"shape": name})
@@ -255,6 +235,7 @@ def _with_statistics(op: Op, recipe: Recipe, stash: str = "float32") -> Recipe:
 
 
 @generator("LayerNormalization", "RMSNormalization")
+@_in_one_type
 def layers(op: Op) -> Iterator[Recipe]:
     for axis in (-1, -2, -3, 0, 1, 2):
         yield _layer(op, "rank3", CUBE, axis)
@@ -271,6 +252,7 @@ def layers(op: Op) -> Iterator[Recipe]:
 
 
 @generator("LayerNormalization", "RMSNormalization")
+@_in_one_type
 def broadcast_scale(op: Op) -> Iterator[Recipe]:
     plain = _layer(op, "rank3", CUBE, 1)
     layouts: dict[str, Shape] = {
@@ -284,13 +266,13 @@ def broadcast_scale(op: Op) -> Iterator[Recipe]:
     }
     data, scale, *bias = plain.inputs
     for name, shape in layouts.items():
-        recipe = replace(plain, inputs=[data, _gains(shape), *bias], tags={"scale": name})
+        recipe = replace(plain, inputs=[data, gains(shape), *bias], tags={"scale": name})
         if op.name == "RMSNormalization" and len(shape) == 3:
             recipe = recipe.left_open("The text broadcasts scale to X, or to the normalized shape.")
         yield recipe
         if bias:
-            yield replace(plain, inputs=[data, scale, _gains(shape)], tags={"bias": name})
-    mismatched = replace(plain, inputs=[data, _gains((3,)), *bias], tags={"scale": "mismatched"})
+            yield replace(plain, inputs=[data, scale, gains(shape)], tags={"bias": name})
+    mismatched = replace(plain, inputs=[data, gains((3,)), *bias], tags={"scale": "mismatched"})
     yield mismatched.forbidden("The scale must broadcast to X.")
 
 
@@ -322,9 +304,10 @@ def stashed(op: Op) -> Iterator[Recipe]:
 
 
 @generator("LayerNormalization", "RMSNormalization")
+@_in_one_type
 def layer_data(op: Op) -> Iterator[Recipe]:
     plain, centred = _layer(op, "rank3", CUBE), op.name == "LayerNormalization"
-    for recipe in _hard_data(plain, CUBE, widens=True, centred=centred, stash="float32"):
+    for recipe in hard_data(plain, CUBE, widens=True, centred=centred, stash="float32"):
         yield _with_statistics(op, recipe)
 
 
@@ -332,14 +315,14 @@ def layer_data(op: Op) -> Iterator[Recipe]:
 def norms(op: Op) -> Iterator[Recipe]:
     for order in (2, 1):
         for axis in (-1, 0, 1):
-            yield Recipe([_balanced((3, 4))], {"p": order, "axis": axis}, {"shape": "matrix"})
+            yield Recipe([balanced((3, 4))], {"p": order, "axis": axis}, {"shape": "matrix"})
         # The text says "matrix", but onnx's own cases have other ranks.
         for axis in (-1, 0, 1, -2, -3):
-            yield Recipe([_balanced(CUBE)], {"p": order, "axis": axis}, {"shape": "rank3"})
+            yield Recipe([balanced(CUBE)], {"p": order, "axis": axis}, {"shape": "rank3"})
         others = {"rank1": (5,), "long": (2, shapes.LONG), "one_column": (3, 1), "no_rows": (0, 3)}
         for name, shape in others.items():
-            yield Recipe([_balanced(shape)], {"p": order}, {"shape": name})
-    plain = Recipe([_balanced((3, 4))], tags={"shape": "matrix"})
+            yield Recipe([balanced(shape)], {"p": order}, {"shape": name})
+    plain = Recipe([balanced((3, 4))], tags={"shape": "matrix"})
     yield _with(plain, p=3).forbidden("Only 1 and 2 are supported.")
     yield _with(plain, axis=2).forbidden(AXIS_OUT_OF_RANGE)
 
@@ -351,15 +334,15 @@ def norm_data(op: Op) -> Iterator[Recipe]:
         plain = Recipe([zero_row], {"p": order}, {"data": "zero_row"})
         yield plain
         # The norm is far below the epsilon that other libraries clamp it to.
-        minute = replace(plain, inputs=[_balanced((3, 4), 2.0**-50)], tags={"data": "minute"})
+        minute = replace(plain, inputs=[balanced((3, 4), 2.0**-50)], tags={"data": "minute"})
         yield replace(minute, types={"T": FLOATS - {"float16"}})
-        yield from _hard_data(plain, (3, 4), widens=False, centred=False)
+        yield from hard_data(plain, (3, 4), widens=False, centred=False)
 
 
 @generator("MeanVarianceNormalization")
 def chosen_axes(op: Op) -> Iterator[Recipe]:
     def over(name: str, shape: Shape, axes: list[int] | None) -> Recipe:
-        return Recipe([_balanced(shape)], {"axes": axes}, {"axes": name})
+        return Recipe([balanced(shape)], {"axes": axes}, {"axes": name})
 
     yield over("default", (2, 3, 2, 2), None)
     yield over("spatial", IMAGE, [2, 3])
@@ -383,7 +366,7 @@ def chosen_axes(op: Op) -> Iterator[Recipe]:
 @generator("MeanVarianceNormalization")
 def variance_data(op: Op) -> Iterator[Recipe]:
     shape, is_stable = (2, 3, 2, 2), op.version >= 29
-    for recipe in _hard_data(Recipe([None]), shape, widens=is_stable, centred=is_stable):
+    for recipe in hard_data(Recipe([None]), shape, widens=is_stable, centred=is_stable):
         if recipe.tags["data"] == "zeros" and op.version == 9:
             recipe = recipe.left_open("The text divides by zero, and the function body does not.")
         elif recipe.tags["data"] == "zeros" and not is_stable:
@@ -391,7 +374,7 @@ def variance_data(op: Op) -> Iterator[Recipe]:
         yield recipe
     if op.version >= 13:
         # The deviation is of epsilon's size, which shows on which side of the root that is added.
-        minute = _balanced(shape, 2.0**-30)
+        minute = balanced(shape, 2.0**-30)
         yield Recipe([minute], tags={"data": "minute"}, types={"T": FLOATS - {"float16"}})
 
 
@@ -399,23 +382,23 @@ def variance_data(op: Op) -> Iterator[Recipe]:
 def regions(op: Op) -> Iterator[Recipe]:
     # With the default alpha, the neighbours hardly change the answer.
     for size in (3, 1, 2, 4, 5, 9):
-        yield Recipe([_balanced((2, 6, 1, 3))], {"size": size, "alpha": 0.5}, {"shape": "image"})
+        yield Recipe([balanced((2, 6, 1, 3))], {"size": size, "alpha": 0.5}, {"shape": "image"})
     others = {name: it for name, it in _channel_shapes(op).items() if name != "image"}
     for name, shape in (others | {"batch_over_channels": (5, 3, 1, 2)}).items():
-        yield Recipe([_balanced(shape)], {"size": 3, "alpha": 0.5}, {"shape": name})
+        yield Recipe([balanced(shape)], {"size": 3, "alpha": 0.5}, {"shape": name})
 
 
 @generator("LRN")
 def coefficients(op: Op) -> Iterator[Recipe]:
     for row in op.combine(alpha=(None, 2.0), beta=(None, 0.5, 1.0, 1.25), bias=(None, 2.5, 0.0)):
         size = 16.0 if row["alpha"] is None else 1.0
-        yield Recipe([_balanced((2, 5, 1, 2), size)], {"size": 3, **row})
+        yield Recipe([balanced((2, 5, 1, 2), size)], {"size": 3, **row})
 
 
 @generator("LRN")
 def outlier(op: Op) -> Iterator[Recipe]:
     """A running sum carries the first channel's value beyond its region."""
     for name, number in (("large", 2.0**14), ("nan", np.nan)):
-        data = _with_first((1, 6, 1, 2), number)
+        data = with_first((1, 6, 1, 2), number)
         types = {"T": FLOATS - {"float16"} if name == "large" else FLOATS}
         yield Recipe([data], {"size": 3, "alpha": 0.5}, {"first": name}, types)

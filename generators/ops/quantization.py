@@ -4,17 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import wraps
 from typing import Any
 
 import numpy as np
 
 from onnx_conformance.generators import Draw, Lazy, Op, Recipe, generator, lazy, shapes, values
 from onnx_conformance.generators.operator import AXIS_OUT_OF_RANGE
+from onnx_conformance.generators.registry import Recipes
 from onnx_conformance.ir.types import ELEMENTS, FLOATS, INTEGERS, Element
 from onnx_conformance.ir.values import Array, Shape
 
 BOTH = ("QuantizeLinear", "DequantizeLinear")
 CUBE = shapes.BY_RANK[3]
+COMMON_FLOATS = ("float32", "float16", "bfloat16")
 FLOAT8 = frozenset(name for name in FLOATS if ELEMENTS[name].bits == 8)
 # What every input type holds, float16 included.
 LARGEST_INPUT = 64000
@@ -60,12 +63,12 @@ def _scale_type(op: Op, draw: Draw) -> str:
     return draw.types.get(op.spec.inputs[1].type, "float32")
 
 
-def _nominal_scales(op: Op, types: Draw, layout: Layout) -> Array:
+def _nominal_scales(op: Op, draw: Draw, layout: Layout) -> Array:
     """Powers of two that differ between neighbours. The data is drawn to suit them."""
     positions = np.indices(layout.scale_shape).sum(axis=0)
     if op.name == "DequantizeLinear":
         return np.ldexp(1.0, -1 - positions % 3)
-    is_integer = "int32" in (_scale_type(op, types), types.types["T1"])
+    is_integer = "int32" in (_scale_type(op, draw), draw.types["T1"])
     return np.ldexp(1.0, (1 if is_integer else -3) + positions % 3)
 
 
@@ -160,15 +163,16 @@ def _only(op: Op, recipe: Recipe, quantized: frozenset[str], **types: frozenset[
     return replace(recipe, types={**recipe.types, _quantized_param(op): quantized, **types})
 
 
-def _fitted(op: Op, recipes: Iterator[Recipe]) -> Iterator[Recipe]:
-    """Without output_dtype, DequantizeLinear's output has the scale's type."""
-    for recipe in recipes:
-        if op.name == "DequantizeLinear" and op.has("output_dtype"):
-            names = op.types("T3")[: 1 if recipe.invalid or recipe.unspecified else None]
-            for name in names:
-                yield replace(recipe, types={**recipe.types, "T2": [name], "T3": [name]})
-        else:
-            yield recipe
+def _in_one_float_type(recipes: Recipes) -> Recipes:
+    """From version 23 the scale has a type of its own. Most models give it the float tensor's."""
+
+    @wraps(recipes)
+    def tied(op: Op) -> Iterator[Recipe]:
+        params = ("T1", "T2") if op.name == "QuantizeLinear" else ("T2", "T3")
+        for recipe in recipes(op):
+            yield from recipe.in_one_type(params, COMMON_FLOATS) if op.version >= 23 else [recipe]
+
+    return tied
 
 
 def _without_zero_point(op: Op, recipe: Recipe) -> Recipe:
@@ -176,7 +180,9 @@ def _without_zero_point(op: Op, recipe: Recipe) -> Recipe:
     return _only(op, bare, frozenset({"uint8"})) if op.name == "QuantizeLinear" else bare
 
 
-def _per_tensor(op: Op) -> Iterator[Recipe]:
+@generator(*BOTH)
+@_in_one_float_type
+def per_tensor(op: Op) -> Iterator[Recipe]:
     for name in ("rank3", "scalar", "long", "empty"):
         yield _recipe(op, Layout(shapes.CLASSES[name]), {"shape": name})
     yield _without_zero_point(op, _recipe(op, Layout(CUBE), {"shape": "no_zero_point"}))
@@ -187,12 +193,9 @@ def _per_tensor(op: Op) -> Iterator[Recipe]:
     )
 
 
-@generator(*BOTH)
-def per_tensor(op: Op) -> Iterator[Recipe]:
-    return _fitted(op, _per_tensor(op))
-
-
-def _per_axis(op: Op) -> Iterator[Recipe]:
+@generator(*BOTH, versions=[13, 19, 21, 23, 24, 25, 28])
+@_in_one_float_type
+def per_axis(op: Op) -> Iterator[Recipe]:
     for axis in (1, 0, -1):
         yield _recipe(op, Layout(CUBE, axis), {"shape": "rank3"})
     yield _recipe(op, Layout((3, 3, 3), -1), {"shape": "cube"})
@@ -211,12 +214,9 @@ def _per_axis(op: Op) -> Iterator[Recipe]:
     yield replace(plain, attributes={"axis": 3}).forbidden(AXIS_OUT_OF_RANGE)
 
 
-@generator(*BOTH, versions=[13, 19, 21, 23, 24, 25, 28])
-def per_axis(op: Op) -> Iterator[Recipe]:
-    return _fitted(op, _per_axis(op))
-
-
-def _blocked(op: Op) -> Iterator[Recipe]:
+@generator(*BOTH, versions=[21, 23, 24, 25, 28])
+@_in_one_float_type
+def blocked(op: Op) -> Iterator[Recipe]:
     # Rows of odd length make the narrow types straddle bytes.
     layouts = {
         "even": Layout((3, 6), 1, 2),
@@ -236,12 +236,8 @@ def _blocked(op: Op) -> Iterator[Recipe]:
     yield replace(plain, attributes={"block_size": 3}).forbidden("block_size is out of range.")
 
 
-@generator(*BOTH, versions=[21, 23, 24, 25, 28])
-def blocked(op: Op) -> Iterator[Recipe]:
-    return _fitted(op, _blocked(op))
-
-
 @generator("QuantizeLinear")
+@_in_one_float_type
 def rounding(op: Op) -> Iterator[Recipe]:
     def of_kind(kind: str, shape: Shape = (3, 5), **attributes: Any) -> Recipe:
         return _recipe(op, Layout(shape), {"data": kind}, kind=kind, **attributes)
@@ -258,16 +254,19 @@ def rounding(op: Op) -> Iterator[Recipe]:
     yield nan
     yield _only(op, nan, INTEGERS).left_open("An integer type has no NaN.")
     if op.has("saturate"):
-        yield of_kind("limits", saturate=0)
-        yield _only(op, of_kind("infinite", saturate=0), FLOAT8, **floats)
+        # A tag of their own pairs these with every type.
+        yield replace(of_kind("limits", saturate=0), tags={"data": "overflowing"})
+        unsaturated = replace(of_kind("infinite", saturate=0), tags={"data": "still_infinite"})
+        yield _only(op, unsaturated, FLOAT8, **floats)
 
 
 @generator(*BOTH, versions=[19, 21, 23, 24, 25, 28])
+@_in_one_float_type
 def float_zero_point(op: Op) -> Iterator[Recipe]:
     """It is "usually not used", but "the formula remains the same"."""
     recipe = _recipe(op, Layout((2, 5)), {}, kind="small_whole")
     shifted = replace(recipe, inputs=[*recipe.inputs[:2], values.given(2)])
-    return _fitted(op, iter([_only(op, shifted, FLOATS)]))
+    yield _only(op, shifted, FLOATS)
 
 
 @generator("QuantizeLinear", versions=[21, 23, 24, 25, 28])
@@ -282,6 +281,13 @@ def output_type(op: Op) -> Iterator[Recipe]:
 
 
 @generator("QuantizeLinear", versions=[23, 24, 25, 28])
+def mixed_types(op: Op) -> Iterator[Recipe]:
+    yield _recipe(op, Layout(CUBE), {"scale": "scalar"})
+    yield _recipe(op, Layout((7, 3), 0, 3), {"scale": "blocked"})
+    yield _recipe(op, Layout((3, 5)), {"scale": "exact"}, kind="ties")
+
+
+@generator("QuantizeLinear", versions=[23, 24, 25, 28])
 def division_precision(op: Op) -> Iterator[Recipe]:
     """With a 16-bit scale, quotients in the thousands show in which type they were computed."""
     for name in ("float32", "float16", "bfloat16"):
@@ -293,7 +299,7 @@ def division_precision(op: Op) -> Iterator[Recipe]:
 @generator("DequantizeLinear", versions=[23, 24, 25, 28])
 def chosen_output(op: Op) -> Iterator[Recipe]:
     yield _recipe(op, Layout(CUBE), {"scale": "scalar"}, output_dtype=values.type_code())
-    yield _recipe(op, Layout((3, 7), 1, 3), {"scale": "blocked"}, output_dtype=values.type_code())
+    yield _recipe(op, Layout((7, 3), 0, 3), {"scale": "blocked"}, output_dtype=values.type_code())
 
 
 @lazy()
@@ -309,7 +315,9 @@ def _limit(draw: Draw, end: int) -> Array:
     return draw.array(draw.element.limits[end])
 
 
-def _codes(op: Op) -> Iterator[Recipe]:
+@generator("DequantizeLinear")
+@_in_one_float_type
+def codes(op: Op) -> Iterator[Recipe]:
     plain = _recipe(op, Layout(()), {"zero_point": "middle"}, data=_every_code())
     yield plain
     # The difference does not fit the quantized type.
@@ -318,11 +326,6 @@ def _codes(op: Op) -> Iterator[Recipe]:
         yield _only(op, recipe, INTEGERS - {"int32"})
     shifted = replace(plain, inputs=[[5, -7], plain.inputs[1], 3], tags={"zero_point": "nonzero"})
     yield _only(op, shifted, frozenset({"int32"})).left_open("It is supposed to be 0 for int32.")
-
-
-@generator("DequantizeLinear")
-def codes(op: Op) -> Iterator[Recipe]:
-    return _fitted(op, _codes(op))
 
 
 @generator("DynamicQuantizeLinear")
