@@ -255,7 +255,7 @@ def rounding(op: Op) -> Iterator[Recipe]:
     yield _only(op, nan, INTEGERS).left_open("An integer type has no NaN.")
     if op.has("saturate"):
         # A tag of their own pairs these with every type.
-        yield replace(of_kind("limits", saturate=0), tags={"data": "overflowing"})
+        yield replace(of_kind("limits", saturate=0), tags={"data": "overflowing"}, every_type=True)
         unsaturated = replace(of_kind("infinite", saturate=0), tags={"data": "still_infinite"})
         yield _only(op, unsaturated, FLOAT8, **floats)
 
