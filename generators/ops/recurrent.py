@@ -211,9 +211,10 @@ def activation_parameters(op: Op) -> Iterator[Recipe]:
 def clipped(op: Op) -> Iterator[Recipe]:
     """In two steps from zero, an LSTM's cell stays below these thresholds."""
     for direction, variant in product(DIRECTIONS, _variants(op)):
-        yield _layer(op, "bhp", TWO_STEPS, direction=direction, clip=0.75, **variant)
+        yield _layer(op, "bh", TWO_STEPS, direction=direction, clip=0.75, **variant)
     yield _layer(op, "", TWO_STEPS, clip=1.0)
     if op.name == "LSTM":
+        yield _tagged(_layer(op, "bhp", TWO_STEPS, clip=0.75), peepholes=True)
         recipe = _layer(op, "bc", clip=0.25).with_input(6, values.moderate((1, 4, 3)))
         yield recipe.left_open("The text does not say whether `clip` applies to the cell state.")
 
@@ -228,7 +229,8 @@ def sizes(op: Op) -> Iterator[Recipe]:
         "long": Sizes(9, 2, 3, 2),
     }
     for (name, chosen), direction in product(classes.items(), ("forward", "bidirectional")):
-        recipe = _tagged(_layer(op, "bhcp", chosen, direction=direction), size=name)
+        given = "bhcp" if (name, direction) == ("wide", "bidirectional") else "bhc"
+        recipe = _tagged(_layer(op, given, chosen, direction=direction), size=name)
         # The 16-bit bounds of so many roundings would allow anything.
         wide_types = {"T": ["float32", "float64"]} if name in ("wide", "long") else {}
         yield replace(recipe, types=wide_types)

@@ -15,7 +15,7 @@ import numpy as np
 from onnx_conformance.ir.values import Array
 from onnx_conformance.reference import Invalid, implements, require
 from onnx_conformance.reference.answers import Bounded, Either
-from onnx_conformance.reference.numerics import ARITHMETIC_ULPS, DIVISION_ULPS
+from onnx_conformance.reference.numerics import ARITHMETIC_ULPS, DIVISION_ULPS, cancellation_slack
 from onnx_conformance.reference.tracked import Tracked, concatenate, stack
 
 Activation = Callable[[Tracked], Tracked]
@@ -178,10 +178,11 @@ def _layer(
         runs.append(_run(step, Tracked.of(x), state, active, backwards))
 
     sequences, *lasts = zip(*runs, strict=True)
-    y = stack(sequences, axis=1).bounded()
+    slack = cancellation_slack(x.dtype)  # for approximations of a saturated gate
+    y = stack(sequences, axis=1).bounded(slack=slack)
     # The text does not say what Y holds past the end of a shorter sequence.
     y = replace(y, bound=np.where(active[:, None], y.bound, np.inf))
-    outputs = [y, *(stack(it).bounded() for it in lasts)]
+    outputs = [y, *(stack(it).bounded(slack=slack) for it in lasts)]
     return [it.rearranged(lambda a: np.moveaxis(a, -2, 0)) for it in outputs] if layout else outputs
 
 
