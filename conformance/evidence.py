@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -77,3 +78,22 @@ def preview(name: str, plain: Any, focus: int = 0, differing: Sequence[int] = ()
     if marked := sorted(it for it in differing if start <= it < start + SHOWN_ELEMENTS):
         shown["differing"] = marked
     return shown
+
+
+def value_lines(previews: Sequence[dict[str, Any]], indent: str = "") -> Iterator[str]:
+    """Previews as plain text. An element that differs stands between asterisks."""
+    for shown in previews:
+        line = f"{indent}{shown['name']}: {shown['type']}{shown.get('shape', '')}"
+        if "rule" in shown:
+            line += f", {shown['rule']}"
+        elif "values" in shown:
+            start, differing = shown["start"], shown.get("differing", ())
+            listed = [
+                f"*{value}*" if position in differing else value
+                for position, value in enumerate(shown["values"], start)
+            ]
+            listed += ["..."] * (start + len(listed) < math.prod(shown["shape"]))
+            opening = f" from element {start} = {{..., " if start else " = {"
+            line += f"{opening}{', '.join(listed)}}}"
+        yield line
+        yield from value_lines(shown.get("items", ()), indent + "  ")

@@ -139,7 +139,7 @@ class Baseline:
                         fixed[table] |= rows & own
             counts = matcher.verdicts(entry)
             place = f"line {entry.line}, {entry.query}"
-            now = ", ".join(f"{count:,} {verdict}" for verdict, count in counts.items())
+            now = ", ".join(f"{count:,} {verdict}" for verdict, count in sorted(counts.items()))
             if matcher.is_obsolete(entry):
                 stale.append(f"{place}: it matches no case")
             elif counts and not counts.keys() & entry.verdicts:

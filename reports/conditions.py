@@ -14,6 +14,7 @@ from onnx_conformance.reports.tables import (
     ABSENT,
     GENERATOR,
     MAIN_TYPE,
+    PATTERN_DOMAIN,
     VERSION,
     Rows,
     Table,
@@ -36,6 +37,7 @@ _PHRASES = {
     ("operands", "inputs"): "no input constant",
     ("operands", "nodes"): "parameters from Constant nodes",
     ("operands", "initializers"): "parameters as initializers",
+    ("operands", "initializers nodes"): "constant parameters with other inputs fed",
     ("operands", "constant initializers nodes"): "constant parameters",
     ("operands", "initializers inputs nodes"): "not all inputs constant",
     ("dims", "static"): "static dimensions",
@@ -192,9 +194,10 @@ class _Search:
 
 
 def name_versions(table: Table, rows: Rows) -> str:
-    """The operator, and the versions of these rows unless they are all of them."""
+    """The operator, and the versions of these rows unless they are all of several."""
     versions, known = _numbers(table.values(VERSION, rows)), _numbers(table.columns[VERSION])
-    return table.op if versions == known else f"{table.op} {ranges(versions, known)}"
+    is_all = versions == known and (len(known) > 1 or table.domain == PATTERN_DOMAIN)
+    return table.op if is_all else f"{table.op} {ranges(versions, known)}"
 
 
 def _numbers(values: Iterable[str]) -> list[int]:

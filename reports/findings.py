@@ -199,12 +199,16 @@ def _of_operator(
 
 
 def _related(conditions: list[Condition]) -> list[list[Condition]]:
-    """Conditions that share a term are taken for one cause, met by several generators."""
+    """Conditions that share a term are taken for one cause, met by several generators.
+
+    So is one that a single case meets, since any condition fits a single case.
+    """
     groups: list[list[Condition]] = []
     for condition in conditions:
         terms = {it for it in condition.terms.items() if it[0] not in (VERSION, GENERATOR)}
         for group in groups:
-            if any(terms & other.terms.items() for other in group):
+            is_lone = condition.rows.bit_count() == 1
+            if is_lone or any(terms & other.terms.items() for other in group):
                 group.append(condition)
                 break
         else:

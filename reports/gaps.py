@@ -14,6 +14,7 @@ from onnx_conformance.reports.verdicts import FAILURES
 LEAST_OPERATORS = 3
 # A type is at fault if it works this much less often than the operator's best type.
 _TYPE_RATIO = 0.25
+_LEAST_OVERLAP = 0.8
 
 Cases = dict[Table, Rows]
 
@@ -78,17 +79,28 @@ def _operators(left: Cases, working: Cases) -> Iterator[Gap]:
 def _types(left: Cases, working: Cases) -> Iterator[Gap]:
     regions: defaultdict[str, Cases] = defaultdict(lambda: defaultdict(int))
     for table, failing in left.items():
-        for type_name, rows in _lacking_types(table, failing, working[table]) if failing else ():
-            # Sequences of twenty types are one gap.
-            container, dot, _ = type_name.partition(".")
-            regions[f"{container}.*" if dot else type_name][table] |= rows
+        if not failing:
+            continue
+        alive = {it for name in table.type_columns for it in table.values(name, working[table])}
+        containers = {it.partition(".")[0] for it in alive}
+        for type_name, rows in _lacking_types(table, failing, working[table]):
+            # What is lacking is the element, unless no sequence, say, works at all.
+            outer, element = type_name.partition(".")[0], type_name.rpartition(".")[2]
+            regions[element if outer in containers else outer][table] |= rows
 
-    # Types that the same operators lack, such as the float8 family, are one gap too.
-    alike: defaultdict[tuple[Table, ...], list[str]] = defaultdict(list)
+    # Types that nearly the same operators lack, such as the float8 family, are one gap too.
+    families: list[list[str]] = []
     for type_name in sorted(regions, key=lambda it: (-len(regions[it]), it)):
-        alike[tuple(regions[type_name])].append(type_name)
-    for tables, names in alike.items():
-        region = {table: union(regions[name][table] for name in names) for table in tables}
+        own = regions[type_name].keys()
+        for family in families:
+            first = regions[family[0]].keys()
+            if len(own & first) >= _LEAST_OVERLAP * len(own | first):
+                family.append(type_name)
+                break
+        else:
+            families.append([type_name])
+    for names in map(sorted, families):
+        region = {table: union(regions[name].get(table, 0) for name in names) for table in left}
         if taken := _take(left, region):
             title = f"{'Type' if len(names) == 1 else 'Types'} {listing(names, 8)}"
             yield Gap(f"{title}, in {plural(len(taken), 'operator')}", taken, region)

@@ -21,6 +21,10 @@ class Cell:
     worst: str  # the most urgent verdict among its cases
 
     @property
+    def style(self) -> str:
+        return "partial" if self.worst == "unsupported" and self.passed else self.worst
+
+    @property
     def text(self) -> str:
         """Says what the colour says."""
         if self.worst == "pass":

@@ -38,6 +38,7 @@ def _environment() -> jinja2.Environment:
         code=text.markdown_code,
         cell=text.markdown_cell,
         block=text.markdown_block,
+        repr=repr,
         thousands="{:,}".format,
     )
     environment.globals["asset"] = lambda name: Markup((_FOLDER / name).read_text("utf-8"))

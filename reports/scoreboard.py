@@ -77,9 +77,8 @@ def write_scoreboard(
 
     `problems` say why some backends are missing.
     """
-    refuse_run_folder(out)
-    claim_folder(out, (PAGE, MARKDOWN_FILE, HISTORY_FILE))
-    points = read_history(out) if keep_history else []
+    check_site(out)
+    points = _read_history(out) if keep_history else []
     by_series = defaultdict(list)
     for run in sorted(runs, key=lambda it: it.info.started):
         by_series[backend_label(run.info, with_version=False)].append(run)
@@ -114,7 +113,14 @@ def write_scoreboard(
     return [entry.summary for entry in entries]
 
 
-def read_history(folder: Path) -> list[Point]:
+def check_site(folder: Path) -> None:
+    """Raises UsageError unless a scoreboard can be written there."""
+    refuse_run_folder(folder)
+    claim_folder(folder, (PAGE, MARKDOWN_FILE, HISTORY_FILE))
+    _read_history(folder)
+
+
+def _read_history(folder: Path) -> list[Point]:
     path = folder / HISTORY_FILE
     if not path.exists():
         return []

@@ -33,8 +33,10 @@ _MOST_OUTCOMES = 300
 
 _TYPE = re.compile(r"((seq|optional|map)\..+)|bool|string|(u?int|b?float|complex)[0-9]\w*")
 _PARTICULARS = re.compile(
-    r"\([^()]*\)|\[[^\[\]]*\]|\{[^{}]*\}|'[^'\s]*'|\"[^\"\s]*\"|\b(?=[^\W\d]*\d)\w+"
-    r"|\b(?:bool|string|float|double|half|object)\b|[^\w\s]"
+    r"\([^()]*\)|\[[^\[\]]*\]|\{[^{}]*\}"  # brackets
+    r"""|(?<!\w)(?:'[^']{0,80}'|"[^"]{0,80}")"""  # quotations
+    r"|\b(?=[^\W\d]*\d)\w+"  # numbers, and words such as int8
+    r"|\b(?:bool|string|float|double|half|object|tensor|seq|optional)\b|[^\w\s]"
 )
 
 

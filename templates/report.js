@@ -98,7 +98,7 @@ function linkCells(table) {
   for (const cell of table.querySelectorAll("td[title]")) {
     const op = settings.operators[cell.parentElement.sectionRowIndex];
     const value = headings[cell.cellIndex];
-    const worst = cell.className === "pass" ? "" : `; worst verdict: ${cell.className}`;
+    const worst = cell.className === "pass" ? "" : `; worst verdict: ${cell.className.replace("partial", "unsupported")}`;
     const label = `${op}, ${filter} ${value}: ${cell.title.replace("/", " of ")} pass${worst}`;
     const href = address({ view: "cases", op, [filter]: value, kind: "valid" });
     const text = cell.textContent.trim();

@@ -21,6 +21,8 @@ _COMMANDS = {
     "report": "reports:report",
     "diff": "reports:diff",
     "baseline": "reports:baseline",
+    "repro": "repro:repro",
+    "nightly": "nightly:nightly",
     "merge": "run:merge",
     "backends": "backends:backends",
 }

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
@@ -30,7 +30,7 @@ def list_cases(selection: Selection, count: bool) -> None:
 @click.argument("case_id", metavar="ID")
 def show(case_id: str) -> None:
     """Print a case's model, inputs and expected outputs."""
-    from onnx_conformance.evidence import evidence_of
+    from onnx_conformance.evidence import evidence_of, value_lines
     from onnx_conformance.selection import find_case
     from onnx_conformance.trials import prepare
 
@@ -42,22 +42,8 @@ def show(case_id: str) -> None:
     for role in ("inputs", "expected"):
         if evidence.get(role):
             click.echo(f"\n{role}:")
-        for shown in evidence.get(role, ()):
-            _echo_value(shown, indent="  ")
-
-
-def _echo_value(shown: dict[str, Any], indent: str) -> None:
-    import math
-
-    line = f"{indent}{shown['name']}: {shown['type']}{shown.get('shape', '')}"
-    if "rule" in shown:
-        line += f", {shown['rule']}"
-    elif "values" in shown:
-        is_cut = len(shown["values"]) < math.prod(shown["shape"])
-        line += f" = {{{', '.join(shown['values'])}{', ...' if is_cut else ''}}}"
-    click.echo(line)
-    for item in shown.get("items", ()):
-        _echo_value(item, indent + "  ")
+        for line in value_lines(evidence.get(role, ()), indent="  "):
+            click.echo(line)
 
 
 @click.command()
