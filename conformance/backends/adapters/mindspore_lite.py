@@ -78,14 +78,17 @@ class MindSporeLite(Adapter):
             return [np.array(tensor.get_data_to_numpy()) for tensor in outputs]
 
     def _convert(self, path: str) -> str:
+        """Without the format NCHW, the converter makes some 4-D inputs channels-last."""
         stem = os.path.splitext(path)[0]
         if self._converter is None:
             converter = self._lite.Converter()
             converter.save_type = self._lite.ModelType.MINDIR_LITE
+            converter.input_format = self._lite.Format.NCHW
             converter.convert(self._lite.FmkType.ONNX, path, stem)
         else:
             arguments = ["--fmk=ONNX", f"--modelFile={path}", f"--outputFile={stem}"]
-            status = subprocess.call([self._converter, *arguments, "--saveType=MINDIR_LITE"])
+            arguments += ["--saveType=MINDIR_LITE", "--inputDataFormat=NCHW"]
+            status = subprocess.call([self._converter, *arguments])
             if status:
                 raise RuntimeError(f"the converter exited with status {status}")
         return f"{stem}.ms"

@@ -28,6 +28,9 @@ class OpenCv(Adapter):
     def run(self, request: Request) -> list[Any]:
         with stage("import"):
             net = self._cv2.dnn.readNetFromONNX(np.frombuffer(request.model, np.uint8))
+            if net.empty():
+                # A refused model only gives its reason when it is used.
+                net.setInput(np.zeros(1, np.float32))
         require_numeric_tensors(types_of(request))
         with stage("run"):
             for name, value in request.inputs.items():

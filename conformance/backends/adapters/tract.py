@@ -19,7 +19,7 @@ class Tract(Adapter):
 
     def __init__(self, options: dict[str, str]) -> None:
         # A backtrace in every message is slow to make, and buries the cause.
-        os.environ["RUST_LIB_BACKTRACE"] = "0"
+        os.environ["RUST_BACKTRACE"] = "0"
         import tract
 
         self._tract = tract
@@ -28,7 +28,7 @@ class Tract(Adapter):
         return self._tract.version()
 
     def is_unsupported(self, error: Exception) -> bool:
-        return declines(error, "Unknown DatumType", "shape input is variable")
+        return declines(error, "Unknown DatumType", "unknown ONNX TensorProto.DataType", "shape input is variable")
 
     def run(self, request: Request) -> list[Any]:
         with model_file(request) as path, stage("import"):
