@@ -61,7 +61,9 @@ class BaselineFile:
         stored, section = cls(), ""
         for number, line in enumerate(re.split(r"\r\n|\r|\n", _read_text(path)), 1):
             try:
-                section = stored._take(line.strip(), number, section)
+                section = stored._take(
+                    line.replace("\N{NO-BREAK SPACE}", " ").strip(), number, section
+                )
             except ValueError as error:
                 cause = re.sub(r" \(at (line|end).*\)$", f". An entry is {_EXAMPLE}", str(error))
                 raise UsageError(f"{path}, line {number}: {one_line(cause, 400)}") from None
@@ -91,15 +93,21 @@ class BaselineFile:
                 Entry(section, query, _verdicts(value), number, self.closing, comment)
             )
             self.closing = []
-        elif key.lower() == "cases" and isinstance(value, str) and Path(value).name == value:
-            self.cases = value
-        elif key.lower() != "format" or not isinstance(value, int):
-            raise ValueError(f"Unknown or bad setting {key!r}. Entries go below a line [valid].")
-        elif value > FORMAT:
-            raise ValueError(
-                f"Format {value} is newer than this release. Upgrade onnx-conformance."
-            )
+        else:
+            self._set(key.lower(), value)
         return section
+
+    def _set(self, key: str, value: object) -> None:
+        if key == "cases":
+            if not isinstance(value, str) or Path(value).name != value:
+                raise ValueError("cases is the name of a file in the same folder, in quotes.")
+            self.cases = value
+        elif key != "format":
+            raise ValueError(f"Unknown setting {key!r}. Entries go below a line [valid].")
+        elif not str(value).isdecimal():
+            raise ValueError(f"format is a number, such as {FORMAT}.")
+        elif int(str(value)) > FORMAT:
+            raise ValueError(f"Format {value} is newer than this release. Upgrade it.")
 
     def write(self, path: Path) -> None:
         lines = [*_HEADING, *self.opening, f"format = {FORMAT}"]

@@ -100,17 +100,20 @@ def compare_runs(old: IndexedRun, new: IndexedRun) -> Changes:
                 rows["fixed"].append(old_row)
             elif is_regression(now, before):
                 rows["milder"].append(row)
+            elif now != "pass":
+                rows["unfixed"].append(old_row)
         shared = len(later.keys() & earlier.keys())
         compared += shared
         added += len(later) - shared
         dropped += len(earlier) - shared
         for change, positions in rows.items():
-            moved[change][(old if change == "fixed" else new).tables[op]] = rows_from(positions)
+            side = old if change in ("fixed", "unfixed") else new
+            moved[change][side.tables[op]] = rows_from(positions)
     return Changes(
         old,
         new,
         regressions=find(new, moved["regressed"]),
-        fixes=find(old, moved["fixed"]),
+        fixes=find(old, moved["fixed"], rivals=moved["unfixed"]),
         milder=find(new, moved["milder"]),
         new_failures=find(new, moved["new"]),
         compared=compared,

@@ -32,6 +32,8 @@ FORMS = ("operands", "dims", "encoding", "defaults", "absent", "opset")
 _ORDERED = (VERSION, "opset")
 # Where two terms explain as much, the likelier cause wins.
 _WEIGHTS = {VERSION: 1.01, GENERATOR: 0.99, **dict.fromkeys(FORMS, 0.98), "opset": 0.9}
+# That a case lacks a parameter says less than the name of its generator.
+_ABSENT_WEIGHT = 0.9
 _PHRASES = {
     ("operands", "constant"): "all inputs constant",
     ("operands", "inputs"): "no input constant",
@@ -129,7 +131,9 @@ class _Search:
                 # A long list of values fits any data by chance, so each must earn its place.
                 listed = min(count, len(column) - count)
                 gain -= (listed - 1) * math.log2(len(column)) / 2
-                yield gain * _WEIGHTS.get(name, 1), name, [it[0] for it in tallies[:count]]
+                values = [it[0] for it in tallies[:count]]
+                weight = _ABSENT_WEIGHT if {ABSENT, "none"} & set(values) else 1
+                yield gain * weight * _WEIGHTS.get(name, 1), name, values
 
     def _prune(self, terms: dict[str, frozenset[str]]) -> None:
         admitted = self.region(terms) & self._contrast

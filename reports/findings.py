@@ -116,8 +116,13 @@ class Finding:
         ]
 
 
-def find(index: IndexedRun, focus: Cases | None = None) -> list[Finding]:
-    """The findings of a run, or of some of its cases, the most urgent first."""
+def find(
+    index: IndexedRun, focus: Cases | None = None, rivals: Cases | None = None
+) -> list[Finding]:
+    """The findings of a run, or of some of its cases, the most urgent first.
+
+    Conditions also tell the focus from `rivals` that fail alike, such as the rest of a partial fix.
+    """
     found: list[Finding] = []
     for kind in KINDS:
         for verdict in FAILURES if kind == "valid" else FATAL:
@@ -132,7 +137,9 @@ def find(index: IndexedRun, focus: Cases | None = None) -> list[Finding]:
                 finding
                 for table, rows in left.items()
                 if rows
-                for finding in _of_operator(index, table, rows, kind, verdict)
+                for finding in _of_operator(
+                    index, table, rows, (rivals or {}).get(table, 0), kind, verdict
+                )
             ]
             found += _joined_by_message(own) if verdict in _WORDED else own
     return sorted(found, key=_urgency)
@@ -179,13 +186,14 @@ def _by_message(table: Table, failing: Rows) -> dict[str, Rows]:
 
 
 def _of_operator(
-    index: IndexedRun, table: Table, failing: Rows, kind: str, verdict: str
+    index: IndexedRun, table: Table, failing: Rows, rivals: Rows, kind: str, verdict: str
 ) -> Iterator[Finding]:
     working, scope = _working(table, kind, verdict), table.having(kind=kind)
+    alike = _by_message(table, rivals & table.having([verdict], kind))
     # Messages that differ under the very same conditions have one cause.
     causes: dict[tuple[str, ...], tuple[str, Rows, Rows]] = {}
     for words, rows in _by_message(table, failing).items():
-        conditions = explain(table, rows, working, scope)
+        conditions = explain(table, rows, working | alike.get(words, 0), scope)
         for group in [conditions] if verdict in _WORDED else _related(conditions):
             texts, region = tuple(it.text for it in group), union(it.rows for it in group)
             first_words, earlier, _ = causes.get(texts, (words, 0, 0))

@@ -92,12 +92,14 @@ class Table:
         self.sizes.append(_size(result))
         self._ids += result.id.replace("\0", " ").encode(errors="surrogatepass") + b"\0"
 
-        pairs = [f"{VERSION}={result.version}", f"{MAIN_TYPE}={result.dtype}"]
+        pairs = [
+            f"{VERSION}={result.version}",
+            f"{MAIN_TYPE}={result.dtype}",
+            f"opset={result.opset}",
+        ]
         path, _, listed = result.id.partition(":")
         if self.has_queries and listed:
             pairs += [f"{GENERATOR}={path.rpartition('/')[2]}", *listed.split(",")]
-        if not (self.has_queries and "opset=" in listed):
-            pairs.append(f"opset={result.opset}")
         for pair in pairs:
             self._by_pair[pair].append(row)
 

@@ -114,6 +114,12 @@ def test_changes_between_runs_are_findings(tmp_path):
     assert (changes.compared, changes.added, changes.dropped) == (300, 300, 300)
 
 
+def test_a_partial_fix_says_which_part(tmp_path):
+    before = make_index(tmp_path / "a", failing(grid("Abs"), "wrong", "Abs:axis=0"))
+    after = make_index(tmp_path / "b", failing(grid("Abs"), "wrong", "Abs/1:axis=0"))
+    assert [it.title for it in compare_runs(before, after).fixes] == ["Abs 11 and later, axis=0"]
+
+
 def test_a_case_that_became_valid_is_new_and_no_regression(tmp_path):
     after = failing(grid("Abs"), "wrong", "Abs")
     before = [replace(it, kind="unspecified", verdict="pass") for it in after]
