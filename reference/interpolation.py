@@ -8,7 +8,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from onnx_conformance.ir.types import BY_DTYPE
 from onnx_conformance.ir.values import Array
+from onnx_conformance.reference.answers import Bounded, Either
+from onnx_conformance.reference.numerics import DType, sum_error, within
+
+
+def working_type(dtype: DType) -> DType:
+    """The least precise type in which elements of `dtype` may be interpolated."""
+    return dtype if BY_DTYPE[dtype].family == "float" else np.dtype(np.float32)
 
 
 @dataclass(frozen=True)
@@ -112,6 +120,30 @@ class Samples:
             total(self.magnitude, sizes),
             total(self.ceiling, sizes + leeway),
         )
+
+    def along(self, axis: int, taps: Taps) -> Samples:
+        """One axis read at new positions, given (positions, taps)."""
+        read = self.map(lambda it: it.swapaxes(axis, -1)[..., taps.indices])
+        return read.weighted(taps.weights, taps.leeway).map(lambda it: it.swapaxes(axis, -1))
+
+    def error(self, working: DType, terms: int) -> Array:
+        return np.asarray(self.weight_error + sum_error(terms, self.magnitude, working))
+
+    def bounded(self, dtype: DType, working: DType, terms: int) -> Bounded:
+        return within(self.exact, dtype, self.error(working, terms))
+
+    def integers(
+        self,
+        dtype: DType,
+        working: DType,
+        terms: int,
+        roundings: Sequence[Callable[[Array], Array]],
+    ) -> Either:
+        """Each integer that one of `roundings` makes of a value within the error."""
+        error = self.error(working, terms)
+        candidates = (self.exact, self.exact - error, self.exact + error)
+        levels = [rounded(it) for it in candidates for rounded in roundings]
+        return Either([it.clip(*BY_DTYPE[dtype].limits).astype(dtype) for it in levels])
 
 
 def sample_points(image: Array, taps: Sequence[Taps]) -> Samples:

@@ -96,7 +96,7 @@ def _quantized_conv(
 ) -> Recipe:
     """No two products pass 2^15 together, where some kernels saturate: see `value_range`."""
     depth = channels.inputs // channels.group
-    x = _levels((channels.batch, channels.inputs, *layout.image), 100)
+    x = _levels((channels.batch, channels.inputs, *layout.image), 70)
     w = _levels((channels.maps, depth, *layout.kernel), 60)
     per_map = (channels.maps,) if per_channel else ()
     attributes = _float_conv(op, layout, channels).attributes
@@ -258,7 +258,8 @@ def scaling(op: Op) -> Iterator[Recipe]:
         ties: dict[int, Any] = {0: x, 1: 0.5}
         ties |= {2: _levels((), 0), 4: values.given(np.full(per_map, 0.25)), 6: 0.25}
         ties |= {3: _levels((channels.maps, channels.inputs // channels.group, 3, 3), 2)}
-        ties |= {**shared_zero, 8: values.whole(per_map)}
+        # With an even zero point, it does not matter whether it is added before rounding.
+        ties |= {**shared_zero, 7: _levels((), 0), 8: values.whole(per_map)}
         variants: dict[str, Mapping[int, Any]] = {
             "per_channel": {},
             "symmetric": shared_zero,

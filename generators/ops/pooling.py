@@ -81,6 +81,8 @@ def layouts(op: Op) -> Iterator[Recipe]:
         "count_include_pad": op.choices("count_include_pad", 0, 1),
     }
     for row in op.combine(crossed, p=_powers(op)):
+        if row["ceil_mode"] and not row["strided"] and row["rank"] != 2 and not op.full:
+            continue  # without strides there is nothing to round
         attributes = {name: row[name] for name in ("ceil_mode", "count_include_pad", "p")}
         yield _pool(op, Layout.of(row), windows.tags_of(row), **attributes)
 

@@ -34,10 +34,18 @@ def _pooled_shape(x: Array, windows: Windows) -> Shape:
 
 
 @implements("AveragePool", versions=[1, 7, 10, 11, 19, 22])
-def average_pool(x: Array, *, count_include_pad: int = 0, **layout: Any) -> Bounded:
+def average_pool(x: Array, *, count_include_pad: int = 0, **layout: Any) -> Bounded | Either:
     windows = slide(x.shape[2:], **layout)
+    if not count_include_pad:
+        return _mean(x, windows, windows.in_image.sum(-1))
+    counted = windows.in_padded_image
+    mean = _mean(x, windows, counted.sum(-1))
+    # The text does not say whether what `ceil_mode` hangs over the padding counts as padding.
+    return mean if counted.all() else Either([mean, _mean(x, windows, windows.taps)])
+
+
+def _mean(x: Array, windows: Windows, counts: Array | int) -> Bounded:
     columns = windows.gather(widen(x))
-    counts = (windows.in_padded_image if count_include_pad else windows.in_image).sum(-1)
     exact = columns.sum(-1) / counts
     # Each term may be divided before it is added, so even whole numbers round.
     error = sum_error(counts, np.abs(columns).sum(-1) / counts, x.dtype)
@@ -46,7 +54,7 @@ def average_pool(x: Array, *, count_include_pad: int = 0, **layout: Any) -> Boun
 
 
 @implements("GlobalAveragePool", versions=[1, 22])
-def global_average_pool(x: Array) -> Bounded:
+def global_average_pool(x: Array) -> Bounded | Either:
     return average_pool(x, kernel_shape=_whole_image(x))
 
 

@@ -29,11 +29,11 @@ def test_an_integer_input_is_padded_with_its_zero_point():
     assert evaluate("ConvInteger", 10, x, w, *zeros, pads=[1, 0]).tolist() == [[[6], [4]]]
 
 
-def test_quantized_ties_go_to_even_before_the_zero_point_is_added():
+def test_quantized_ties_go_to_even():
     x, w = np.array([[[1, 3, 5]]], np.int8), np.array([[[1]]], np.int8)
     one, zero = floats(1), np.array(0, np.int8)
-    y = evaluate("QLinearConv", 10, x, one, zero, w, one, zero, floats(2), np.array(1, np.int8))
-    assert y.tolist() == [[[1, 3, 3]]]
+    y = evaluate("QLinearConv", 10, x, one, zero, w, one, zero, floats(2), np.array(2, np.int8))
+    assert y.tolist() == [[[2, 4, 4]]]
 
 
 def test_deformed_taps_interpolate_and_read_zero_outside():

@@ -7,9 +7,11 @@ ROW = floats([[[1, 2, 3, 4, 5]]])
 HALVING = {"kernel_shape": [2], "strides": [2], "ceil_mode": 1}
 
 
-def test_what_hangs_over_the_padding_is_not_counted():
-    y = evaluate("AveragePool", 22, ROW, count_include_pad=1, **HALVING)
-    assert y.tolist() == [[[1.5, 3.5, 5]]]
+def test_what_hangs_over_the_padding_may_count_only_as_padding_does():
+    for include, allowed in ((0, [5]), (1, [5, 2.5])):
+        y = answers("AveragePool", 22, ROW, count_include_pad=include, **HALVING)
+        right = [it for it in (5, 2.5) if not compare(["Y"], y, [floats([[[1.5, 3.5, it]]])])]
+        assert right == allowed
 
 
 def test_ceil_mode_adds_no_window_to_valid():

@@ -1,0 +1,136 @@
+"""Operators on boxes: MaxRoiPool, RoiAlign and NonMaxSuppression."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from onnx_conformance.ir.values import Array
+from onnx_conformance.reference import implements, require
+from onnx_conformance.reference.answers import Bounded, Judged
+from onnx_conformance.reference.interpolation import LINEAR, Samples, Taps, taps_at
+from onnx_conformance.reference.numerics import epsilon, widen, with_either_zero, within
+
+
+@implements("MaxRoiPool", versions=[1, 22])
+def max_roi_pool(
+    x: Array, rois: Array, *, pooled_shape: Sequence[int], spatial_scale: float
+) -> Array | Bounded:
+    """The text does not define the bins. These are Fast R-CNN's, with both corners included."""
+    require(x.ndim == 4 and len(pooled_shape) == 2, "the input and the output are images")
+    require(rois.ndim == 2 and rois.shape[1] == 5, "rois must have the shape (num_rois, 5)")
+    y = np.zeros((len(rois), x.shape[1], *pooled_shape), x.dtype)
+    for pooled, (batch, *corners) in zip(y, rois.astype(np.float64).tolist(), strict=True):
+        require(0 <= batch < len(x), "a batch_id is outside the batch")
+        left, top, right, bottom = (math.floor(it * spatial_scale + 0.5) for it in corners)
+        for row, rows in enumerate(_bins(top, bottom, pooled_shape[0])):
+            for column, columns in enumerate(_bins(left, right, pooled_shape[1])):
+                if (pixels := x[int(batch), :, rows, columns]).size:
+                    pooled[:, row, column] = pixels.max(axis=(1, 2))
+    return with_either_zero(y)
+
+
+def _bins(first: int, last: int, count: int) -> list[slice]:
+    length = max(last - first + 1, 1)
+    edges = [(at * length // count, -(-(at + 1) * length // count)) for at in range(count)]
+    return [slice(max(first + start, 0), max(first + stop, 0)) for start, stop in edges]
+
+
+@implements("RoiAlign", versions=[10, 16, 22])
+def roi_align(
+    x: Array,
+    rois: Array,
+    batch_indices: Array,
+    *,
+    mode: str,
+    output_height: int,
+    output_width: int,
+    sampling_ratio: int,
+    spatial_scale: float,
+    coordinate_transformation_mode: str = "output_half_pixel",
+) -> Bounded:
+    shifts = {"half_pixel": 0.5, "output_half_pixel": 0.0}
+    require(coordinate_transformation_mode in shifts, "unknown coordinate_transformation_mode")
+    require(mode in ("avg", "max"), f"there is no mode {mode}")
+    require(x.ndim == 4, "X must have the shape (N, C, H, W)")
+    require(batch_indices.ndim == 1 and rois.shape == (len(batch_indices), 4), "one box an index")
+    require(np.all((batch_indices >= 0) & (batch_indices < len(x))), "an index is past the batch")
+    images, (channels, height, width) = widen(x), x.shape[1:]
+    boxes = widen(rois) * spatial_scale - shifts[coordinate_transformation_mode]
+    exact, error = np.zeros((2, len(rois), channels, output_height, output_width), images.dtype)
+    for at, (left, top, right, bottom) in enumerate(boxes):
+        rows = _bin_taps(top, bottom, output_height, sampling_ratio, height, epsilon(x.dtype))
+        columns = _bin_taps(left, right, output_width, sampling_ratio, width, epsilon(x.dtype))
+        samples = Samples.of(images[batch_indices[at]]).along(1, rows).along(2, columns)
+        down, across = len(rows.indices) // output_height, len(columns.indices) // output_width
+        binned = (channels, output_height, down, output_width, across)
+        pool, terms = (np.mean, down * across + 6) if mode == "avg" else (np.max, 4)
+        exact[at] = pool(samples.exact.reshape(binned), axis=(2, 4))
+        error[at] = pool(samples.error(x.dtype, terms).reshape(binned), axis=(2, 4))
+    return within(exact, x.dtype, error)
+
+
+def _bin_taps(
+    start: float, end: float, bins: int, sampling_ratio: int, size: int, precision: float
+) -> Taps:
+    """Samples at the centres of equal parts of each bin."""
+    length = end - start
+    count = bins * (sampling_ratio if sampling_ratio > 0 else max(math.ceil(length / bins), 1))
+    at = start + (np.arange(count) + 0.5) * length / count
+    taps = taps_at(at, LINEAR, 2 * precision * (abs(start) + abs(end) + 1), precision).clamped(size)
+    # The text is silent on samples outside the image. Those far from it count as 0 here.
+    return taps.only(((at >= -1) & (at <= size))[:, None])
+
+
+@implements("NonMaxSuppression", versions=[10, 11])
+def non_max_suppression(
+    boxes: Array,
+    scores: Array,
+    max_output_boxes_per_class: Array | None = None,
+    iou_threshold: Array | None = None,
+    score_threshold: Array | None = None,
+    *,
+    center_point_box: int,
+) -> Judged:
+    require(boxes.ndim == scores.ndim == 3 and boxes.shape[2] == 4, "a box has four numbers")
+    require(boxes.shape[:2] == scores.shape[::2], "each box needs a score in each class")
+    require(center_point_box in (0, 1), "center_point_box must be 0 or 1")
+    limit = _scalar(max_output_boxes_per_class, 0)
+    most_overlap, least_score = _scalar(iou_threshold, 0), _scalar(score_threshold, -math.inf)
+    require(0 <= most_overlap <= 1, "iou_threshold must be in [0, 1]")
+    first, second = widen(boxes[..., :2]), widen(boxes[..., 2:])
+    if center_point_box:
+        first, second = first - second / 2, first + second / 2
+    lows, highs = np.minimum(first, second), np.maximum(first, second)
+
+    selected = []
+    for batch, label in np.ndindex(scores.shape[:2]):
+        waiting = np.argsort(-scores[batch, label], kind="stable")
+        waiting = waiting[~(scores[batch, label, waiting] < least_score)]
+        for _ in range(min(int(limit), len(waiting))):
+            if not len(waiting):
+                break
+            selected.append((batch, label, int(waiting[0])))
+            overlap = _overlap_with_first(lows[batch, waiting], highs[batch, waiting])
+            waiting = waiting[1:][~(overlap[1:] > most_overlap)]
+
+    def fault(actual: Array, _: Sequence[Any]) -> str | None:
+        missing = sorted(set(selected) - set(map(tuple, actual.tolist())))
+        return f"{list(missing[0])} is not selected" if missing else None
+
+    return Judged(np.array(selected, np.int64).reshape(-1, 3), "these rows, in any order", fault)
+
+
+def _scalar(given: Array | None, default: float) -> float:
+    require(given is None or given.size == 1, "the limit and the thresholds are scalars")
+    return default if given is None else given.item()
+
+
+def _overlap_with_first(lows: Array, highs: Array) -> Array:
+    """Intersection over union, rounded to the type of the threshold."""
+    areas = (highs - lows).prod(-1)
+    shared = (np.minimum(highs, highs[0]) - np.maximum(lows, lows[0])).clip(0).prod(-1)
+    return np.asarray(shared / (areas + areas[0] - shared), np.float32)
