@@ -48,6 +48,7 @@ class _Point:
     shapes: Shapes
 
 
+@np.errstate(all="ignore")
 def knowable_shapes(model: ModelProto, inputs: Mapping[str, Value]) -> list[Known | None]:
     """For each output, what is knowable of it. None if that is not even its rank."""
     nothing: list[Known | None] = [None] * len(model.graph.output)
