@@ -4,78 +4,90 @@ from __future__ import annotations
 
 import argparse
 import os
-import re
 import sys
-import tomllib
 from collections import Counter, defaultdict
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import replace
-from fnmatch import fnmatchcase
-from pathlib import Path
 
+from onnx_conformance.errors import UsageError
 from onnx_conformance.ir import schemas
 from onnx_conformance.runner.job import digest
 from onnx_conformance.selection import Selection
 
+from .excuses import PATTERNS, excuse
 from .hunt import Mutant, hunt
 
 TARGET = 0.99
-EXCUSES = tomllib.loads(Path(__file__).with_name("excused.toml").read_text(encoding="utf-8"))
+FATES = ("killed", "survived", "excused", "dormant")
 
 
-def excused(mutant: Mutant) -> Mutant:
-    """A survivor that changes only answers which the specification does not fix."""
-    patterns = (pattern for entry in EXCUSES.get("excuse", ()) for pattern in entry["mutants"])
-    names = mutant.name, mutant.name.partition(":")[0]
-    if mutant.fate == "survived" and any(fnmatchcase(it, p) for p in patterns for it in names):
-        return replace(mutant, fate="excused")
-    return mutant
+def hunt_standard(name: str, version: int) -> list[Mutant]:
+    return hunt(Selection().cases_of(schemas.at_opset(name, version)))
 
 
-def print_survivors(mutants: list[Mutant]) -> None:
+def print_mutants(mutants: list[Mutant], fate: str) -> None:
     groups: dict[tuple[str, str], list[Mutant]] = defaultdict(list)
     for mutant in mutants:
-        if mutant.fate == "survived":
-            groups[re.sub(r"/.*", "", mutant.op), mutant.fault].append(mutant)
+        if mutant.fate == fate:
+            groups[mutant.op.partition("/")[0], mutant.fault].append(mutant)
     for (name, fault), group in groups.items():
         versions = ",".join(dict.fromkeys(it.op.partition("/")[2] for it in group))
         scopes = list(dict.fromkeys(it.scope for it in group))
         where = "everywhere" if "" in scopes else " ".join(scopes)
-        print(f"{name}/{versions}/{fault}: {len(group)} survive, {where}\n    {group[0].evidence}")
+        print(f"{name}/{versions}/{fault}: {len(group)} {fate}, {where}")
+        if group[0].evidence:
+            print(f"    {group[0].evidence}")
 
 
 def print_table(mutants: list[Mutant]) -> float:
+    """Returns the share of all that were killed."""
     counts = Counter((rule, it.fate) for it in mutants for rule in (it.rule, "all"))
-    fates = ("killed", "survived", "excused", "harmless")
-    print(f"{'':<20}" + "".join(f"{fate:>10}" for fate in fates))
+    print(f"{'':<20}" + "".join(f"{fate:>10}" for fate in FATES))
     share = 1.0
     for rule in [*sorted({it.rule for it in mutants}), "all"]:
         killed, survived = counts[rule, "killed"], counts[rule, "survived"]
         share = killed / (killed + survived) if killed + survived else 1.0
-        cells = "".join(f"{counts[rule, fate]:>10,}" for fate in fates)
+        cells = "".join(f"{counts[rule, fate]:>10,}" for fate in FATES)
         print(f"{rule:<20}{cells}{share:>9.2%}")
     return share
 
 
+def positive(text: str) -> int:
+    if int(text) < 1:
+        raise argparse.ArgumentTypeError("must be at least 1")
+    return int(text)
+
+
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.mutation", description=__doc__)
     parser.add_argument("ops", nargs="*", metavar="OP[/VERSION]")
-    parser.add_argument("--sample", type=int, default=1, metavar="N", help="one version in N")
-    parser.add_argument("-n", "--jobs", type=int, default=os.cpu_count())
+    parser.add_argument("--sample", type=positive, default=1, metavar="N", help="one version in N")
+    parser.add_argument("--list", choices=FATES, default="survived", help="which mutants to print")
+    parser.add_argument("-n", "--jobs", type=positive, default=os.cpu_count())
     arguments = parser.parse_args()
+    try:
+        selection = Selection.parse(arguments.ops)
+    except UsageError as error:
+        parser.error(str(error))
     ops = [
         op
-        for op in Selection.parse(arguments.ops).op_versions()
+        for op in selection.op_versions()
         if op.name in schemas.operators()
         and not op.deprecated
         and digest(str(op)) % arguments.sample == 0
     ]
+    if not ops:
+        parser.error("no operator version is selected")
+
     with ProcessPoolExecutor(arguments.jobs) as pool:
-        found = pool.map(hunt, [op.name for op in ops], [op.version for op in ops])
-        mutants = [excused(mutant) for of_one_op in found for mutant in of_one_op]
-    print_survivors(mutants)
+        found = pool.map(hunt_standard, [op.name for op in ops], [op.version for op in ops])
+        mutants, unused = excuse([mutant for of_one_op in found for mutant in of_one_op], PATTERNS)
+    print_mutants(mutants, arguments.list)
     print(f"\n{len(ops)} operator versions")
-    return 0 if mutants and print_table(mutants) >= TARGET else 1
+    share = print_table(mutants)
+    stale = unused if not arguments.ops and arguments.sample == 1 else []
+    for pattern in stale:
+        print(f"excused.toml: {pattern} matches no survivor")
+    return 0 if share >= TARGET and not stale else 1
 
 
 if __name__ == "__main__":

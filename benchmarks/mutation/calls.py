@@ -2,50 +2,85 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
+import onnx
 from onnx import NodeProto
 
 from onnx_conformance.generators.case import Case
+from onnx_conformance.generators.computation import Computation
+from onnx_conformance.generators.forms import Form
 from onnx_conformance.ir.schemas import OpVersion
 from onnx_conformance.ir.values import Array, Value
+from onnx_conformance.models import build_model
 from onnx_conformance.reference.answers import Answer, value_of
 from onnx_conformance.reference.interpreter import run_nodes
+from onnx_conformance.subnormals import answers_allowing_flush
 
 Change = Callable[[Array], Array]
 
 
-@dataclass(frozen=True)
+class Failed(Exception):
+    """The faulty backend gives an error. Any other exception is the harness's own."""
+
+
+@dataclass(frozen=True, eq=False)
 class Call:
     op: OpVersion
-    node: NodeProto
-    earlier_nodes: Sequence[NodeProto]
-    values: Mapping[str, Value]
-    data: Collection[str]  # the names of the operands that are not parameters
-    outputs: Sequence[str]
-    opsets: Mapping[str, int]
+    computation: Computation
 
     @classmethod
     def of(cls, case: Case) -> Call:
-        computation = case.computation()
-        return cls(
-            case.op,
-            computation.nodes[-1],
-            computation.nodes[:-1],
-            {operand.name: operand.value for operand in computation.operands},
-            [operand.name for operand in computation.operands if not operand.is_parameter],
-            list(computation.outputs),
-            computation.opsets,
-        )
+        return cls(case.op, case.computation())
 
-    def answers(self) -> list[Answer]:
-        return run_nodes([*self.earlier_nodes, self.node], self.values, self.outputs, self.opsets)
+    @property
+    def node(self) -> NodeProto:
+        return self.computation.nodes[-1]
+
+    @property
+    def outputs(self) -> list[str]:
+        return list(self.computation.outputs)
+
+    @property
+    def data(self) -> list[str]:
+        """The names of the operands that are not parameters."""
+        return [it.name for it in self.computation.operands if not it.is_parameter]
+
+    @cached_property
+    def values(self) -> dict[str, Value]:
+        return {operand.name: operand.value for operand in self.computation.operands}
+
+    @cached_property
+    def expected(self) -> list[Answer]:
+        """Everything that the suite accepts."""
+        return answers_allowing_flush(self._evaluate, self.values)
+
+    @property
+    def right(self) -> list[Value]:
+        return [value_of(answer) for answer in self.expected]
 
     def results(self) -> list[Value]:
-        return [value_of(answer) for answer in self.answers()]
+        """What a faulty backend returns, if it has altered its call to this one."""
+        try:
+            return [value_of(answer) for answer in self._evaluate(self.values)]
+        except Exception as error:
+            raise Failed from error
+
+    def _evaluate(self, values: Mapping[str, Value]) -> list[Answer]:
+        return run_nodes(self.computation.nodes, values, self.outputs, self.computation.opsets)
+
+    def passes_checker(self) -> bool:
+        form = Form(self.computation.opsets[self.op.domain], operands="initializers")
+        model, _ = build_model(self.computation, form, self.right)
+        try:
+            onnx.checker.check_model(model, full_check=True)
+        except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError):
+            return False
+        return True
 
     def arrays(self, names: Collection[str] | None = None) -> dict[str, Array]:
         return {
@@ -58,19 +93,28 @@ class Call:
         """With `change` applied to its tensors, or None if that alters none of them."""
         before = self.arrays(names)
         after = {name: np.asarray(change(array)) for name, array in before.items()}
-        if all(same(after[name], array) for name, array in before.items()):
+        if all(_same(after[name], array) for name, array in before.items()):
             return None
-        return replace(self, values={**self.values, **after})
+        operands = [
+            replace(it, value=after.get(it.name, it.value)) for it in self.computation.operands
+        ]
+        return self._with(operands=operands)
 
     def edited(self, edit: Callable[[NodeProto], Any]) -> Call | None:
         """With `edit` applied to a copy of its node, or None if that alters nothing."""
         node = NodeProto()
         node.CopyFrom(self.node)
         edit(node)
-        return None if node == self.node else replace(self, node=node)
+        return None if node == self.node else self._with(nodes=[*self.computation.nodes[:-1], node])
+
+    def at_opset(self, opset: int) -> Call:
+        return self._with(opsets={**self.computation.opsets, self.op.domain: opset})
+
+    def _with(self, **changes: Any) -> Call:
+        return Call(self.op, replace(self.computation, **changes))
 
 
-def same(first: Array, second: Array) -> bool:
+def _same(first: Array, second: Array) -> bool:
     if first is second:
         return True
     if first.dtype == object:

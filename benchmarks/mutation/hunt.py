@@ -1,16 +1,16 @@
-"""Finds which of one operator version's mutants the `standard` profile kills.
+"""Finds which of one operator version's mutants a list of cases kills.
 
-A mutant is a fault in a scope: everywhere, in one type, or in one form. One that `standard` does not
-kill counts as a survivor if there is evidence that it can change an answer: a recipe that kills it
-in another scope does so here too, or a probe wakes it.
+A mutant is a fault in a scope: everywhere, in one type, or in one form. One that no case kills
+counts as a survivor if there is evidence that it can change an answer: a recipe that kills it in
+another scope does so here too, or a probe wakes it. Without such evidence it is dormant.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import cache
-from itertools import islice
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache, partial
 
 import numpy as np
 
@@ -18,15 +18,21 @@ from onnx_conformance.compare import compare
 from onnx_conformance.folders import Tolerance, with_tolerance
 from onnx_conformance.generators.case import Case
 from onnx_conformance.generators.forms import FORM_AXES
-from onnx_conformance.generators.spaces import space_of
-from onnx_conformance.ir import schemas
+from onnx_conformance.generators.spaces import (
+    OTHER_OPSET,
+    PLAIN_OPSET,
+    allowed_opsets,
+    plain_opset,
+    space_of,
+)
+from onnx_conformance.generators.template import Template
 from onnx_conformance.ir.values import to_plain
-from onnx_conformance.reference.answers import Answer, value_of
-from onnx_conformance.selection import Selection
 
-from .calls import Call
+from .calls import Call, Failed
 from .faults import Fault, faults_of
+from .probes import Probe
 
+# An axis of the ids and one of its values, or None for everywhere.
 Scope = tuple[str, str] | None
 RECIPES_TRIED = 12
 _COARSE = Tolerance(rtol=0.25, atol=0.25)
@@ -38,7 +44,7 @@ class Mutant:
     rule: str
     fault: str
     scope: str
-    fate: str  # "killed", "survived" or "harmless"
+    fate: str  # "killed", "survived", "excused" or "dormant"
     evidence: str = ""  # for a survivor, what shows that it can change an answer
 
     @property
@@ -46,93 +52,112 @@ class Mutant:
         return f"{self.op}/{self.fault}" + (f":{self.scope}" if self.scope else "")
 
 
-def hunt(name: str, version: int) -> list[Mutant]:
-    op = schemas.at_opset(name, version)
-    cases = [case for case in Selection().cases_of(op) if case.kind == "valid"]
-    hunter = _Hunter(cases)
+def hunt(cases: Iterable[Case]) -> list[Mutant]:
+    """The mutants of the one operator version that `cases` belong to."""
+    valid = [case for case in cases if case.kind == "valid"]
+    hunter = _Hunter(valid)
     with np.errstate(all="ignore"):
-        return [mutant for fault in faults_of(op) for mutant in hunter.mutants_of(fault)]
+        return [mutant for fault in faults_of(valid[0].op) for mutant in hunter.mutants_of(fault)]
 
 
 class _Hunter:
     def __init__(self, cases: Sequence[Case]) -> None:
-        self._cases = cases
-        self._scopes = [_scopes_of(case) for case in cases]
-        self._solved = cache(lambda index: _solve(Call.of(cases[index])))
+        self._op = str(cases[0].op)
+        self._calls: dict[Hashable, Call] = {}
+        self._cases = [(case, _scopes_of(case), self._call(case)) for case in cases]
+        self._by_scope: dict[Scope, dict[Template, Case]] = defaultdict(dict)
+        for case, scopes, _ in self._cases:
+            for scope in scopes:
+                self._by_scope[scope].setdefault(case.template, case)
+
+    def _call(self, case: Case) -> Call:
+        """Forms that give the same node and values share a call, and so its answers."""
+        key = case.template, *case.types.values(), case.form.defaults, case.form.absent
+        if key not in self._calls:
+            self._calls[key] = Call.of(case)
+        return self._calls[key]
 
     def mutants_of(self, fault: Fault) -> Iterator[Mutant]:
+        shows = cache(partial(_shows, fault))
+        wakes = cache(lambda call: any(_wakes(probe, fault, call) for probe in fault.probes))
         killed: set[Scope] = set()
-        killers = []
-        for index, scopes in enumerate(self._scopes):
-            if not killed.issuperset(scopes) and _shows(fault, *self._solved(index)):
+        killers: dict[Template, Case] = {}
+        for case, scopes, call in self._cases:
+            if not killed.issuperset(scopes) and shows(call):
                 killed.update(scopes)
-                killers.append(self._cases[index])
-        op = str(self._cases[0].op)
-        for scope in dict.fromkeys(scope for scopes in self._scopes for scope in scopes):
-            mutant = Mutant(op, fault.rule, fault.name, "=".join(scope or ()), "killed")
-            if scope not in killed:
-                evidence = self._evidence(fault, scope, killers)
-                mutant = replace(
-                    mutant, fate="survived" if evidence else "harmless", evidence=evidence
-                )
-            yield mutant
+                killers.setdefault(case.template, case)
 
-    def _evidence(self, fault: Fault, scope: Scope, killers: list[Case]) -> str:
-        if scope is None and fault.presumed_to_matter:
-            return "the schema declares it"
-        for killer in _one_for_each_recipe(killers) if scope else ():
-            if (
-                scope
-                and (moved := _moved(killer, scope))
-                and _shows(fault, *_solve(Call.of(moved)))
-            ):
-                return moved.id
-        inside = [case for case, its in zip(self._cases, self._scopes, strict=True) if scope in its]
-        for case in _one_for_each_recipe(inside) if fault.probe else ():
-            try:
-                probed = fault.probe(Call.of(case)) if fault.probe else None
-                solved = None if probed is None else _solve(probed)
-            except Exception:  # the probe made the node invalid
-                continue
-            if solved and _shows(fault, *solved):
-                return f"a probe of {case.id}"
-        return ""
+        def evidence_in(scope: Scope) -> str:
+            if scope is None and fault.presumed_to_matter:
+                return "the schema declares it"
+            for killer in killers.values():
+                if scope and (case := moved(killer, scope)) and shows(self._call(case)):
+                    return case.id
+            recipes = list(self._by_scope[scope].values())
+            for case in recipes[:: max(1, len(recipes) // RECIPES_TRIED)]:
+                if wakes(self._call(case)):
+                    return f"a probe of {case.id}"
+            return ""
+
+        for scope in self._by_scope:
+            evidence = "" if scope in killed else evidence_in(scope)
+            fate = "killed" if scope in killed else "survived" if evidence else "dormant"
+            yield Mutant(self._op, fault.rule, fault.name, "=".join(scope or ()), fate, evidence)
+
+
+def _row_of(case: Case) -> dict[str, str]:
+    is_plain = case.form.opset == plain_opset(case.op)
+    return {**case.params, "opset": PLAIN_OPSET if is_plain else OTHER_OPSET}
 
 
 def _scopes_of(case: Case) -> list[Scope]:
-    """Everywhere; the type of the first parameter that has a choice; each axis of the form."""
-    typed = [param for param, allowed in case.op.type_params.items() if len(allowed) > 1][:1]
-    return [None, *((it, case.params[it]) for it in (*typed, *FORM_AXES) if it in case.params)]
+    """Everywhere; the type of each parameter that has a choice; each axis of the form."""
+    axes = [param for param, allowed in case.op.type_params.items() if len(allowed) > 1]
+    axes += [*FORM_AXES, "opset"] if len(case.op.opsets) > 1 else FORM_AXES
+    row = _row_of(case)
+    return [None, *((axis, row[axis]) for axis in axes if axis in row)]
 
 
-def _one_for_each_recipe(cases: Iterable[Case]) -> Iterable[Case]:
-    return islice({case.template: case for case in cases}.values(), RECIPES_TRIED)
-
-
-def _moved(case: Case, scope: tuple[str, str]) -> Case | None:
-    """The same recipe in another type or form, if it can take that."""
+def moved(case: Case, scope: tuple[str, str]) -> Case | None:
+    """The same recipe and types but for `scope`, in any form that makes it a legal case."""
     axis, value = scope
-    if value not in space_of(case.template, {}).axes.get(axis, ()):
+    space = space_of(case.template, {})
+    if value not in space.axes.get(axis, ()):
         return None
-    return Case(case.template, case.generator, {**case.params, axis: value})
+    free = [it for it in (*FORM_AXES, "opset") if it in space.axes and it != axis]
+    for row in space.product({**case.params, axis: value}, free):
+        for opset in allowed_opsets(case.template, row):
+            candidate = Case(case.template, case.generator, {**row, "opset": str(opset)})
+            if _row_of(candidate) == row:
+                return candidate
+    return None
 
 
-def _solve(call: Call) -> tuple[Call, list[Answer]]:
-    return call, call.answers()
-
-
-def _shows(fault: Fault, call: Call, expected: Sequence[Answer]) -> bool:
-    """Whether a backend with this fault would fail the call."""
-    right = [value_of(answer) for answer in expected]
+def _wakes(probe: Probe, fault: Fault, call: Call) -> bool:
+    """Whether the probe makes a valid node that shows the fault."""
+    probed = probe(call)
+    if probed is None:
+        return False
     try:
-        results = fault.run(call, right)
-    except Exception:
+        _ = probed.expected
+    except Exception:  # the reference refuses the node
+        return False
+    # The checker has faults of its own, so it has a say only if it accepts the original.
+    return _shows(fault, probed) and (probed.passes_checker() or not call.passes_checker())
+
+
+def _shows(fault: Fault, call: Call) -> bool:
+    """Whether a backend with this fault would fail the call."""
+    try:
+        results = fault.run(call)
+    except Failed:
         return True
     if results is None:
         return False
     actual = [to_plain(result) for result in results]
-    if compare(call.outputs, expected, actual) is None:
+    if compare(call.outputs, call.expected, actual) is None:
         return False
     if not fault.coarse:
         return True
-    return compare(call.outputs, [with_tolerance(it, _COARSE) for it in right], actual) is not None
+    loose = [with_tolerance(it, _COARSE) for it in call.right]
+    return compare(call.outputs, loose, actual) is not None
