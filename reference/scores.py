@@ -10,10 +10,9 @@ import numpy as np
 
 from onnx_conformance.ir.values import Array
 from onnx_conformance.reference.answers import Bounded, only_where
-from onnx_conformance.reference.numerics import DType, epsilon, transcendental_ulps, within
+from onnx_conformance.reference.numerics import FLOAT32, DType, epsilon, transcendental_ulps, within
 from onnx_conformance.reference.registry import require
 
-FLOAT32 = np.dtype(np.float32)
 # In the order of TreeEnsemble's numbers.
 POST_TRANSFORMS = ("NONE", "SOFTMAX", "LOGISTIC", "SOFTMAX_ZERO", "PROBIT")
 # The probit has no closed form. A usual approximation, good to two digits, is `imprecise`.

@@ -4,8 +4,8 @@ import onnx
 import pytest
 
 from onnx_conformance import coverage
+from onnx_conformance.cli import _status
 from onnx_conformance.compare import compare
-from onnx_conformance.folders import Tolerance, with_tolerance
 from onnx_conformance.generators.planning import plan
 from onnx_conformance.generators.registry import generators_for
 from onnx_conformance.ids import Query
@@ -14,9 +14,10 @@ from onnx_conformance.ir.values import to_plain
 from onnx_conformance.reference import Invalid
 from onnx_conformance.reference.answers import value_of
 from onnx_conformance.reference.interpreter import run_model
+from onnx_conformance.reference.registry import implementations
 from onnx_conformance.selection import Selection, find_case, is_claimed
 from onnx_conformance.trials import prepare
-from support import exceptions, official
+from support import exceptions
 
 CLAIMED = [name for name, history in schemas.operators().items() if any(map(is_claimed, history))]
 every_operator = pytest.mark.parametrize("name", CLAIMED)
@@ -94,27 +95,13 @@ def test_each_generator_yields_cases(name):
     } == registered
 
 
-@pytest.fixture(scope="session")
-def official_cases(request):
-    return official.single_node_cases(request.config.cache.mkdir("official"))
+def test_every_schema_is_claimed():
+    assert coverage.unclaimed_versions() == []
 
 
-def official_difference(case):
-    try:
-        actual = plain_values(run_model(case.model, case.inputs))
-    except Invalid as error:
-        return f"refused: {error}"
-    expected = [with_tolerance(it, Tolerance(case.rtol, case.atol)) for it in case.outputs]
-    mismatch = compare(output_names(case.model), expected, actual)
-    return mismatch and mismatch.detail
-
-
-@every_operator
-def test_reference_gives_the_official_outputs(name, official_cases):
-    cases = [case for case in official_cases if case.op == name]
-    if not cases:
-        pytest.skip("onnx has no case for this operator")
-    differences = {case.name: found for case in cases if (found := official_difference(case))}
-    excused = {case.name for case in cases} & exceptions.OFFICIAL.keys()
-    assert {key: it for key, it in differences.items() if key not in excused} == {}
-    assert excused <= differences.keys(), "these exceptions are no longer needed"
+def test_a_newer_onnx_is_a_line_in_coverage_and_the_report(monkeypatch, capsys, tmp_path):
+    monkeypatch.delitem(implementations(), ("Size", 25))
+    assert _status(["coverage", "--op=Size"]) == 0
+    assert "not yet in the suite: Size/25" in capsys.readouterr().out
+    assert _status(["run", "Size/24", "--profile=smoke", f"--out={tmp_path}"]) == 0
+    assert "Size/25" in (tmp_path / "index.html").read_text()

@@ -11,12 +11,11 @@ import numpy as np
 from onnx_conformance.ir.values import Array
 from onnx_conformance.reference import Context, implements, require
 from onnx_conformance.reference.answers import Answer, Bounded, Judged
-from onnx_conformance.reference.numerics import coarsest, widen
+from onnx_conformance.reference.numerics import FLOAT32, coarsest, widen
 from onnx_conformance.reference.tracked import Tracked
 
 # The chance that one count of dropped elements fails a correct generator.
 FALSE_ALARM = 1e-12
-FLOAT32 = np.dtype(np.float32)
 GOLDEN_RATIO = (1 + math.sqrt(5)) / 2
 
 
@@ -93,6 +92,4 @@ def _share_fault(is_dropped: Array, share: float) -> str | None:
     allowed = math.sqrt(count * math.log(2 / FALSE_ALARM) / 2)
     if abs(dropped - share * count) <= allowed:
         return None
-    return (
-        f"{dropped} of {count} are dropped, expected {share * count:.0f} +/- {allowed:.0f}"
-    )
+    return f"{dropped} of {count} are dropped, expected {share * count:.0f} +/- {allowed:.0f}"

@@ -12,6 +12,7 @@ from onnx_conformance.reference import Context, implements, require
 from onnx_conformance.reference.answers import Answer, Bounded, Either
 from onnx_conformance.reference.axes import broadcast_shape, normal_axes, normal_axis
 from onnx_conformance.reference.numerics import (
+    FLOAT32,
     DType,
     coarsest,
     transcendental_ulps,
@@ -19,7 +20,6 @@ from onnx_conformance.reference.numerics import (
 from onnx_conformance.reference.tracked import Tracked
 
 Axes = tuple[int, ...]
-FLOAT32 = np.dtype(np.float32)
 
 
 def _moments(x: Tracked, axes: Axes) -> tuple[Tracked, Tracked]:

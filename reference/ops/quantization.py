@@ -15,6 +15,7 @@ from onnx_conformance.reference.grids import is_power_of_two, quantized
 from onnx_conformance.reference.numerics import (
     ARITHMETIC_ULPS,
     DIVISION_ULPS,
+    FLOAT32,
     DType,
     round_to,
     sum_error,
@@ -22,8 +23,6 @@ from onnx_conformance.reference.numerics import (
     within,
 )
 from onnx_conformance.reference.tracked import Tracked
-
-FLOAT32 = np.dtype(np.float32)
 
 
 def _wide(array: Array) -> Array:
