@@ -50,9 +50,12 @@ def cast(
     if x.dtype == object:
         x = _parsed(x, target)
     if target.is_integer and is_float(x):
-        # Out of range, the result is undefined. ONNX's own examples have zero there.
+        # Out of range, the result is undefined. onnx's own vectors hold whatever NumPy makes of
+        # it, which changes with the release of ml_dtypes.
         whole, (least, greatest) = np.trunc(widen(x)), target.limits
-        x = np.where((whole >= least) & (whole < greatest + 1), whole, 0)
+        fits = (whole >= least) & (whole < greatest + 1)
+        undefined = whole.astype(np.float32).astype(target.dtype)
+        return np.where(fits, convert(whole, target), undefined)
     if target.name.endswith("fnuz") and context.op.version < FNUZ_SATURATES_INFINITY_SINCE:
         x = np.where(np.isinf(widen(x)), np.nan, widen(x))
     value = convert(x, target, saturate=bool(saturate), round_mode=round_mode)

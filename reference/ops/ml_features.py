@@ -12,13 +12,13 @@ from onnx_conformance.reference.answers import Bounded
 from onnx_conformance.reference.numerics import (
     ARITHMETIC_ULPS,
     DIVISION_ULPS,
+    FLOAT32,
     epsilon,
     is_float,
     widen,
     within,
     within_ulps,
 )
-from onnx_conformance.reference.scores import FLOAT32
 
 
 def _per_feature(numbers: Sequence[float], x: Array) -> Array:

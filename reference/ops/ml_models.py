@@ -15,8 +15,14 @@ import numpy as np
 from onnx_conformance.ir.values import Array
 from onnx_conformance.reference import Invalid, implements, require
 from onnx_conformance.reference.answers import Bounded, Judged, only_where
-from onnx_conformance.reference.numerics import epsilon, sum_error, transcendental_ulps, widen
-from onnx_conformance.reference.scores import FLOAT32, Scores, one_list
+from onnx_conformance.reference.numerics import (
+    FLOAT32,
+    epsilon,
+    sum_error,
+    transcendental_ulps,
+    widen,
+)
+from onnx_conformance.reference.scores import Scores, one_list
 
 Floats = Sequence[float]
 
