@@ -20,6 +20,7 @@ _COMMANDS = {
     "coverage": "cases:coverage",
     "report": "reports:report",
     "diff": "reports:diff",
+    "audit": "reports:audit",
     "baseline": "reports:baseline",
     "repro": "repro:repro",
     "nightly": "nightly:nightly",

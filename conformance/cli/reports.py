@@ -67,6 +67,28 @@ def diff(old: Path, new: Path, style: str, fail_on_regression: bool) -> int:
 
 
 @click.command()
+@click.argument("folders", nargs=-1, required=True, type=_FOLDER, metavar="RUN...")
+@click.option(
+    "--wrong-on", multiple=True, metavar="BACKEND", help="Also list this backend's wrong answers."
+)
+@click.option("--all", "every_id", is_flag=True, help="List every case of each cause.")
+def audit(folders: tuple[Path, ...], wrong_on: tuple[str, ...], every_id: bool) -> None:
+    """List where backends agree against the reference.
+
+    These valid cases are the likeliest to be the suite's own mistakes.
+    """
+    from onnx_conformance.reports.audit import audit_lines
+    from onnx_conformance.reports.runs import Run
+    from onnx_conformance.reports.tables import IndexedRun
+
+    runs = [Run.open(folder) for folder in folders]
+    click.echo("\n".join(audit_lines([IndexedRun.read(it) for it in runs], wrong_on, every_id)))
+    for run in runs:
+        if not run.info.complete:
+            click.echo(f"warning: the run in {run.folder} is unfinished.", err=True)
+
+
+@click.command()
 @click.argument("folder", type=_FOLDER, metavar="RUN")
 @click.option("--out", required=True, type=click.Path(dir_okay=False, path_type=Path))
 def baseline(folder: Path, out: Path) -> None:
