@@ -1,4 +1,4 @@
-"""Convolutions: plain, transposed, quantized and deformable, and Col2Im."""
+"""Convolutions: plain, transposed, quantized and deformable."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ import numpy as np
 
 from onnx_conformance.generators import Draw, Lazy, Op, Recipe, generator, lazy, values, windows
 from onnx_conformance.generators.windows import PADDED, PLAIN, Layout
-from onnx_conformance.ir.types import FLOATS, NUMBERS
+from onnx_conformance.ir.types import FLOATS
 from onnx_conformance.ir.values import Array, Shape
 
 Fill = Callable[[Shape], Lazy]
@@ -159,6 +159,9 @@ def channel_counts(op: Op) -> Iterator[Recipe]:
         for window in ("three_by_three", "pointwise"):
             recipe = _conv(op, windows.SPECIAL[window], channels)
             yield _with(recipe, {"channels": name, "window": window})
+    if op.name in ("Conv", "ConvTranspose"):
+        for name, channels in (("no_inputs", Channels(0, 2)), ("no_maps", Channels(3, 0))):
+            yield _with(_conv(op, PADDED, channels), {"channels": name, "window": "three_by_three"})
 
 
 @lazy(FLOATS)
@@ -197,7 +200,7 @@ def output_padding(op: Op) -> Iterator[Recipe]:
         if op.version == 1 and (row["bias"] or layout.pads):
             recipe = recipe.left_open("This version does not say whether the added elements are 0.")
         added = [span.stride - 1 for span in layout.spans()]
-        yield _with(recipe, windows.tags_of(row), output_padding=added)
+        yield _with(recipe, {**windows.tags_of(row), "added": "most"}, output_padding=added)
     if op.version >= 11:
         recipe = _float_conv(op, replace(PLAIN, strides=(2, 2)), ORDINARY)
         recipe = _with(recipe, {"added": "too_large"}, output_padding=[2, 3])
@@ -374,36 +377,3 @@ def deformed_edges(op: Op) -> Iterator[Recipe]:
     yield recipe("not_dividing", PLAIN, ORDINARY, 2, "whole").forbidden(
         "offset_group must divide the channels."
     )
-
-
-def _col2im(layout: Layout, fill: Fill, tags: Mapping[str, Any], batch: int = 2) -> Recipe:
-    shape = (batch, 3 * math.prod(layout.kernel), math.prod(layout.windows))
-    return Recipe([fill(shape), list(layout.image), list(layout.kernel)], layout.attributes, tags)
-
-
-@generator("Col2Im")
-def tiled(op: Op) -> Iterator[Recipe]:
-    """Blocks that cover each pixel once only move data, so they suit every type."""
-    tilings = {
-        "side_by_side": Layout((4, 6), (2, 3), (2, 3)),
-        "interleaved": Layout((4, 6), (2, 2), dilations=(2, 3)),
-        "padded": Layout((3, 4), (2, 3), (2, 3), pads=(1, 0, 0, 2)),
-        "volume": Layout((2, 4, 3), (1, 2, 3), (1, 2, 3)),
-    }
-    for name, layout in tilings.items():
-        yield _col2im(layout, values.distinct, {"blocks": name})
-    yield _col2im(tilings["side_by_side"], values.edges, {"blocks": "of_special_values"})
-    yield _col2im(tilings["side_by_side"], values.distinct, {"blocks": "empty_batch"}, batch=0)
-    miscounted = _col2im(PLAIN, values.distinct, {"blocks": "miscounted"})
-    yield _with_inputs(miscounted, {1: [5, 5]}).forbidden("The blocks do not fit the image.")
-
-
-@generator("Col2Im")
-def overlapping(op: Op) -> Iterator[Recipe]:
-    crossed = {**windows.CROSSED, "rank": (2, 3), "padding": ("none", "explicit")}
-    chosen = [(Layout.of(row), windows.tags_of(row)) for row in op.combine(crossed)]
-    for name in ("kernel_past_image", "stride_past_kernel", "whole_image", "wide", "four_axes"):
-        chosen.append((windows.SPECIAL[name], {"shape": name}))
-    for layout, tags in chosen:
-        recipe = _col2im(layout, lambda shape: values.uniform(shape, -9, 9), tags)
-        yield replace(recipe, types={"T": NUMBERS})

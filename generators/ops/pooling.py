@@ -110,7 +110,8 @@ def indices(op: Op) -> Iterator[Recipe]:
 def special_shapes(op: Op) -> Iterator[Recipe]:
     for name, layout in windows.SPECIAL.items():
         yield _pool(op, layout, {"shape": name})
-    for name, leading in (("empty_batch", (0, 3)), ("blocks", (1, 16)), ("tail", (1, 19))):
+    counts = {"empty_batch": (0, 3), "no_channels": (2, 0), "blocks": (1, 16), "tail": (1, 19)}
+    for name, leading in counts.items():
         yield _pool(op, PADDED, {"shape": name}, leading)
     for name, (layout, rule) in windows.FORBIDDEN.items():
         recipe = _pool(op, replace(layout, pads=None), {"shape": name}, pads=layout.pads)
@@ -198,6 +199,7 @@ def whole_images(op: Op) -> Iterator[Recipe]:
         "blocks": (1, 16, 3, 3),
         "tail": (1, 19, 2, 3),
         "empty_batch": (0, 3, 4, 5),
+        "no_channels": (2, 0, 4, 5),
     }.items():
         is_open = (op.name, op.version) == ("GlobalLpPool", 1) and len(shape) != 4
         for p in _powers(op):

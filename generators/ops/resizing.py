@@ -179,12 +179,8 @@ def cropped(op: Op) -> Iterator[Recipe]:
             for value in (0.0, 11.0) if name == "outside" else (None,):
                 tags = {"region": name}
                 recipe = _resize(op, change, tags, mode, CROP, roi, extrapolation_value=value)
-                is_filled = name == "outside"
-                yield (
-                    replace(recipe, types={"T1": NUMBERS})
-                    if is_filled
-                    else _in_common_types(recipe)
-                )
+                in_any_number = replace(recipe, types={"T1": NUMBERS})
+                yield in_any_number if name == "outside" else _in_common_types(recipe)
         if op.has("axes"):
             change, roi = Change(plain.shape, sizes=(5, 3)), [0.125, 0.25, 0.75, 0.875]
             yield _resize(op, change, {"region": "of_axes"}, mode, CROP, roi, axes=[3, 2])
@@ -225,12 +221,13 @@ def aspect_ratio(op: Op) -> Iterator[Recipe]:
         "whole": (Change((1, 2, 4, 6), sizes=(2, 12)), [2, 3]),
         "halfway": (Change((1, 2, 4, 5), sizes=(2, 20)), [2, 3]),
         "halfway_up": (Change((1, 2, 4, 3), sizes=(2, 6)), [3, 2]),
-        "rounded": (Change((1, 2, 5, 7), sizes=(4, 9)), [-2, -1]),
+        "rounded": (Change((1, 2, 5, 7), sizes=(4, 9)), [2, 3]),
+        "negative_axes": (Change((1, 2, 4, 6), sizes=(2, 12)), [-2, -1]),
         "all_axes": (Change((4, 6), sizes=(8, 3)), None),
         "by_scales": (Change((1, 2, 4, 6), scales=(2, 0.5)), [2, 3]),
     }
     crossed = {"policy": ("not_larger", "not_smaller", "stretch"), "fit": fits, "mode": MODES}
-    for row in op.combine(crossed, antialias=(0, 1)):
+    for row in op.combine(crossed, antialias=(0, 1), never=[{"mode": "nearest", "antialias": 1}]):
         change, axes = fits[row["fit"]]
         attributes = {"keep_aspect_ratio_policy": row["policy"], "antialias": row["antialias"]}
         recipe = _resize(op, change, {"fit": row["fit"]}, row["mode"], axes=axes, **attributes)
@@ -251,6 +248,8 @@ def edge_cases(op: Op) -> Iterator[Recipe]:
     idle = {"cubic_coeff_a": -0.5, "nearest_mode": "ceil", "extrapolation_value": 7.0}
     idle_attributes = {name: values.verbatim(value) for name, value in idle.items()}
     yield replace(recipe("idle_attributes", up, "linear", **idle_attributes), types={"T1": FLOATS})
+    if op.has("antialias"):
+        yield recipe("idle_antialias", RATIOS["down"], antialias=1)
     if op.version == 11:
         unscaled = Change((2, 3, 2, 2), (1, 1, 2, 2))
         yield recipe(

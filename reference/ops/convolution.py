@@ -1,4 +1,4 @@
-"""Convolutions: plain, transposed, quantized and deformable, and Col2Im."""
+"""Convolutions: plain, transposed, quantized and deformable."""
 
 from __future__ import annotations
 
@@ -15,7 +15,6 @@ from onnx_conformance.reference.grids import is_power_of_two, quantized
 from onnx_conformance.reference.interpolation import LINEAR, sample_points, taps_at
 from onnx_conformance.reference.numerics import (
     epsilon,
-    is_float,
     round_to,
     sum_error,
     widen,
@@ -256,23 +255,3 @@ def deform_conv(
     if all(np.array_equal(it, np.rint(it)) for it in operands):
         error = np.where(magnitude <= 2 / epsilon(x.dtype), 0, error)
     return within(exact + bias, x.dtype, error)
-
-
-@implements("Col2Im", versions=[18])
-def col2im(data: Array, image_shape: Array, block_shape: Array, **layout: Any) -> Array | Bounded:
-    require(data.ndim == 3, "the input must have three axes")
-    windows = slide(tuple(image_shape.tolist()), block_shape.tolist(), **layout)
-    batch, rows, count = data.shape
-    require(count == math.prod(windows.shape), "the number of blocks does not fit the image")
-    require(rows % windows.taps == 0, "the second axis must be a multiple of the block's size")
-    columns = data.reshape(batch, rows // windows.taps, windows.taps, count).swapaxes(2, 3)
-    if data.dtype == object:
-        # Strings cannot be added, so this is right only where the blocks tile the image.
-        images = np.full((*columns.shape[:2], math.prod(windows.image_shape) + 1), "", object)
-        images[..., windows.pixels] = columns
-        return images[..., :-1].reshape(*columns.shape[:2], *windows.image_shape)
-    if not is_float(data):
-        return windows.scatter(columns)
-    exact, magnitude = windows.scatter(widen(columns)), windows.scatter(np.abs(widen(columns)))
-    overlap = windows.scatter(np.ones((1, 1, count, windows.taps)))
-    return within_sum(exact, data.dtype, overlap, magnitude * (overlap > 1), data)

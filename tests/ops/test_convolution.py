@@ -1,6 +1,6 @@
 import numpy as np
 
-from support.nodes import evaluate, floats, ints
+from support.nodes import evaluate, floats
 
 
 def test_same_padding_counts_the_dilated_kernel():
@@ -39,9 +39,3 @@ def test_quantized_ties_go_to_even():
 def test_deformed_taps_interpolate_and_read_zero_outside():
     x, offset = floats([[[4, 8, 16]]]), floats([[[0.25, 0.5, 9]]])
     assert evaluate("DeformConv", 19, x, floats([[[1]]]), offset).tolist() == [[[5, 12, 0]]]
-
-
-def test_overlapping_blocks_add_without_a_float():
-    blocks = ints([[[2**53, 2], [1, 3]]])
-    image = evaluate("Col2Im", 18, blocks + 1, ints([1, 3]), ints([1, 2]))
-    assert image.tolist() == [[[[2**53 + 1, 5, 4]]]]
