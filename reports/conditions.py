@@ -51,7 +51,12 @@ _PHRASES = {
 class Condition:
     terms: Terms  # the values that each parameter may have
     rows: Rows  # the cases that meet it, whatever their verdict
-    text: str
+    subject: str  # the operator and its versions
+    wording: str  # of the other terms
+
+    @property
+    def text(self) -> str:
+        return f"{self.subject}, {self.wording}" if self.wording else self.subject
 
 
 def explain(table: Table, failing: Rows, contrast: Rows, scope: Rows) -> list[Condition]:
@@ -163,7 +168,7 @@ class _Search:
         words |= dict(list(self._implied(terms, rows))[:2])
         order = sorted(words, key=lambda name: (-_WEIGHTS.get(name, 1), name))
         subject = name_versions(self._table, rows)
-        return Condition(terms, rows, ", ".join([subject, *(words[name] for name in order)]))
+        return Condition(terms, rows, subject, ", ".join(words[name] for name in order))
 
     def _spell(self, terms: dict[str, frozenset[str]], name: str) -> str:
         """The term as a list of the values in it or, if that is shorter, of those outside."""
@@ -175,13 +180,11 @@ class _Search:
         others = self.region(terms, without=name)
         outside = [it for it, rows in column.items() if rows & others and it not in values]
         label = name.removeprefix("/")
-        if (
-            outside
-            and ABSENT not in outside
-            and (ABSENT in values or len(outside) + 1 < len(values))
-        ):
+        # Naming what fails is clearer, so the other list must be shorter by some way.
+        is_shorter = len(outside) + (ABSENT not in values) < len(values)
+        if outside and ABSENT not in outside and is_shorter:
             terms[name] = frozenset(column) - set(outside)
-            return f"{label} not {listing(outside, 8, ' or ')}"
+            return f"{label} not {listing(outside, 8, ' nor ')}"
         return f"{label}={listing([it or 'none' for it in values], 8, ' or ')}"
 
     def _implied(self, terms: Terms, rows: Rows) -> Iterator[tuple[str, str]]:

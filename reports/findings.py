@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from onnx_conformance.reports.conditions import Condition, explain, name_versions
@@ -57,7 +57,8 @@ class Finding:
     verdict: str
     title: str
     parts: Sequence[Part]
-    words: str = ""
+    # What other operators' findings have too if the cause is the same: a message or a condition.
+    likeness: str = ""
 
     @cached_property
     def count(self) -> int:
@@ -141,7 +142,7 @@ def find(
                     index, table, rows, (rivals or {}).get(table, 0), kind, verdict
                 )
             ]
-            found += _joined_by_message(own) if verdict in _WORDED else own
+            found += _joined(own)
     return sorted(found, key=_urgency)
 
 
@@ -159,7 +160,7 @@ def _working(table: Table, kind: str, verdict: str) -> Rows:
 
 
 def _shared(index: IndexedRun, left: Cases, verdict: str) -> Iterator[Finding]:
-    # Wrong values in two operators are two bugs, until someone has looked.
+    # A wrong value is not put down to its type without a look at its operator's other cases.
     eligible = {
         table: rows & union(own for it, own in table.outcomes.items() if it.aspect in ("", "type"))
         for table, rows in left.items()
@@ -196,14 +197,15 @@ def _of_operator(
         conditions = explain(table, rows, working | alike.get(words, 0), scope)
         for group in [conditions] if verdict in _WORDED else _related(conditions):
             texts, region = tuple(it.text for it in group), union(it.rows for it in group)
-            first_words, earlier, _ = causes.get(texts, (words, 0, 0))
+            likeness = words if verdict in _WORDED else "; or ".join(it.wording for it in group)
+            likeness, earlier, _ = causes.get(texts, (likeness, 0, 0))
             if rows & region:
-                causes[texts] = first_words, earlier | rows & region, region
+                causes[texts] = likeness, earlier | rows & region, region
             rows &= ~region
-    for texts, (words, rows, region) in causes.items():
+    for texts, (likeness, rows, region) in causes.items():
         part = Part(table, rows, (region & working).bit_count(), texts)
         more = f"; or {plural(len(texts) - 2, 'more condition')}" if len(texts) > 2 else ""
-        yield Finding(index, kind, verdict, "; or ".join(texts[:2]) + more, [part], words)
+        yield Finding(index, kind, verdict, "; or ".join(texts[:2]) + more, [part], likeness)
 
 
 def _related(conditions: list[Condition]) -> list[list[Condition]]:
@@ -224,18 +226,22 @@ def _related(conditions: list[Condition]) -> list[list[Condition]]:
     return groups
 
 
-def _joined_by_message(findings: list[Finding]) -> Iterator[Finding]:
-    by_words = defaultdict(list)
+def _joined(findings: list[Finding]) -> Iterator[Finding]:
+    """Findings of one kind and verdict, with those that many operators share made one."""
+    by_likeness = defaultdict(list)
     for finding in findings:
-        by_words[finding.words].append(finding)
-    for words, alike in by_words.items():
-        if len(alike) < LEAST_OPERATORS or not words:
+        by_likeness[finding.likeness].append(finding)
+    for likeness, alike in by_likeness.items():
+        if len({it.parts[0].table for it in alike}) < LEAST_OPERATORS or not likeness:
             yield from alike
             continue
         parts = [part for finding in alike for part in finding.parts]
-        names = listing([part.table.op for part in parts])
-        title = f"One message from {plural(len(parts), 'operator')}: {names}"
-        yield Finding(alike[0].index, alike[0].kind, alike[0].verdict, title, parts, words)
+        count, names = plural(len(parts), "operator"), listing([it.table.op for it in parts])
+        if alike[0].verdict in _WORDED:
+            title = f"One message from {count}: {names}"
+        else:
+            title = f"{names}, each with {likeness}"
+        yield replace(alike[0], title=title, parts=parts)
 
 
 def top_lines(findings: Sequence[Finding], limit: int) -> list[str]:

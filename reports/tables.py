@@ -53,7 +53,7 @@ class Outcome(NamedTuple):
 def _words(message: str, op: str) -> str:
     if len(message) > 600:
         message = f"{message[:300]} {message[-300:]}"
-    return " ".join(_PARTICULARS.sub(" ", message.replace(op, " ")).split())
+    return " ".join(word for word in _PARTICULARS.sub(" ", message).split() if word != op)
 
 
 def union(sets: Iterable[Rows]) -> Rows:

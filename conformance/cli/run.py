@@ -94,7 +94,7 @@ def run(
 
     holds = True
     if expectations is not None:
-        check = expectations.check(finished)
+        check = expectations.check(summary.index)
         click.echo("\n".join(check.lines()))
         holds = not check.regressions
     if fail_under is not None and not (summary.score is not None and summary.score >= fail_under):

@@ -65,6 +65,16 @@ def test_what_many_operators_lack_is_one_finding(tmp_path):
     }
 
 
+def test_one_condition_or_message_in_many_operators_is_one_finding(tmp_path):
+    results = failing(grid(*OPS), "wrong", "*:T=int64,axis=0")
+    for op in ("Abs", "Cos", "Neg"):
+        results = failing(results, "error", f"{op}:axis=-1", detail=f"{op}: Absurd axis")
+    assert [it.title for it in find(make_index(tmp_path, results))] == [
+        "Abs, Cos, Neg, Sin, each with T=int64, axis=0",
+        "One message from 3 operators: Abs, Cos, Neg",
+    ]
+
+
 def test_failures_without_a_pattern_are_counted_once_and_honestly(tmp_path):
     results = grid("Abs")
     scattered = [it.id for number, it in enumerate(results) if number * number % 101 < 25]

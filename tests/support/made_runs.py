@@ -1,5 +1,6 @@
 """Run folders with made-up results, for testing what reads them."""
 
+import functools
 import itertools
 from dataclasses import replace
 
@@ -18,6 +19,7 @@ AXES = {
     "operands": ("initializers", "inputs", "nodes", "constant"),
 }
 OPSETS = {1: (1,), 11: (11, 12), 13: (13, 14)}
+_parse = functools.cache(Query.parse)
 
 
 def evidence(actual="7"):
@@ -53,10 +55,15 @@ def failing(results, verdict, *queries, **fields):
         usual["aspect"] = "value"
     return [
         replace(it, verdict=verdict, **usual | fields)
-        if any(query.matches(it.id) for query in wanted)
+        if any(_matches(query, it) for query in wanted)
         else it
         for it in results
     ]
+
+
+def _matches(query, result):
+    case = _parse(result.id)
+    return query.reaches(case.op, case.version, case.generator) and query.admits(case.params)
 
 
 def make_run(folder, results, **fields):
