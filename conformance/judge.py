@@ -12,6 +12,7 @@ from onnx_conformance.inference import ask_for_types, judge_types
 from onnx_conformance.ir.protos import read_type
 from onnx_conformance.ir.values import to_plain, type_of
 from onnx_conformance.reports.results import SUITE_FAULT, Result
+from onnx_conformance.rewriting import run_rewritten
 from onnx_conformance.trials import Label, Trial
 
 
@@ -20,10 +21,18 @@ def ask(backend: BackendProcess, trial: Trial) -> Reply:
         return ask_for_types(backend, trial)
     inputs = [(name, type_of(value), to_plain(value)) for name, value in trial.inputs.items()]
     outputs = [(output.name, read_type(output.type)) for output in trial.model.graph.output]
-    return backend.run(trial.label.id, trial.model.SerializeToString(), inputs, outputs)
+    reply = backend.run(trial.label.id, trial.model.SerializeToString(), inputs, outputs)
+    return run_rewritten(trial, reply) if backend.rewrites else reply
 
 
 def judge(trial: Trial, reply: Reply) -> Result:
+    result = _judge(trial, reply)
+    if reply.rewritten and result.evidence:
+        result.evidence["model"] += f"\n\n# Rewritten as:\n{reply.rewritten}"
+    return result
+
+
+def _judge(trial: Trial, reply: Reply) -> Result:
     if reply.inferred is not None:
         return _result(trial.label, **judge_types(trial, reply.inferred))
     kind = trial.label.kind

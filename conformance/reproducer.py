@@ -17,7 +17,7 @@ import onnx
 
 from onnx_conformance import __version__
 from onnx_conformance.backends import wire
-from onnx_conformance.backends.catalog import BUILT_IN, Backend
+from onnx_conformance.backends.catalog import BUILT_IN, Backend, adapter_class
 from onnx_conformance.errors import UsageError
 from onnx_conformance.evidence import evidence_of, value_lines
 from onnx_conformance.export import tolerance_of, write_case
@@ -51,7 +51,9 @@ class Reproducer:
         """Only a built-in adapter that computes values stands without this package."""
         is_built_in = self.backend.adapter.startswith("onnx_conformance.backends.adapters.")
         is_ours = self.backend.adapter == BUILT_IN["reference"]
-        return is_built_in and not (is_ours or self.backend.infers)
+        if not is_built_in or is_ours or self.backend.infers:
+            return False
+        return not adapter_class(self.backend.adapter).rewrites
 
     def write(self, folder: Path, timeout: float) -> bool | None:
         """Whether the script fails as the case does, or None if it was not tried."""

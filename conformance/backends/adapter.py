@@ -47,6 +47,8 @@ class Adapter:
     without_optimizer: ClassVar[dict[str, str]] = {}
     # Whether the process may fork after `__init__`: a cheap way to rerun a failure on its own.
     can_fork: bool = False
+    # Whether `run` returns, as one uint8 array, a serialized model that should mean the same.
+    rewrites: ClassVar[bool] = False
 
     def __init__(self, options: dict[str, str]) -> None:
         """Raise ValueError for a bad option value."""

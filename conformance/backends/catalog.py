@@ -28,6 +28,10 @@ BUILT_IN = {
     "tract": f"{_PACKAGE}.tract:Tract",
     "opencv": f"{_PACKAGE}.opencv:OpenCv",
     "tinygrad": f"{_PACKAGE}.tinygrad:Tinygrad",
+    "onnx-version-converter": f"{_PACKAGE}.rewriters:VersionConverter",
+    "onnxscript-optimizer": f"{_PACKAGE}.rewriters:OnnxScriptOptimizer",
+    "onnxsim": f"{_PACKAGE}.rewriters:OnnxSim",
+    "onnxslim": f"{_PACKAGE}.rewriters:OnnxSlim",
 }
 _MODULE_ADAPTER = f"{_PACKAGE}.module:BackendModule"
 

@@ -25,12 +25,13 @@ _FORCED_ENV = {"ORT_DISABLE_TELEMETRY": "1", "PYTHONUNBUFFERED": "1"}
 
 @dataclass(frozen=True)
 class Reply:
-    status: str  # "ok", "crash", "timeout" or one of the refusals
+    status: str  # "ok", "crash", "timeout" or a refusal; "wrong" for a broken rewritten model
     outputs: Sequence[Any] = ()
     message: str = ""
     stage: str = ""
     stderr: str = ""
     inferred: Sequence[wire.Inferred] | None = None  # in place of `outputs`, from `infer`
+    rewritten: str = ""  # as text, the model that a rewriter returned
 
 
 class BackendProcess:
@@ -40,6 +41,7 @@ class BackendProcess:
         self.backend = backend
         self.version = ""
         self.without_optimizer: dict[str, str] = {}  # the options that turn it off, if any do
+        self.rewrites = False  # whether it answers with another model, and not with values
         self.cases_run = 0  # by the present process
         self._can_fork = False
         self._isolated = False
@@ -72,6 +74,7 @@ class BackendProcess:
             raise RunError(f"The backend {self.backend.name} did not start: {cause}")
         self.version = str(greeting.get("version", "unknown"))
         self.without_optimizer = dict(greeting.get("without_optimizer") or {})
+        self.rewrites = bool(greeting.get("rewrites"))
         self._can_fork = bool(greeting.get("can_fork"))
         assert self._channel is not None
         return self._channel

@@ -65,6 +65,7 @@ def _start(path: str, options: dict[str, str]) -> tuple[Adapter | None, dict[str
             "version": adapter.version(),
             "without_optimizer": adapter.without_optimizer,
             "can_fork": adapter.can_fork,
+            "rewrites": adapter.rewrites,
         }
     except ImportError as error:
         hint = f". Install it with: {install}" if install else ""
