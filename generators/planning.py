@@ -9,6 +9,7 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 
 from onnx_conformance.generators.case import Case
 from onnx_conformance.generators.covering import Cover, Row, Space
@@ -33,7 +34,7 @@ Chosen = Iterator[tuple[Template, Row]]
 
 
 def plan(op: OpVersion, generator: Generator, profile: str) -> list[Case]:
-    choices = _choices(op, generator, full=False)
+    choices = choices_of(op, generator, full=False)
     if profile == "smoke":
         rows = [(template, _plain_row(space)) for template, space in choices[:1]]
     else:
@@ -43,7 +44,7 @@ def plan(op: OpVersion, generator: Generator, profile: str) -> list[Case]:
     if profile != "smoke":
         cases += opsets.unvisited(cases)
     if profile == "full":
-        further = _full_rows(_choices(op, generator, full=True), [row for _, row in rows])
+        further = _full_rows(choices_of(op, generator, full=True), [row for _, row in rows])
         cases += [opsets.case(template, generator.name, row) for template, row in further]
     return list({case.id: case for case in cases}.values())
 
@@ -52,7 +53,7 @@ def rebuild(op: OpVersion, generator: Generator, params: Mapping[str, str]) -> C
     """The case that has exactly these parameters, in any letter case, whatever profile holds it."""
     wanted = {name.lower(): value.lower() for name, value in params.items()}
     for full in (False, True):
-        for template, space in _choices(op, generator, full):
+        for template, space in choices_of(op, generator, full):
             axes = {**space.axes, "opset": [str(opset) for opset in op.opsets]}
             if {axis.lower() for axis in axes} != wanted.keys():
                 return None
@@ -68,7 +69,8 @@ def rebuild(op: OpVersion, generator: Generator, params: Mapping[str, str]) -> C
     return None
 
 
-def _choices(op: OpVersion, generator: Generator, full: bool) -> Choices:
+@lru_cache(maxsize=16)  # `rebuild` asks once for each id
+def choices_of(op: OpVersion, generator: Generator, full: bool) -> Choices:
     templates = [Template(op, recipe) for recipe in generator.recipes(Op(op, full))]
     templates = [template for template in templates if all(template.types.values())]
     # All of a generator's ids have the same parameters, so an id as a query selects one case.

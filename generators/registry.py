@@ -17,7 +17,7 @@ from onnx_conformance.ir.schemas import OpVersion
 Recipes = Callable[[Op], Iterable[Recipe]]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Generator:
     name: str
     recipes: Recipes

@@ -14,6 +14,7 @@ from onnx_conformance.errors import RunError, UsageError, match_name
 # Each command's module in this package, and its function there.
 _COMMANDS = {
     "run": "run:run",
+    "check": "check:check",
     "list": "cases:list_cases",
     "show": "cases:show",
     "export": "cases:export",

@@ -10,6 +10,14 @@ import click
 
 Command = Callable[..., Any]
 
+with_timeout = click.option(
+    "--timeout",
+    type=click.FloatRange(0, 1e9, min_open=True),
+    default=60,
+    metavar="SECONDS",
+    help="For each case.",
+)
+
 
 def with_selection(command: Command) -> Command:
     """Add the arguments that choose cases. The command receives them as `selection`."""

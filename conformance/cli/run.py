@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from onnx_conformance.cli.options import with_backend, with_selection
+from onnx_conformance.cli.options import with_backend, with_selection, with_timeout
 from onnx_conformance.errors import RunError, UsageError
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ _POSITIVE = click.FloatRange(0, 1e9, min_open=True)
 @click.option("--out", type=_FOLDER, help="[default: conformance-results/BACKEND]")
 @click.option("-n", "--jobs", type=click.IntRange(0), help="Local workers.  [default: one a core]")
 @click.option("--tx", "hosts", multiple=True, metavar="SPEC", help="A worker on another host.")
-@click.option("--timeout", type=_POSITIVE, default=60, metavar="SECONDS", help="For each case.")
+@with_timeout
 @click.option("--memory", type=click.IntRange(1), default=4096, metavar="MB", help="Backend limit.")
 @click.option("--cases", type=_FOLDER, help="Run the stored cases in this folder instead.")
 @click.option("--widen", multiple=True, metavar="OP:TYPE=FACTOR", help="Widen the error bounds.")

@@ -1,0 +1,96 @@
+"""The `check` command."""
+
+from __future__ import annotations
+
+import tempfile
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from onnx_conformance.cli.options import with_backend, with_timeout
+from onnx_conformance.errors import RunError
+
+if TYPE_CHECKING:
+    from onnx_conformance.backends.catalog import Backend
+    from onnx_conformance.reports.results import Result
+    from onnx_conformance.runner.job import Job
+
+
+@click.command()
+@click.argument("model", type=click.Path(path_type=Path), metavar="MODEL.onnx")
+@with_backend
+@with_timeout
+@click.option("-n", "--jobs", type=click.IntRange(1), help="Workers.  [default: one a core]")
+@click.option(
+    "--fail-on",
+    type=click.Choice(["fails", "may-fail", "untested", "imprecise"]),
+    help="Exit 1 if a node is at this level or a worse one.",
+)
+@click.option("--all-names", is_flag=True, help="Name every node, those that pass too.")
+@click.option(
+    "--out",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="Keep the cases' results and report in this folder.",
+)
+def check(
+    model: Path,
+    backend: Backend,
+    timeout: float,
+    jobs: int | None,
+    fail_on: str | None,
+    all_names: bool,
+    out: Path | None,
+) -> int:
+    """Say which of a model's nodes a backend lacks or gets wrong.
+
+    It runs the cases that match each node. The model is not run, and its weights are not read.
+    """
+    from onnx_conformance.check.answer import groups_of, lines_of
+    from onnx_conformance.check.matching import Matcher
+    from onnx_conformance.check.nodes import nodes_of
+    from onnx_conformance.check.relevance import LEVELS
+    from onnx_conformance.check.weightless import read_model
+    from onnx_conformance.reports.text import one_line, plural
+    from onnx_conformance.runner.job import Job
+    from onnx_conformance.selection import Selection
+
+    matcher = Matcher()
+    matches = [(node, matcher.match(node)) for node in nodes_of(read_model(model))]
+    ids = sorted({it.case.id for _, match in matches for it in match.candidates})
+    version, results = _run(Job(backend, Selection(tuple(ids)), timeout=timeout), jobs, out)
+    groups = groups_of(matches, results)
+
+    counts = f"{plural(len(matches), 'node')}, {plural(len(ids), 'case')}"
+    click.echo(one_line(f"{model} on {backend.name} {version}: {counts}", 1000))
+    click.echo("\n".join(lines_of(groups, all_names=all_names)))
+    if out is not None and results:
+        click.echo(f"Report: {(out / 'index.html').resolve()}")
+    gated = LEVELS[: LEVELS.index(fail_on) + 1] if fail_on else ()
+    return int(any(group.level in gated for group in groups))
+
+
+def _run(job: Job, jobs: int | None, out: Path | None) -> tuple[str, dict[str, Result]]:
+    """The backend's version, and each case's result."""
+    from onnx_conformance.backends.process import BackendProcess
+    from onnx_conformance.reports.publish import write_report
+    from onnx_conformance.reports.results import SUITE_FAULT
+    from onnx_conformance.runner.session import run_job
+
+    if not job.selection.queries:  # to the engine, that would mean every case
+        with BackendProcess(job.backend) as process:
+            return process.version, {}
+    with tempfile.TemporaryDirectory(prefix="onnx-conformance-") as scratch:
+        run, outcome = run_job(job, out or Path(scratch, "run"), jobs=jobs)
+        if outcome.error is not None:
+            raise outcome.error
+        if outcome.interrupted:
+            raise click.Abort
+        results = {result.id: result for result in run.results()}
+        if out is not None:
+            write_report(run)
+    for result in results.values():
+        if result.verdict == SUITE_FAULT:
+            cause = result.detail.strip().splitlines()[-1]
+            raise RunError(f"The suite itself failed on {result.id}: {cause}")
+    return run.info.backend_version, results
