@@ -15,7 +15,7 @@ from onnx_conformance.generators.case import Case
 from onnx_conformance.generators.computation import Computation
 from onnx_conformance.generators.forms import Form
 from onnx_conformance.ir.schemas import OpVersion
-from onnx_conformance.ir.values import Array, Value
+from onnx_conformance.ir.values import Array, Opt, Seq, Value, map_tensors
 from onnx_conformance.models import build_model
 from onnx_conformance.reference.answers import Answer, value_of
 from onnx_conformance.reference.interpreter import run_nodes
@@ -82,18 +82,15 @@ class Call:
             return False
         return True
 
-    def arrays(self, names: Collection[str] | None = None) -> dict[str, Array]:
-        return {
-            name: value
-            for name, value in self.values.items()
-            if isinstance(value, np.ndarray) and (names is None or name in names)
-        }
+    def tensors(self, names: Collection[str]) -> list[Array]:
+        return [tensor for name in names for tensor in _tensors_in(self.values[name])]
 
     def changed(self, change: Change, names: Collection[str] | None = None) -> Call | None:
         """With `change` applied to its tensors, or None if that alters none of them."""
-        before = self.arrays(names)
-        after = {name: np.asarray(change(array)) for name, array in before.items()}
-        if all(_same(after[name], array) for name, array in before.items()):
+        chosen = [name for name in self.values if names is None or name in names]
+        after = {name: map_tensors(change, self.values[name]) for name in chosen}
+        altered = [tensor for value in after.values() for tensor in _tensors_in(value)]
+        if all(map(_same, self.tensors(chosen), altered)):
             return None
         operands = [
             replace(it, value=after.get(it.name, it.value)) for it in self.computation.operands
@@ -112,6 +109,14 @@ class Call:
 
     def _with(self, **changes: Any) -> Call:
         return Call(self.op, replace(self.computation, **changes))
+
+
+def _tensors_in(value: Value | None) -> list[Array]:
+    if isinstance(value, Seq):
+        return [tensor for item in value.items for tensor in _tensors_in(item)]
+    if isinstance(value, Opt):
+        return _tensors_in(value.item)
+    return [value] if isinstance(value, np.ndarray) else []
 
 
 def _same(first: Array, second: Array) -> bool:

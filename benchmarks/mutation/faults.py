@@ -12,7 +12,7 @@ from onnx import NodeProto
 
 from onnx_conformance.ir import schemas
 from onnx_conformance.ir.schemas import OpVersion
-from onnx_conformance.ir.values import Array, Value
+from onnx_conformance.ir.values import Array, Value, map_tensors
 from onnx_conformance.reference.numerics import is_float
 from onnx_conformance.reference.registry import implementations
 
@@ -133,7 +133,7 @@ def _detour(wide: np.dtype, narrow: np.dtype, array: Array) -> Array:
 def _run_through(detour: Change, call: Call) -> Sequence[Value]:
     altered = call.changed(detour)
     results = call.right if altered is None else altered.results()
-    return [detour(it) if isinstance(it, np.ndarray) else it for it in results]
+    return [map_tensors(detour, it) for it in results]
 
 
 def _negative_axes_as_zero(call: Call) -> Call | None:
@@ -141,7 +141,7 @@ def _negative_axes_as_zero(call: Call) -> Call | None:
 
 
 def _refuse_empty(call: Call) -> None:
-    if any(array.size == 0 for array in call.arrays(call.data).values()):
+    if any(array.size == 0 for array in call.tensors(call.data)):
         raise Failed("an empty tensor")
 
 
@@ -171,4 +171,4 @@ def _without_tail(array: Array) -> Array:
 
 
 def _drop_output_tails(call: Call) -> Sequence[Value]:
-    return [_without_tail(it) if isinstance(it, np.ndarray) else it for it in call.right]
+    return [map_tensors(_without_tail, it) for it in call.right]

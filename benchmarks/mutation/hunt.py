@@ -7,6 +7,7 @@ another scope does so here too, or a probe wakes it. Without such evidence it is
 
 from __future__ import annotations
 
+import warnings
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -56,7 +57,7 @@ def hunt(cases: Iterable[Case]) -> list[Mutant]:
     """The mutants of the one operator version that `cases` belong to."""
     valid = [case for case in cases if case.kind == "valid"]
     hunter = _Hunter(valid)
-    with np.errstate(all="ignore"):
+    with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
         return [mutant for fault in faults_of(valid[0].op) for mutant in hunter.mutants_of(fault)]
 
 

@@ -42,7 +42,7 @@ def with_negative_axes(call: Call) -> Call | None:
     schema = call.op.schema
     described = [*schema.attributes.values(), *schema.inputs]
     text = " ".join(it.description for it in described if it.name in AXIS_NAMES).lower()
-    ranks = [array.ndim for array in call.arrays(call.data).values()]
+    ranks = [array.ndim for array in call.tensors(call.data)]
     if not ranks or not ("negative value" in text or "[-r" in text):
         return None
     return with_axes(call, lambda axis: axis - ranks[0] if axis >= 0 else axis)
@@ -76,7 +76,7 @@ def resizings(size: int) -> list[Probe]:
 
 
 def _resized(size: int, axis: int, shared: bool, call: Call) -> Call | None:
-    lengths = [it.shape[axis] for it in call.arrays(call.data).values() if it.ndim and it.size]
+    lengths = [it.shape[axis] for it in call.tensors(call.data) if it.ndim and it.size]
 
     def change(array: Array) -> Array:
         if not array.ndim or not array.size or (shared and array.shape[axis] != lengths[0]):

@@ -5,6 +5,7 @@ A tensor is a NumPy array. A string tensor is an object array of `str`.
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -48,6 +49,15 @@ def type_of(value: Value) -> str:
     if isinstance(value, Map):
         return f"map.{type_of(value.keys)}.{type_of(value.values)}"
     return BY_DTYPE[value.dtype].name
+
+
+def map_tensors(change: Callable[[Array], Array], value: Value) -> Value:
+    """The value with `change` applied to it, or to each tensor of a sequence or optional."""
+    if isinstance(value, Seq):
+        return Seq(value.item_type, tuple(map_tensors(change, item) for item in value.items))
+    if isinstance(value, Opt):
+        return value if value.item is None else Opt(value.item_type, map_tensors(change, value.item))
+    return value if isinstance(value, Map) else np.asarray(change(value))
 
 
 def to_plain(value: Value) -> Any:
