@@ -228,8 +228,8 @@ def output_shape(op: Op) -> Iterator[Recipe]:
         gap = ""
         if crop < 0:
             gap = "The padding is negative, and the text does not say how its half is rounded."
-        elif op.version == 1 and layout.is_same and crop % 2:
-            gap = "The equations and the text of auto_pad put odd padding on opposite sides."
+        elif op.version == 1 and crop % 2:
+            gap = "The equations for odd padding contradict auto_pad's text and later versions."
         recipe = _float_conv(op, layout, ORDINARY).left_open(gap)
         yield _with(
             recipe,

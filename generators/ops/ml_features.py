@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from onnx_conformance.generators import Draw, Lazy, Op, Recipe, generator, lazy, shapes, values
+from onnx_conformance.generators.predictions import WIDE_INTEGERS
 from onnx_conformance.ir.types import FLOATS, INTEGERS
 from onnx_conformance.ir.values import Array, Shape
 
@@ -48,8 +49,8 @@ def thresholded(op: Op) -> Iterator[Recipe]:
     yield recipe("limits", values.edges((17,)), 0.0, *INTEGERS)
     yield recipe("special", values.special((11,)), 0.0)
     yield recipe("infinite", values.given([math.inf, -math.inf, -0.0, 1.0]), 0.0, *FLOATS)
-    yield recipe("beyond_float32", values.given([2**24, 2**24 + 1]), 2.0**24, *INTEGERS)
-    yield recipe("beyond_float64", values.given([2**53, 2**53 + 1]), 2.0**53, "int64")
+    wide = recipe("wide_integers", values.given([2**24, 2**24 + 1]), 2.0**24, *INTEGERS)
+    yield wide.left_open(WIDE_INTEGERS)
     yield recipe("beyond_float32", values.given([1, JUST_ABOVE_ONE]), 1.0, "float64")
 
 

@@ -14,6 +14,7 @@ from onnx_conformance.generators.predictions import (
     POST_TRANSFORMS,
     TWO_LABEL_LISTS,
     ZERO_SCORE,
+    transform_gap,
 )
 from onnx_conformance.ir.values import Array, Shape
 
@@ -101,7 +102,9 @@ def _linear_variants(scores: int) -> Iterator[Recipe]:
 def regressed(op: Op) -> Iterator[Recipe]:
     for targets in (3, 1):
         for recipe in _linear_variants(targets):
-            yield replace(recipe, attributes={**recipe.attributes, "targets": targets})
+            gap = recipe.unspecified or transform_gap(recipe.attributes["post_transform"], targets)
+            attributes = {**recipe.attributes, "targets": targets}
+            yield replace(recipe, attributes=attributes).left_open(gap)
         yield _changed(_linear(targets), "no_intercepts", targets=targets, intercepts=None)
     yield _changed(_linear(3), "few_intercepts", targets=3, intercepts=[1.0, 2.0]).forbidden(
         "The intercepts must match the number of targets."
@@ -154,7 +157,7 @@ def kernels(op: Op) -> Iterator[Recipe]:
         return _changed(_machine(kernel, transform, 5, 1, 1, shape), variant, n_supports=5)
 
     for kernel, transform in product(_KERNELS, POST_TRANSFORMS):
-        yield machine("plain", kernel, transform)
+        yield machine("plain", kernel, transform).left_open(transform_gap(transform, 1))
     for name, shape in _BATCHES.items():
         yield machine(name, "square", shape=shape)
     yield _without_vectors(1)

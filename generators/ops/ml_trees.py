@@ -12,7 +12,13 @@ import numpy as np
 
 from onnx_conformance.generators import Lazy, Op, Recipe, generator, shapes, values
 from onnx_conformance.generators.forests import MODES, Branch, Leaf, Node, by_ids, by_positions
-from onnx_conformance.generators.predictions import LABELS, ONE_SCORE_FOR_TWO, POST_TRANSFORMS
+from onnx_conformance.generators.predictions import (
+    LABELS,
+    ONE_SCORE_FOR_TWO,
+    POST_TRANSFORMS,
+    WIDE_INTEGERS,
+    transform_gap,
+)
 from onnx_conformance.ir.types import FLOATS, INTEGERS
 
 ENSEMBLES = ("TreeEnsemble", "TreeEnsembleClassifier", "TreeEnsembleRegressor")
@@ -159,6 +165,7 @@ def scores(op: Op) -> Iterator[Recipe]:
         model = _Model(_forest(op, targets=row["targets"]), **row)
         classes = model.targets if is_classifier else None
         recipe = _recipe(op, model, base=model.base_values, classes=classes)
+        recipe = recipe.left_open(transform_gap(model.post_transform, model.targets))
         if op.name == "TreeEnsemble" and model.aggregate == "AVERAGE" and model.targets > 1:
             recipe = recipe.left_open("The text does not say if trees or votes are counted.")
         yield recipe
@@ -181,6 +188,10 @@ def _chain(op: Op, depth: int) -> Node:
     return tree
 
 
+def _beyond_float32(op: Op, types: Collection[str]) -> _Model:
+    return _Model(_stumps(op, "LEQ", 2**24), _column(2**24 - 1, 2**24, 2**24 + 1), types=types)
+
+
 def _structures(op: Op) -> Iterator[tuple[str, _Model]]:
     plain, leaf = _Model(_forest(op)), _leaves(op, 3)
     yield "hitrates", replace(plain, hitrates=True)
@@ -198,8 +209,7 @@ def _structures(op: Op) -> Iterator[tuple[str, _Model]]:
     yield "fraction", _Model(_stumps(op, "LEQ", -0.5), _column(-1, 0, 1))
     infinite = _column(math.inf, -math.inf, -0.0, 0.0, 1)
     yield "infinite_features", _Model(_stumps(op, "LT", 0), infinite, types=FLOATS)
-    wide = _column(2**24 - 1, 2**24, 2**24 + 1)
-    yield "beyond_float32", _Model(_stumps(op, "LEQ", 2**24), wide, types=INTEGERS | {"float64"})
+    yield "beyond_float32", _beyond_float32(op, ["float64"])
     close = _Model(_stumps(op, "LEQ", 1 + 2.0**-40), _column(1, 1 + 2.0**-40, 1 + 2.0**-39))
     if op.name == "TreeEnsemble":
         yield "double_thresholds", replace(close, types=["float64"])
@@ -222,6 +232,7 @@ def structures(op: Op) -> Iterator[Recipe]:
         return
     for name, model in _structures(op):
         yield _recipe(op, model, trees=name)
+    yield _recipe(op, _beyond_float32(op, INTEGERS), trees="wide_integers").left_open(WIDE_INTEGERS)
     if op.name == "TreeEnsembleClassifier":
         one_sided = _Model([Branch(0, "LEQ", 0, Leaf({0: 0.25}), Leaf({0: 0.75}))], targets=2)
         yield _recipe(op, one_sided, trees="one_score").left_open(ONE_SCORE_FOR_TWO)

@@ -75,7 +75,9 @@ def stepped(op: Op) -> Iterator[Recipe]:
     yield _slice(op, "backward", [3], [0], [1], [-1])
     yield _slice(op, "backward_to_int_min", [-1], [INT64_MIN], [1], [-1])
     yield _slice(op, "backward_from_int_max", [INT64_MAX], [-100], [1], [-2])
-    yield _slice(op, "backward_to_int_max", [3], [INT64_MAX], [1], [-1])
+    yield _slice(op, "backward_to_int_max", [3], [INT64_MAX], [1], [-1]).left_open(
+        "" if op.version >= 11 else "INT_MAX is said to slice to the end, whatever the direction."
+    )
     yield _slice(op, "backward_to_last", [3], [-1], [1], [-1])
     yield _slice(op, "backward_of_empty", [-1], [INT64_MIN], [1], [-1], shape=(2, 0, 3))
     yield _slice(op, "backward_from_before_first", [-100], [-200], [1], [-1]).left_open(

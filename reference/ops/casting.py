@@ -12,14 +12,15 @@ from onnx import TensorProto
 from onnx_conformance.ir.types import BY_CODE, BY_DTYPE, Element
 from onnx_conformance.ir.values import Array
 from onnx_conformance.reference import Context, Invalid, implements, require
-from onnx_conformance.reference.answers import Bounded, Judged
+from onnx_conformance.reference.answers import Bounded, Either, Judged
 from onnx_conformance.reference.conversion import convert
 from onnx_conformance.reference.numerics import is_float, ulp, widen
 
-# Before this version, saturation turns an infinity into NaN in the FNUZ types.
+# Before this version, the table saturates an infinity to NaN in the FNUZ types, while the examples
+# that onnx published for the same versions give the greatest number. Both are right.
 FNUZ_SATURATES_INFINITY_SINCE = 24
 
-Result = Array | Bounded | Judged
+Result = Array | Bounded | Either | Judged
 
 
 def _target(to: int, context: Context) -> Element:
@@ -56,9 +57,10 @@ def cast(
         fits = (whole >= least) & (whole < greatest + 1)
         undefined = whole.astype(np.float32).astype(target.dtype)
         return np.where(fits, convert(whole, target), undefined)
-    if target.name.endswith("fnuz") and context.op.version < FNUZ_SATURATES_INFINITY_SINCE:
-        x = np.where(np.isinf(widen(x)), np.nan, widen(x))
     value = convert(x, target, saturate=bool(saturate), round_mode=round_mode)
+    if target.name.endswith("fnuz") and context.op.version < FNUZ_SATURATES_INFINITY_SINCE:
+        by_table = np.where(np.isinf(widen(x)), np.nan, widen(value)).astype(target.dtype)
+        return Either([by_table, value])
     if target.family != "float" or target.bits == 8:
         return value
     # Only the 8-bit types are given a rounding rule. For the others, the farther neighbour of a

@@ -178,7 +178,12 @@ def reduce_log_sum_exp(groups: Array) -> Answer:
     logarithm = log_of_sum(np.exp(wide - shift[..., None]), -1)[..., 0]
     exact = shift + logarithm
     if not is_float(groups):
-        return _either_neighbour(exact, dtype, _LOGARITHM_DOUBT)
+        # The text does not say that the terms leave the integers. Cut to whole numbers, all but
+        # the greatest vanish, so the result may fall as far as the peak.
+        rounded = _either_neighbour(exact, dtype, _LOGARITHM_DOUBT)
+        falls = range(1, math.ceil(math.log(max(groups.shape[-1], 1))) + 1)
+        lower = [np.maximum(np.floor(exact) - fall, shift) for fall in falls]
+        return Either([*rounded.right, *(np.asarray(it).astype(dtype) for it in lower)])
     # The relative error of the sum of exponentials is an absolute error of its logarithm.
     ulps = transcendental_ulps(dtype)
     of_sum = (groups.shape[-1] / 2 + ulps + 2 * logarithm) * epsilon(dtype)

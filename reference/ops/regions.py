@@ -10,7 +10,7 @@ import numpy as np
 
 from onnx_conformance.ir.values import Array
 from onnx_conformance.reference import implements, require
-from onnx_conformance.reference.answers import Bounded, Judged
+from onnx_conformance.reference.answers import Bounded, Either, Judged
 from onnx_conformance.reference.interpolation import LINEAR, Samples, Taps, taps_at
 from onnx_conformance.reference.numerics import epsilon, widen, with_either_zero, within
 
@@ -51,7 +51,7 @@ def roi_align(
     sampling_ratio: int,
     spatial_scale: float,
     coordinate_transformation_mode: str = "output_half_pixel",
-) -> Bounded:
+) -> Bounded | Either:
     shifts = {"half_pixel": 0.5, "output_half_pixel": 0.0}
     require(coordinate_transformation_mode in shifts, "unknown coordinate_transformation_mode")
     require(mode in ("avg", "max"), f"there is no mode {mode}")
@@ -60,7 +60,8 @@ def roi_align(
     require(np.all((batch_indices >= 0) & (batch_indices < len(x))), "an index is past the batch")
     images, (channels, height, width) = widen(x), x.shape[1:]
     boxes = widen(rois) * spatial_scale - shifts[coordinate_transformation_mode]
-    exact, error = np.zeros((2, len(rois), channels, output_height, output_width), images.dtype)
+    shape = (len(rois), channels, output_height, output_width)
+    exact, error, by_terms = np.zeros((3, *shape), images.dtype)
     for at, (left, top, right, bottom) in enumerate(boxes):
         rows = _bin_taps(top, bottom, output_height, sampling_ratio, height, epsilon(x.dtype))
         columns = _bin_taps(left, right, output_width, sampling_ratio, width, epsilon(x.dtype))
@@ -70,7 +71,26 @@ def roi_align(
         pool, terms = (np.mean, down * across + 6) if mode == "avg" else (np.max, 4)
         exact[at] = pool(samples.exact.reshape(binned), axis=(2, 4))
         error[at] = pool(samples.error(x.dtype, terms).reshape(binned), axis=(2, 4))
-    return within(exact, x.dtype, error)
+        if mode == "max":
+            greatest = _greatest_terms(images[batch_indices[at]], rows, columns)
+            by_terms[at] = greatest.reshape(binned).max(axis=(2, 4))
+    if mode == "avg":
+        return within(exact, x.dtype, error)
+    # The text pools interpolated samples. Its example pools their weighted terms. Both are right.
+    return Either([within(it, x.dtype, error) for it in (exact, by_terms)])
+
+
+def _greatest_terms(image: Array, rows: Taps, columns: Taps) -> Array:
+    """For each sample, the greatest of the four products that interpolation would add up."""
+    pixels = image[:, rows.indices][..., columns.indices]  # channel, row, tap, column, tap
+    terms = pixels * rows.weights[..., None, None] * columns.weights
+    is_corner = _corners(rows)[..., None, None] & _corners(columns)
+    return np.asarray(np.where(is_corner, terms, -np.inf).max(axis=(2, 4)))
+
+
+def _corners(taps: Taps) -> Array:
+    """Which two of each sample's three taps lie around it."""
+    return np.asarray(np.argsort(np.argsort(taps.weights)) > 0)
 
 
 def _bin_taps(

@@ -61,6 +61,14 @@ def test_fnuz_saturates_infinity_from_version_24():
     assert_numbers(cast(floats([INF, 1e6]), "float8e4m3fnuz", version=24), [240, 240])
 
 
+@pytest.mark.parametrize(("version", "nan_is_right"), [(21, True), (24, False)])
+def test_the_old_fnuz_table_and_its_examples_are_both_right(version, nan_is_right):
+    fnuz = ELEMENTS["float8e4m3fnuz"]
+    expected = answers("Cast", version, floats([INF]), to=fnuz.code)
+    assert not compare(["Y"], expected, [floats([240]).astype(fnuz.dtype)])
+    assert (not compare(["Y"], expected, [floats([NAN]).astype(fnuz.dtype)])) == nan_is_right
+
+
 @pytest.mark.parametrize(
     ("mode", "expected"), [("up", [1, 2, 2]), ("down", [1, 1, 1]), ("nearest", [1, 1, 2])]
 )

@@ -63,3 +63,9 @@ def test_a_long_sum_in_float16_shows_one_lost_term():
 def test_log_sum_exp_of_large_values():
     found = evaluate("ReduceLogSumExp", 18, np.float64([1000, 1000]))
     assert found.tolist() == pytest.approx([1000 + math.log(2)], rel=1e-15)
+
+
+def test_log_sum_exp_of_integers_lies_between_the_peak_and_the_rounded_result():
+    expected = answers("ReduceLogSumExp", 13, ints([8, 7, 7, 7, 7, 7]), keepdims=0)  # 9.04
+    right = [it for it in range(6, 13) if not compare(["Y"], expected, [ints(it)])]
+    assert right == [8, 9, 10]

@@ -11,6 +11,12 @@ def test_max_pools_the_interpolated_samples():
     assert y.item() == 6
 
 
+def test_max_may_pool_the_weighted_terms_as_the_published_example_does():
+    expected = answers("RoiAlign", 10, IMAGE, floats([[0, 0, 1, 1]]), ints([0]), mode="max")
+    right = [it for it in (3, 6, 12) if not compare(["Y"], expected, [floats([[[[it]]]])])]
+    assert right == [3, 6]
+
+
 def test_version_16_shifts_by_half_a_pixel():
     rois = floats([[0, 0, 1, 1]])
     assert [evaluate("RoiAlign", it, IMAGE, rois, ints([0])).item() for it in (10, 16)] == [6, 0]
