@@ -30,6 +30,7 @@ class MindSporeLite(Adapter):
         "converter": "the converter_lite program (default: the Python package's converter)",
     }
     install = "pip install mindspore-lite numpy, in Python 3.7, then pass --python"
+    can_fork = True
 
     def __init__(self, options: dict[str, str]) -> None:
         import mindspore_lite

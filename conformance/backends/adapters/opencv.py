@@ -12,6 +12,7 @@ from onnx_conformance.backends.adapters.common import declines, require_numeric_
 
 class OpenCv(Adapter):
     install = "pip install opencv-python-headless"
+    can_fork = True
 
     def __init__(self, options: dict[str, str]) -> None:
         import cv2

@@ -16,6 +16,7 @@ from onnx_conformance.backends.adapters.common import (
 
 class Tract(Adapter):
     install = "pip install tract"
+    can_fork = True
 
     def __init__(self, options: dict[str, str]) -> None:
         # A backtrace in every message is slow to make, and buries the cause.

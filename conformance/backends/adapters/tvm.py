@@ -33,13 +33,14 @@ class Tvm(Adapter):
         self._from_onnx = from_onnx
         self._target = tvm.target.Target(options.get("target", "llvm"))
         self._device = tvm.device(self._target.get_target_device_type(), 0)
+        self.can_fork = self._target.kind.name == "llvm"
         warnings.simplefilter("ignore")
 
     def version(self) -> str:
         return self._tvm.__version__
 
     def is_unsupported(self, error: Exception) -> bool:
-        return declines(error)
+        return declines(error, "unknown dtype")
 
     def run(self, request: Request) -> list[Any]:
         relax = self._tvm.relax
