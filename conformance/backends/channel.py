@@ -62,7 +62,8 @@ class Channel:
 
     def exchange(self, message: bytes, timeout: float) -> tuple[dict[str, Any], bytes]:
         """Send a message and wait for the reply's header and payload."""
-        deadline = time.monotonic() + timeout
+        began = time.monotonic()
+        deadline = began + timeout
         self._chatter.clear()
         self._unsent = memoryview(message)
         self._poll.register(self._in, select.POLLOUT)
@@ -77,7 +78,7 @@ class Channel:
                 else:
                     self._receive(descriptor)
             if now >= self._next_check:
-                self._check_health()
+                self._check_health(is_slow=now - began >= _CHECK_SECONDS)
         return reply
 
     def chatter(self) -> str:
@@ -142,24 +143,25 @@ class Channel:
         self._header = None
         return reply
 
-    def _check_health(self) -> None:
+    def _check_health(self, is_slow: bool) -> None:
         self._next_check = time.monotonic() + _CHECK_SECONDS
         # A child that holds the pipes open would otherwise hide its parent's death.
         if self._process.poll() is not None and not self._received:
             raise self._death()
         used = 0
-        for member in self._family():
+        # Finding children reads the whole process table, which costs as much as several cases.
+        for member in self._family(with_children=is_slow):
             with contextlib.suppress(psutil.Error):
                 used += member.memory_info().rss
         if used > self._memory_limit:
             raise Died(f"stopped for using over {self._memory_limit >> 20} MB of memory")
 
-    def _family(self) -> list[psutil.Process]:
+    def _family(self, with_children: bool = True) -> list[psutil.Process]:
         if self._process.returncode is not None:
             return []
         try:
             leader = psutil.Process(self._process.pid)
-            return [leader, *leader.children(recursive=True)]
+            return [leader, *leader.children(recursive=True)] if with_children else [leader]
         except psutil.Error:
             return []
 

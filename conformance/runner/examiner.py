@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import re
+import time
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from typing import NamedTuple, TypeVar
 
 from onnx_conformance.backends.catalog import Backend
-from onnx_conformance.backends.process import BackendProcess
+from onnx_conformance.backends.process import BackendProcess, Reply
 from onnx_conformance.errors import RunError
 from onnx_conformance.folders import BrokenCase
 from onnx_conformance.judge import ask, judge, suite_fault
@@ -25,6 +28,15 @@ from onnx_conformance.widening import Widening
 _FAILURES = ("wrong", "imprecise", "error", "crash", "timeout")
 # Each of these costs a restart or a time-out, so they are not run again without the optimizer.
 _FATAL = ("crash", "timeout")
+_BURST_SECONDS = 0.1
+
+_Item = TypeVar("_Item")
+
+
+class _Asked(NamedTuple):
+    trial: Trial
+    reply: Reply
+    had_company: bool  # whether its process had run other cases
 
 
 class Examiner:
@@ -46,20 +58,30 @@ class Examiner:
             if process is not None:
                 process.stop()
 
-    def examine(self, entry: Entry) -> Result:
+    def examine(self, entries: Iterable[Entry]) -> Iterator[Result]:
+        """Each step takes many cases in a row: warm caches make that about a quarter cheaper."""
+        prepared = _in_bursts(map(self._prepare, entries))
+        asked = _in_bursts(it if isinstance(it, Result) else self._ask(it) for it in prepared)
+        return (it if isinstance(it, Result) else self._conclude(it) for it in asked)
+
+    def _prepare(self, entry: Entry) -> Trial | Result:
         try:
-            return self._examine(self._widening.apply(entry.trial()))
+            return self._widening.apply(entry.trial())
         except BrokenCase as error:
             label = vars(entry.label())
             return Result(**label, verdict="not-run", stage=BROKEN_CASE_STAGE, detail=str(error))
-        except RunError:
-            raise
         except Exception as error:
             return suite_fault(entry.label(), error)
 
-    def _examine(self, trial: Trial) -> Result:
+    def _ask(self, trial: Trial) -> _Asked | Result:
         had_company = self._main.cases_run > 0
-        result = judge(trial, ask(self._main, trial))
+        return _or_suite_fault(trial, lambda: _Asked(trial, ask(self._main, trial), had_company))
+
+    def _conclude(self, asked: _Asked) -> Result:
+        return _or_suite_fault(asked.trial, lambda: self._judge(*asked))
+
+    def _judge(self, trial: Trial, reply: Reply, had_company: bool) -> Result:
+        result = judge(trial, reply)
         counts = result.verdict in (_FAILURES if result.kind == "valid" else _FATAL)
         if not counts:
             return result
@@ -90,6 +112,27 @@ class Examiner:
 
     def _process(self, backend: Backend) -> BackendProcess:
         return BackendProcess(backend, self._job.timeout, self._job.memory_mb)
+
+
+def _in_bursts(items: Iterable[_Item]) -> Iterator[_Item]:
+    """The same items, drawn ahead for a moment at a time."""
+    burst = []
+    until = time.monotonic() + _BURST_SECONDS
+    for item in items:
+        burst.append(item)
+        if time.monotonic() > until:
+            yield from burst
+            burst, until = [], time.monotonic() + _BURST_SECONDS
+    yield from burst
+
+
+def _or_suite_fault(trial: Trial, step: Callable[[], _Item]) -> _Item | Result:
+    try:
+        return step()
+    except RunError:
+        raise
+    except Exception as error:
+        return suite_fault(trial.label, error)
 
 
 def _cause_of(result: Result) -> tuple[str, ...]:

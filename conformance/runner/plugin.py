@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -87,16 +88,15 @@ class BatchItem(pytest.Item):
         finished = ""
         next_send = time.monotonic() + _SEND_SECONDS
         try:
-            for entry in self._batch.entries():
-                if worker.is_done(entry.id):
-                    continue
+            entries = (it for it in self._batch.entries() if not worker.is_done(it.id))
+            for result in worker.examiner.examine(entries):
+                results.append(result)
                 now = time.monotonic()
                 if now > worker.deadline:
                     return
                 if now > next_send:
                     sending, results, next_send = results, [], now + _SEND_SECONDS
                     self._send(_delivery(versions, sending))
-                results.append(worker.examiner.examine(entry))
             finished = self._batch.name
         finally:
             self._send(_delivery(versions, results, finished))
@@ -132,6 +132,7 @@ def pytest_collection(session: pytest.Session) -> bool:
         for batch in batches_of(worker.job)
         if batch.name not in done
     ]
+    gc.freeze()  # what is loaded by now lives on, and scanning it again and again is dear
     session.testscollected = len(session.items)
     config.hook.pytest_collection_finish(session=session)
     return True

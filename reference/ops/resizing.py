@@ -24,10 +24,9 @@ from onnx_conformance.reference.interpolation import (
     taps_at,
     working_type,
 )
-from onnx_conformance.reference.numerics import epsilon, is_float, widen
+from onnx_conformance.reference.numerics import FLOAT32, epsilon, is_float, widen
 
 HALF = Fraction(1, 2)
-FLOAT32 = np.dtype(np.float32)
 # How many roundings the longest formula for a coordinate may suffer, in epsilons.
 COORDINATE_EPSILONS = 3
 
