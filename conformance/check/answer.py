@@ -43,8 +43,11 @@ def groups_of(matches: Sequence[tuple[Node, Match]], results: Mapping[str, Resul
         if id(match) not in assessed:
             assessed[id(match)] = assess(match, results)
         assessment = assessed[id(match)]
-        key = _signature(node), assessment.level, tuple(_findings(assessment))
-        group = groups.setdefault(key, Group(*key))
+        signature, level = _signature(node), assessment.level
+        # The first node's examples serve for all that have the same problems.
+        claims = (*(it.claim for it in assessment.problems), *assessment.gaps)
+        fresh = Group(signature, level, tuple(_findings(assessment)))
+        group = groups.setdefault((signature, level, claims), fresh)
         group.labels.append(node.label)
         group.approximated.update(assessment.approximated)
     return sorted(groups.values(), key=lambda it: (LEVELS.index(it.level), it.signature))
@@ -82,7 +85,7 @@ def _findings(assessment: Assessment) -> Iterator[str]:
     yield from (one_line(gap, 300) for gap in assessment.gaps)
     if assessment.set_aside:
         count = plural(assessment.set_aside, "failure")
-        yield f"set aside: {count} with other ranks, values or constants than the node's"
+        yield f"set aside: {count} of cases that differ from the node in what may be the cause"
 
 
 def _signature(node: Node) -> str:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cache
 from itertools import product
 from typing import Any
 
@@ -20,10 +21,10 @@ from onnx_conformance.generators.template import Template
 from onnx_conformance.ir import schemas
 from onnx_conformance.ir.values import type_of
 from onnx_conformance.reports.text import listing
-from onnx_conformance.selection import is_claimed
+from onnx_conformance.selection import Selection, is_claimed
 
-# How many of the nearest cases are run for a node that no case matches.
-NEAREST = 12
+# Where fewer cases than this have one of a node's traits and no conflict, the nearest fill up.
+ENOUGH = 8
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,13 @@ class Match:
     traits: Traits = field(default_factory=Traits)
     candidates: list[Candidate] = field(default_factory=list)
     gaps: list[str] = field(default_factory=list)  # what the suite cannot speak for
-    is_close: bool = False  # whether the candidates match, or are only the nearest
+    # Where all operands are constant, the cases are models with no inputs, unlike the user's. These
+    # show whether a backend refuses such a model whatever it holds.
+    controls: list[Case] = field(default_factory=list)
+
+    @property
+    def ids(self) -> list[str]:
+        return [it.id for it in (*(each.case for each in self.candidates), *self.controls)]
 
 
 def types_of(node: Node) -> dict[str, list[str]]:
@@ -69,13 +76,22 @@ class Matcher:
         )
         if key not in self._matches:
             cases = _cases_like(node, types, form)
-            self._matches[key] = _closest(traits, [self._candidate(case) for case in cases])
+            match = _closest(traits, [self._candidate(case) for case in cases])
+            if match.candidates and all(it.is_constant for it in node.inputs if it):
+                match = replace(match, controls=_controls())
+            self._matches[key] = match
         return self._matches[key]
 
     def _candidate(self, case: Case) -> Candidate:
         if case.id not in self._candidates:
             self._candidates[case.id] = Candidate(case, traits_of(_as_node(case)))
         return self._candidates[case.id]
+
+
+@cache
+def _controls() -> list[Case]:
+    queries = ("Constant/13:T=float32", "Abs/13:T=float32,operands=constant")
+    return [next(Selection((query,)).cases()) for query in queries]
 
 
 def _beyond_the_suite(node: Node) -> str | None:
@@ -192,19 +208,21 @@ def _as_node(case: Case) -> Node:
 def _closest(traits: Traits, candidates: list[Candidate]) -> Match:
     candidates = list({it.case.id: it for it in candidates}.values())
     matching = [it for it in candidates if not traits.conflicts(it.traits)]
-    if valid := [it for it in matching if it.case.kind == "valid"]:
-        untried = traits.features.difference(*(it.traits.features for it in valid))
-        gaps = [f"no case like it has {feature}" for feature in sorted(untried)]
-        return Match(traits, matching, gaps, is_close=True)
-    if matching:
-        reason = matching[0].case.reason
-        return Match(
-            traits, gaps=[f"the specification fixes no answer to the cases like it: {reason}"]
-        )
+    if matching and not any(it.case.kind == "valid" for it in matching):
+        gap = f"the specification fixes no answer to the cases like it: {matching[0].case.reason}"
+        return Match(traits, gaps=[gap])
     valid = [it for it in candidates if it.case.kind == "valid"]
     if not valid:
         return Match(traits, gaps=["no case has its combination of types"])
-    valid.sort(key=lambda it: len(traits.conflicts(it.traits)))
-    missing = traits.conflicts(valid[0].traits)
-    nearest = [it for it in valid if traits.conflicts(it.traits) == missing][:NEAREST]
-    return Match(traits, nearest, [f"no case that is otherwise like it has {listing(missing)}"])
+
+    # Attributes are covered in pairs, so an operator with many has few cases without a conflict.
+    plain = [it for it in valid if it.traits.has_ordinary_data or not traits.conflicts(it.traits)]
+    plain.sort(
+        key=lambda it: (len(traits.conflicts(it.traits)), len(traits.differences(it.traits)))
+    )
+    chosen = matching + plain[:ENOUGH]
+    for demand in traits.demands:
+        chosen += [it for it in plain if demand in it.traits.demands][:ENOUGH]
+    for name, value in traits.details.items():
+        chosen += [it for it in plain if it.traits.details.get(name) == value][:ENOUGH]
+    return Match(traits, list({it.case.id: it for it in chosen}.values()))

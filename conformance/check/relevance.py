@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from onnx_conformance.check.matching import Candidate, Match
-from onnx_conformance.check.traits import SET, UNFOLDED, Traits
+from onnx_conformance.check.traits import SET, UNFOLDED, Trait, Traits
 from onnx_conformance.reports.results import Result
 from onnx_conformance.reports.text import listing, plural
 from onnx_conformance.reports.verdicts import FAILURES, FATAL, UNSCORED
@@ -26,9 +26,8 @@ class Problem:
 class Assessment:
     problems: Sequence[Problem] = ()
     gaps: Sequence[str] = ()
-    passed: int = 0
     set_aside: int = 0  # failures that may need something that the node does not have
-    approximated: Sequence[str] = ()  # the attributes whose exact value no case has
+    approximated: Sequence[str] = ()  # the attributes whose value no case without a conflict has
 
     @property
     def level(self) -> str:
@@ -40,7 +39,8 @@ class Assessment:
 class _Outcome:
     candidate: Candidate
     result: Result
-    differences: frozenset[tuple[str, str]]
+    conflicts: frozenset[Trait]
+    differences: frozenset[Trait]
 
     @property
     def traits(self) -> Traits:
@@ -52,58 +52,80 @@ class _Outcome:
 
 
 def assess(match: Match, results: Mapping[str, Result]) -> Assessment:
-    node, gaps = match.traits, list(match.gaps)
+    if match.gaps:
+        return Assessment(gaps=match.gaps)
+    node = match.traits
     ran = [
-        _Outcome(it, results[it.case.id], node.differences(it.traits)) for it in match.candidates
+        _Outcome(it, results[it.case.id], node.conflicts(it.traits), node.differences(it.traits))
+        for it in match.candidates
     ]
-    outcomes = [it for it in ran if _counts(it.result)]
-    passed = sum(it.result.verdict == "pass" for it in outcomes)
-    if ran and not any(it.result.kind == "valid" for it in outcomes):
-        return Assessment(gaps=[*gaps, f"its cases could not be run: {ran[0].result.detail}"])
-    if not match.is_close:
-        return Assessment(gaps=gaps + [_of_nearest(outcomes)] * bool(outcomes))
-
-    failures = [it for it in outcomes if it.result.verdict != "pass"]
+    controls = [results[case.id] for case in match.controls]
+    refusals = {it.detail for it in controls if it.verdict in ("error", "unsupported", *FATAL)}
+    outcomes = [it for it in ran if _counts(it.result) and it.result.detail not in refusals]
+    matching = [it for it in ran if it.result.kind == "valid" and not it.conflicts] or ran
+    if not any(it in outcomes for it in matching):
+        detail = matching[0].result.detail
+        cause = "the backend refuses a model with no inputs" if detail in refusals else detail
+        return Assessment(gaps=[f"its cases could not be run: {cause}"])
     for scope, group in _failing_throughout(node, outcomes):
-        worst = _example(group)
         verdicts = [it for it in FAILURES if any(it == one.result.verdict for one in group)]
         count = f"all {len(group)} cases" if len(group) > 1 else "the only case"
         claim = f"{' or '.join(verdicts)} in {count} {scope}"
-        return Assessment([Problem("fails", claim, worst)], gaps, passed)
+        return Assessment([Problem("fails", claim, _example(group))])
 
+    failures = [it for it in outcomes if it.result.verdict != "pass"]
     relevant = [it for it in failures if _is_relevant(it, outcomes)]
-    causes: dict[tuple[str, str], list[_Outcome]] = {}
-    for failure in sorted(relevant, key=lambda it: FAILURES.index(it.result.verdict)):
-        condition = _condition(node, failure, outcomes)
-        causes.setdefault((failure.result.verdict, condition), []).append(failure)
-    problems = [
-        Problem(
-            "imprecise" if verdict == "imprecise" else "may-fail",
-            f"{verdict} in {len(group)} of {plural(len(outcomes), 'case')}, {condition}",
-            _example(group),
-        )
-        for (verdict, condition), group in causes.items()
-    ]
-    op = match.candidates[0].case.op
-    approximated = [
-        name
-        for name, value in node.details.items()
-        if name in op.attributes and all(it.traits.details.get(name) != value for it in outcomes)
-    ]
-    return Assessment(problems, gaps, passed, len(failures) - len(relevant), approximated)
+    problems = list(_occasional(node, relevant, outcomes))
+    gaps = list(_gaps(node, outcomes, relevant))
+    return Assessment(problems, gaps, len(failures) - len(relevant), _approximated(node, outcomes))
 
 
 def _counts(result: Result) -> bool:
     return result.verdict not in UNSCORED if result.kind == "valid" else result.verdict in FATAL
 
 
-def _of_nearest(outcomes: Sequence[_Outcome]) -> str:
-    failures = [it for it in outcomes if not it.works]
-    if not failures:
-        return f"the nearest cases ({len(outcomes)}) give right answers"
-    example = _example(failures)
-    count = f"{len(failures)} of the {len(outcomes)} nearest cases"
-    return f"{count} fail, which may not concern it: {example.verdict}: {example.detail}"
+def _occasional(
+    node: Traits, failures: Sequence[_Outcome], outcomes: Sequence[_Outcome]
+) -> Iterator[Problem]:
+    causes: dict[tuple[str, str], list[_Outcome]] = {}
+    for failure in sorted(failures, key=lambda it: FAILURES.index(it.result.verdict)):
+        condition = _condition(node, failure, outcomes)
+        causes.setdefault((failure.result.verdict, condition), []).append(failure)
+    for (verdict, condition), group in causes.items():
+        claim = f"{verdict} in {len(group)} of {plural(len(outcomes), 'case')}, {condition}"
+        yield Problem("imprecise" if verdict == "imprecise" else "may-fail", claim, _example(group))
+
+
+def _gaps(
+    node: Traits, outcomes: Sequence[_Outcome], reported: Sequence[_Outcome]
+) -> Iterator[str]:
+    """Each thing that the node has must be in a case that works, or in a reported failure."""
+    unclear = []
+    for demand in node.demands:
+        having = [it for it in outcomes if demand in it.traits.demands]
+        if not having:
+            yield f"no case that ran in its types has {demand[1]}"
+        elif not any(it.works or it in reported for it in having):
+            unclear += having
+    for name, value in node.details.items():
+        having = [it for it in outcomes if it.traits.details.get(name) == value]
+        if not any(it.works or it in reported for it in having):
+            unclear += [it for it in having if it.traits.has_ordinary_data]
+    if unclear:
+        example = _example(unclear)
+        yield f"the nearest cases differ from it, and fail: {example.verdict}: {example.detail}"
+
+
+def _approximated(node: Traits, outcomes: Sequence[_Outcome]) -> list[str]:
+    attributes = outcomes[0].candidate.case.op.attributes
+    working = [it for it in outcomes if it.works]
+    names = {
+        name
+        for name, value in node.details.items()
+        if name in attributes and all(it.traits.details.get(name) != value for it in working)
+    }
+    conflicts = min((it.conflicts for it in working), key=len, default=frozenset())
+    return sorted(names.union(name for name, _ in conflicts))
 
 
 def _example(failures: Sequence[_Outcome]) -> Result:
@@ -118,12 +140,15 @@ def _failing_throughout(
 ) -> Iterator[tuple[str, list[_Outcome]]]:
     """Groups of cases that share something with the node, and of which none works."""
     working = [it for it in outcomes if it.works]
-    if not working:
-        yield "like it", [it for it in outcomes if not it.differences] or list(outcomes)
-    groups = [("that are most like it", "", [it for it in outcomes if not it.differences])]
-    for feature in sorted(node.features):
-        having = [it for it in outcomes if feature in it.traits.features]
-        groups.append((f"with {feature}", feature.subject, having))
+    matching = [it for it in outcomes if not it.conflicts]
+    closest = [it for it in outcomes if not it.differences]
+    # With no case that works, only a conflict that all share could be another cause.
+    if not working and not frozenset.intersection(*(it.conflicts for it in outcomes)):
+        yield "like it", closest or matching or list(outcomes)
+    groups = [("like it", "", matching), ("that are most like it", "", closest)]
+    for demand in node.demands:
+        having = [it for it in outcomes if demand in it.traits.demands]
+        groups.append((f"with {demand[1]}", demand[0], having))
     for name, value in node.details.items():
         having = [it for it in outcomes if it.traits.details.get(name) == value]
         groups.append((f"with the same {name}", name, having))
@@ -135,12 +160,14 @@ def _failing_throughout(
         outside = [it for it in outcomes if it not in group and it.traits.has_ordinary_data]
         if any(map(_has_wrong_values, group)) and any(map(_has_wrong_values, outside)):
             continue
-        witnesses = [
-            it for it in group if all(name == subject for name, _ in it.differences - cleared)
-        ]
         # One case, or cases with data that the node may never see, could fail for their data.
-        if sum(it.traits.has_ordinary_data or not _open(node, it) for it in witnesses) > 1:
-            yield scope, witnesses
+        plain = [it for it in group if it.traits.has_ordinary_data or not _open(node, it)]
+        for verdict in FAILURES:
+            alike = [it for it in plain if it.result.verdict == verdict]
+            if len(alike) > 1:
+                shared = frozenset.intersection(*(it.differences for it in alike))
+                if all(name == subject for name, _ in shared - cleared):
+                    yield scope, group
 
 
 def _has_wrong_values(outcome: _Outcome) -> bool:
@@ -149,6 +176,8 @@ def _has_wrong_values(outcome: _Outcome) -> bool:
 
 def _is_relevant(failure: _Outcome, outcomes: Sequence[_Outcome]) -> bool:
     """Whether the ways in which the case differs from the node fail to explain the failure."""
+    if failure.conflicts:
+        return False
     if not failure.differences:
         return True
     passing = [it for it in outcomes if it.result.verdict == "pass"]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import permutations, zip_longest
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,13 +23,17 @@ _ENUMERATED = re.compile(r"to|p|.*(type|precision|mode)")
 _POSITIONS = re.compile(r".*axis|start|end")
 # A list of only this number means what no list means.
 _NEUTRAL = {"strides": 1, "dilations": 1, "pads": 0, "output_padding": 0}
+_NUMBERS = (AttributeProto.INT, AttributeProto.INTS, AttributeProto.FLOAT, AttributeProto.FLOATS)
 _LONGEST_SPELLED = 12
 
 SET, NEGATIVE, ZERO = "{} set", "a negative value in {}", "a zero in {}"
 EMPTY, NOT_FINITE = "an empty {}", "NaN or infinity in {}"
 LARGE, SUBNORMAL = "integers beyond 2^24 in {}", "a subnormal in {}"
-UNFOLDED = "{} not folded to a constant"
+BROADCAST, UNFOLDED = "broadcasting of {}", "{} not folded to a constant"
 _UNUSUAL_DATA = (EMPTY, NOT_FINITE, LARGE, SUBNORMAL)
+
+# The attribute or operand that it is about, and a description.
+Trait = tuple[str, str]
 
 
 class Feature(NamedTuple):
@@ -55,23 +60,22 @@ class Traits:
     def has_ordinary_data(self) -> bool:
         return not any(it.kind in _UNUSUAL_DATA for it in self.features)
 
-    def conflicts(self, case: Traits) -> list[str]:
-        """What the node has that rules the case out."""
-        modes = [
-            f"{name}={self.modes.get(name, 'none')}"
-            for name in sorted(self.modes.keys() | case.modes.keys())
-            if self.modes.get(name) != case.modes.get(name)
-        ]
-        lacking = sorted(case.features - self.features - self.possible)
-        return modes + [f"the absence of {it}" for it in lacking]
+    @property
+    def demands(self) -> list[Trait]:
+        """What the cases must have between them to speak for this use."""
+        modes = [(name, f"{name}={value}") for name, value in self.modes.items()]
+        return modes + [(it.subject, str(it)) for it in sorted(self.features)]
 
-    def differences(self, case: Traits) -> frozenset[tuple[str, str]]:
-        """The case's details that the node is known not to have."""
-        return frozenset(
-            (name, value)
-            for name, value in case.details.items()
-            if self.details.get(name, value) != value
-        )
+    def conflicts(self, case: Traits) -> frozenset[Trait]:
+        """The case's modes and features that the node cannot have."""
+        allowed = [*self.demands, *((it.subject, str(it)) for it in self.possible)]
+        return frozenset(case.demands).difference(allowed)
+
+    def differences(self, case: Traits) -> frozenset[Trait]:
+        """The conflicts, and the case's details that the node is known not to have."""
+        details = case.details.items()
+        other = [(name, value) for name, value in details if self.details.get(name, value) != value]
+        return self.conflicts(case).union(other)
 
 
 def traits_of(node: Node) -> Traits:
@@ -87,9 +91,11 @@ def traits_of(node: Node) -> Traits:
             elif formal.optional:
                 is_present = position < len(operands) and operands[position] is not None
                 role = "input" if formals is op.inputs else "output"
-                traits.modes[f"{role} {formal.name}"] = "present" if is_present else "absent"
+                traits.modes[f"{role} {formal.name}"] = "given" if is_present else "none"
     for formal, operand in _present(op, node.inputs):
         _add_operand(traits, op, formal, operand)
+    if "multidirectional" in (op.schema.doc or ""):
+        _add_broadcasting(traits, list(_present(op, node.inputs)))
     return traits
 
 
@@ -114,11 +120,7 @@ def _plain(attribute: AttributeProto) -> Any:
             return attribute.s.decode(errors="replace")
         case AttributeProto.STRINGS:
             return [it.decode(errors="replace") for it in attribute.strings]
-        case (
-            AttributeProto.INT | AttributeProto.INTS | AttributeProto.FLOAT | AttributeProto.FLOATS
-        ):
-            return helper.get_attribute_value(attribute)
-    return "other"
+    return helper.get_attribute_value(attribute) if attribute.type in _NUMBERS else "other"
 
 
 def spelled(value: Any) -> str:
@@ -189,6 +191,21 @@ def _add_operand(traits: Traits, op: OpVersion, formal: Formal, operand: Operand
             traits.features.add(Feature(NEGATIVE, name))
         if name == "shape" and (value == 0).any():
             traits.features.add(Feature(ZERO, name))
+
+
+def _add_broadcasting(traits: Traits, inputs: Sequence[tuple[Formal, Operand]]) -> None:
+    for (formal, operand), (_, other) in permutations(inputs, 2):
+        feature = Feature(BROADCAST, formal.name)
+        if operand.dims is None or other.dims is None:
+            traits.possible.add(feature)
+            continue
+        for size, other_size in zip_longest(operand.dims[::-1], other.dims[::-1], fillvalue=1):
+            if other_size == 1 or (size == other_size and size is not None):
+                continue
+            if size == 1:
+                traits.features.add(feature)
+            elif not isinstance(size, int):
+                traits.possible.add(feature)
 
 
 def _unusual_values(value: Array) -> Iterator[str]:

@@ -57,7 +57,7 @@ def check(
 
     matcher = Matcher()
     matches = [(node, matcher.match(node)) for node in nodes_of(read_model(model))]
-    ids = sorted({it.case.id for _, match in matches for it in match.candidates})
+    ids = sorted({case_id for _, match in matches for case_id in match.ids})
     version, results = _run(Job(backend, Selection(tuple(ids)), timeout=timeout), jobs, out)
     groups = groups_of(matches, results)
 
