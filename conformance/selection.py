@@ -12,10 +12,10 @@ from typing import Any
 from onnx_conformance.errors import UsageError, match_name
 from onnx_conformance.generators.case import Case
 from onnx_conformance.generators.planning import PROFILES, plan, rebuild
-from onnx_conformance.generators.registry import Generator, generators_for
+from onnx_conformance.generators.registry import Generator, all_patterns, generators_for, history_of
 from onnx_conformance.ids import Query
 from onnx_conformance.ir import schemas, types
-from onnx_conformance.ir.schemas import OpVersion
+from onnx_conformance.ir.schemas import PATTERN_DOMAIN, OpVersion
 from onnx_conformance.reference.registry import implementations
 
 _TYPE_ALIASES = {"float": "float32", "double": "float64", "half": "float16"}
@@ -23,7 +23,8 @@ _TYPE_ALIASES = {"float": "float32", "double": "float64", "half": "float16"}
 
 def is_claimed(op: OpVersion) -> bool:
     """Whether the suite knows this version. A newer onnx may have some that it does not."""
-    known = op.deprecated or (op.name, op.version) in implementations()
+    needs_reference = not op.deprecated and op.domain != PATTERN_DOMAIN
+    known = not needs_reference or (op.name, op.version) in implementations()
     return known and bool(generators_for(op))
 
 
@@ -49,7 +50,7 @@ class Selection:
         """From what a user typed. Raises UsageError, with the nearest match, for a wrong name."""
         return cls(
             tuple(str(_checked(Query.parse(text))) for text in queries),
-            tuple(schemas.versions_of(name)[0].name for name in ops),
+            tuple(history_of(name)[0].name for name in ops),
             None if opset is None else _opset_range(opset),
             tuple(_element_name(name) for name in dtypes),
             match_name(profile, PROFILES, "profile"),
@@ -75,9 +76,11 @@ class Selection:
         return [Query.parse(text) for text in self.queries] or [Query()]
 
     def op_versions(self) -> list[OpVersion]:
+        """The operators' versions, and then the patterns'."""
+        patterns = [op for history in all_patterns().values() for op in history]
         return [
             op
-            for op in schemas.all_versions()
+            for op in (*schemas.all_versions(), *patterns)
             if (not self.ops or op.name in self.ops)
             and any(query.reaches(op.name, op.version) for query in self._queries)
             and any(map(self._has_opset, op.opsets))
@@ -146,7 +149,7 @@ def find_case(case_id: str) -> Case:
 def _checked(query: Query) -> Query:
     if query.op is None:
         return query
-    history = schemas.versions_of(query.op)
+    history = history_of(query.op)
     name = history[0].name
     ops = [op for op in history if query.version in (None, op.version)]
     if not ops:

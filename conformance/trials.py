@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from onnx import ModelProto
 
 from onnx_conformance.generators.case import Case
 from onnx_conformance.generators.computation import Computation
+from onnx_conformance.ir.schemas import PATTERN_DOMAIN
 from onnx_conformance.ir.values import Value, type_of
 from onnx_conformance.models import build_model
 from onnx_conformance.reference import Invalid
 from onnx_conformance.reference.answers import Answer, value_of
 from onnx_conformance.reference.interpreter import run_nodes
+from onnx_conformance.reference.propagation import run_propagating
 from onnx_conformance.subnormals import answers_allowing_flush
 
 
@@ -51,7 +53,8 @@ def label_of(case: Case) -> Label:
 def prepare(case: Case) -> Trial:
     computation = case.computation()
     if case.kind == "valid":
-        expected = _answers(computation)
+        run = run_propagating if case.op.domain == PATTERN_DOMAIN else run_nodes
+        expected = _answers(computation, run)
         results = [value_of(answer) for answer in expected]
         _check_types(computation, results)
         model, inputs = build_model(computation, case.form, results)
@@ -61,9 +64,11 @@ def prepare(case: Case) -> Trial:
     return Trial(label_of(case), model, inputs, None)
 
 
-def _answers(computation: Computation) -> list[Answer]:
+def _answers(
+    computation: Computation, run: Callable[..., list[Answer]] = run_nodes
+) -> list[Answer]:
     def evaluate(values: Mapping[str, Value]) -> list[Answer]:
-        return run_nodes(computation.nodes, values, list(computation.outputs), computation.opsets)
+        return run(computation.nodes, values, list(computation.outputs), computation.opsets)
 
     return answers_allowing_flush(evaluate, {it.name: it.value for it in computation.operands})
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from onnx_conformance.errors import UsageError, match_name
-from onnx_conformance.ir import schemas
+from onnx_conformance.generators.registry import history_of
 from onnx_conformance.ir.types import ELEMENTS, FLOATS
 from onnx_conformance.ir.values import Opt, Seq, type_of
 from onnx_conformance.reference.answers import Bounded, Either
@@ -83,7 +83,7 @@ def _parse_rule(text: str) -> tuple[tuple[str, str], float]:
         )
     op, type_name = parts["op"].strip(), (parts["type"] or _ANY).strip()
     if op != _ANY:
-        op = match_name(op, schemas.operators(), "operator")
+        op = history_of(op)[0].name
     if type_name != _ANY:
         type_name = match_name(type_name, ELEMENTS, "type")
         if type_name not in FLOATS:

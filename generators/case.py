@@ -64,6 +64,10 @@ class Case:
             operands.append(_operand(slot, draw))
             drawn[slot.name] = operands[-1].value
 
+        if wiring := self.template.recipe.wiring:
+            declared = wiring.output_types(self.types)
+            return Computation(wiring.nodes(self.types), operands, declared, {"": self.form.opset})
+
         inputs = [drawn.get(name) for name in self.template.input_names]
         first_output = self.op.outputs[0].type
         draw = Draw(self.types.get(first_output, first_output), self.types, random, inputs)

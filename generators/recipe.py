@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Concatenate, Literal, ParamSpec
+from typing import Any, Concatenate, Literal, ParamSpec, Protocol
 
 import numpy as np
 from onnx import NodeProto
@@ -75,6 +75,14 @@ def lazy(
     return decorate
 
 
+class Wiring(Protocol):
+    """The nodes of a pattern, for a choice of types."""
+
+    def nodes(self, types: Mapping[str, str]) -> list[NodeProto]: ...
+
+    def output_types(self, types: Mapping[str, str]) -> dict[str, str]: ...
+
+
 @dataclass(frozen=True)
 class Recipe:
     # Each a Lazy, a list or number (which takes the operand's type), a finished value, or None.
@@ -89,12 +97,15 @@ class Recipe:
     types: Mapping[str, Collection[str]] = field(default_factory=dict)
     # How many outputs, or which. By default those that are required.
     outputs: int | Sequence[bool] | None = None
-    # The positions of data operands. The others are parameters, which some forms make constant.
-    data: Collection[int] = (0,)
+    # The data operands, by position or captured name. The others are parameters, which some forms
+    # make constant.
+    data: Collection[int | str] = (0,)
     # Values of the enclosing graph that a subgraph reads, by name. A Lazy needs `.of(type)`.
     captured: Mapping[str, Any] = field(default_factory=dict)
     # Nodes that stand before the operator's own, and read its inputs or the captured values.
     earlier_nodes: Sequence[NodeProto] = ()
+    # For a pattern: the nodes that stand in place of the operator's. They read the captured values.
+    wiring: Wiring | None = None
     # Narrows a form axis, where the specification forbids the other forms.
     forms: Mapping[str, Collection[str]] = field(default_factory=dict)
     every_type: bool = False  # the whole product of types, not only pairs

@@ -5,13 +5,15 @@ from __future__ import annotations
 import importlib
 import pkgutil
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
 
-from onnx_conformance.generators import ops
+from onnx_conformance.errors import match_name
+from onnx_conformance.generators import ops, patterns
 from onnx_conformance.generators.operator import Op
 from onnx_conformance.generators.recipe import Recipe
+from onnx_conformance.ir import schemas
 from onnx_conformance.ir.schemas import OpVersion
 
 Recipes = Callable[[Op], Iterable[Recipe]]
@@ -25,6 +27,7 @@ class Generator:
 
 
 _REGISTERED: dict[str, list[Generator]] = defaultdict(list)
+_PATTERNS: dict[str, tuple[OpVersion, ...]] = {}
 
 
 def generator(*names: str, versions: Collection[int] | None = None) -> Callable[[Recipes], Recipes]:
@@ -41,10 +44,32 @@ def generator(*names: str, versions: Collection[int] | None = None) -> Callable[
     return register
 
 
+def register_pattern(history: Sequence[OpVersion], recipes: Recipes) -> None:
+    """Register a pattern's versions, and its one generator."""
+    name = history[0].name
+    if name in _PATTERNS or name in schemas.operators():
+        raise ValueError(f"the name {name} is taken")
+    _PATTERNS[name] = tuple(history)
+    _REGISTERED[name].append(Generator("graph", recipes, None))
+
+
 @cache
 def _load_families() -> None:
-    for family in pkgutil.iter_modules(ops.__path__):
-        importlib.import_module(f"{ops.__name__}.{family.name}")
+    for package in (ops, patterns):
+        for family in pkgutil.iter_modules(package.__path__):
+            importlib.import_module(f"{package.__name__}.{family.name}")
+
+
+def all_patterns() -> dict[str, tuple[OpVersion, ...]]:
+    """Every pattern's versions, oldest first."""
+    _load_families()
+    return dict(sorted(_PATTERNS.items()))
+
+
+def history_of(name: str) -> tuple[OpVersion, ...]:
+    """The versions of the operator or pattern that a user named, in any letter case."""
+    known = schemas.operators() | all_patterns()
+    return known[match_name(name, known, "operator")]
 
 
 def generators_for(op: OpVersion) -> list[Generator]:

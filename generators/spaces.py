@@ -12,7 +12,7 @@ from onnx_conformance.generators.forms import (
     constant_node_types,
 )
 from onnx_conformance.generators.template import LEGACY_ATTRIBUTE, Slot, Template
-from onnx_conformance.ir.schemas import OpVersion
+from onnx_conformance.ir.schemas import PATTERN_DOMAIN, OpVersion
 from onnx_conformance.ir.types import is_tensor
 
 # Pairs are taken over two classes of opset. The planner then cycles through the other opsets.
@@ -46,7 +46,7 @@ def allowed_opsets(template: Template, row: dict[str, str]) -> list[int]:
 
 
 def _constant_types(op: OpVersion, opset: int) -> frozenset[str]:
-    return constant_node_types(COMPANION_OPSET if op.domain else opset)
+    return constant_node_types(opset if op.domain in ("", PATTERN_DOMAIN) else COMPANION_OPSET)
 
 
 def _types_of(template: Template, slot: Slot) -> tuple[str, ...]:

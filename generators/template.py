@@ -108,6 +108,8 @@ class Template:
 
     @cached_property
     def output_names(self) -> list[str]:
+        if self.recipe.wiring:
+            return []
         wanted = self.recipe.outputs
         if wanted is None:
             wanted = max(1, sum(not formal.optional for formal in self.op.outputs))
@@ -135,7 +137,7 @@ class Template:
         for name, source in self.recipe.captured.items():
             if (own_type := _own_type(source)) is None:
                 raise ValueError(f"{self.op}: the captured value {name} has no type")
-            slots.append(Slot(name, source, own_type, is_parameter=True))
+            slots.append(Slot(name, source, own_type, name not in self.recipe.data))
         return slots
 
     @cached_property

@@ -74,7 +74,9 @@ def coverage(ops: tuple[str, ...], profile: str) -> None:
     from onnx_conformance.ir import schemas
     from onnx_conformance.selection import Selection
 
-    selection = Selection.parse(ops=ops, profile=profile)
+    # A pattern is no part of the specification, and so is an unknown name here.
+    names = [schemas.versions_of(name)[0].name for name in ops]
+    selection = Selection.parse(ops=names, profile=profile)
     claimed = set(selection.op_versions())
     versions = [op for op in schemas.all_versions() if op.name in selection.ops or not ops]
     tallies = coverage.measure(

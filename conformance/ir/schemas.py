@@ -14,6 +14,8 @@ from onnx_conformance.ir import types
 from onnx_conformance.ir.protos import read_attribute
 
 _Option = defs.OpSchema.FormalParameterOption
+# The domain of the suite's own graphs of several nodes, which are listed and scored like operators.
+PATTERN_DOMAIN = "pattern"
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""Short graphs that optimizers rewrite. docs/patterns.md says how to add a family."""
