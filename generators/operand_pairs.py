@@ -13,7 +13,7 @@ import numpy as np
 from onnx_conformance.generators import magnitudes, shapes, values
 from onnx_conformance.generators.operator import Op
 from onnx_conformance.generators.recipe import Draw, Lazy, Recipe
-from onnx_conformance.ir.types import FLOATS, INTEGERS, Element
+from onnx_conformance.ir.types import ELEMENTS, FLOATS, INTEGERS, Element
 from onnx_conformance.ir.values import Array, Shape
 
 Fill = Callable[[Shape], Lazy]
@@ -129,6 +129,19 @@ def special_pairs(rule: PairRule = _any_pair) -> Recipe:
 
 def extreme_pairs(rule: PairRule = _any_pair) -> Recipe:
     return pairs("extreme", INTEGERS, extreme_pool, extreme_pool, rule)
+
+
+def _int32_pool(element: Element) -> list[int]:
+    return [it for it in extreme_pool(element) if abs(it) < 2**31] + [2**30 + 7, 2**31 - 1]
+
+
+def pairs_within_int32(rule: PairRule = _any_pair) -> Recipe:
+    """Too wide for float32, yet right on a backend that computes 64-bit integers in 32 bits."""
+
+    def fits(a: int, b: int, element: Element) -> bool:
+        return rule(a, b, element) and rule(a, b, ELEMENTS["int32"])
+
+    return pairs("within_int32", ("int64", "uint64"), _int32_pool, _int32_pool, fits)
 
 
 def adjacent_floats() -> Recipe:

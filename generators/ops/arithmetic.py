@@ -88,6 +88,7 @@ def hard_values(op: Op) -> Iterator[Recipe]:
     spread = magnitudes.across_binades(_LONG, -40, 40)
     yield Recipe([spread, spread], tags={"values": "wide"})
     yield operand_pairs.extreme_pairs(_IS_DEFINED[op.name])
+    yield operand_pairs.pairs_within_int32(_IS_DEFINED[op.name])
     if not op.has("broadcast"):
         yield Recipe([_with_room(), 3], tags={"values": "wide_by_scalar"})
     if op.name != "Div":
@@ -136,6 +137,7 @@ def hard_remainders(op: Op) -> Iterator[Recipe]:
     special = pairs("special", FLOATS, non_finite_pool, non_finite_pool)
     recipes = [
         operand_pairs.extreme_pairs(_has_remainder),
+        operand_pairs.pairs_within_int32(_has_remainder),
         special.left_open("Special values depend on the platform." if op.version == 10 else ""),
         # Every digit of the dividend counts, and a power of two keeps the quotient exact.
         Recipe([magnitudes.nonzero(_LONG, 100), 4], {}, {"values": "by_four"}, {"T": FLOATS}),
@@ -264,3 +266,4 @@ def slopes(op: Op) -> Iterator[Recipe]:
 def hard_slopes(op: Op) -> Iterator[Recipe]:
     yield operand_pairs.special_pairs()
     yield operand_pairs.extreme_pairs(_prelu_is_defined)
+    yield operand_pairs.pairs_within_int32(_prelu_is_defined)

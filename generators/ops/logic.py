@@ -50,6 +50,7 @@ def hard_values(op: Op) -> Iterator[Recipe]:
     yield operand_pairs.special_pairs()
     yield operand_pairs.adjacent_floats()
     yield operand_pairs.extreme_pairs()
+    yield operand_pairs.pairs_within_int32()
     yield pairs("similar", ["string"], _similar_strings, _similar_strings)
 
 

@@ -41,9 +41,15 @@ RATIOS = {
     "corner_ties": _image(3, 5, to=(5, 9)),
     "mixed": _image(4, 7, to=(7, 5)),
     "not_whole": _image(5, 7, by=(1.5, 0.6)),
-    "inexact_ties": _image(14, 3, to=(6, 18)),
+    "inexact_ties": _image(15, 14, to=(9, 4)),
     "to_one": _image(4, 5, to=(1, 3)),
     "from_one": _image(1, 3, to=(3, 3)),
+}
+# Coordinates that are exactly whole or halves, and that float32 puts just below or just above
+# that, whether it divides by the scale or multiplies by its inverse.
+NEAR_TIES = {
+    "ties_from_below": _image(28, 26, to=(39, 22)),
+    "ties_from_above": _image(30, 22, to=(43, 26)),
 }
 
 
@@ -103,6 +109,17 @@ def nearest(op: Op) -> Iterator[Recipe]:
     for row in op.combine(crossed):
         change, tags = RATIOS[row["ratio"]], {"ratio": row["ratio"]}
         yield _resize(op, change, tags, "nearest", row["transform"], nearest_mode=row["rounding"])
+
+
+@generator("Resize", versions=WITH_TRANSFORMS)
+def near_ties(op: Op) -> Iterator[Recipe]:
+    crossed = {"transform": _transforms(op), "rounding": NEAREST_MODES, "ratio": NEAR_TIES}
+    for row in op.combine(crossed):
+        change, tags = NEAR_TIES[row["ratio"]], {"ratio": row["ratio"]}
+        recipe = _resize(
+            op, change, tags, "nearest", row["transform"], nearest_mode=row["rounding"]
+        )
+        yield replace(recipe, types={"T1": ("float32", "uint8")})
 
 
 def _interpolated(op: Op, mode: str, coefficients: Sequence[float | None]) -> Iterator[Recipe]:

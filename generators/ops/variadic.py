@@ -72,6 +72,7 @@ def hard_values(op: Op) -> Iterator[Recipe]:
     yield operand_pairs.special_pairs(_are_numbers)
     yield operand_pairs.adjacent_floats()
     yield operand_pairs.extreme_pairs()
+    yield operand_pairs.pairs_within_int32()
     inputs = [values.given([np.nan, 1, np.nan]), values.given([1, np.nan, np.nan])]
     yield Recipe(inputs, tags={"values": "nan"}, types={"T": FLOATS}).left_open(NAN_IS_UNORDERED)
 
