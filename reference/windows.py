@@ -83,13 +83,13 @@ class Windows:
     def gather(self, images: Array, fill: float = 0) -> Array:
         """(N, C, *image) to (N, C, windows, taps), with `fill` for the padding."""
         length = math.prod(self.image_shape)
-        flat = np.full((*images.shape[:2], length + 1), fill, images.dtype)
+        flat = np.full_like(images, fill, shape=(*images.shape[:2], length + 1))
         flat[..., :length] = images.reshape(*images.shape[:2], length)
         return flat[..., self.pixels]
 
     def scatter(self, columns: Array) -> Array:
         """(N, C, windows, taps) to (N, C, *image), adding where windows overlap."""
-        flat = np.zeros((*columns.shape[:2], math.prod(self.image_shape) + 1), columns.dtype)
+        flat = np.zeros_like(columns, shape=(*columns.shape[:2], math.prod(self.image_shape) + 1))
         for tap in range(self.taps):  # one tap of different windows never meets the same pixel
             flat[..., self.pixels[:, tap]] += columns[..., tap]
         return flat[..., :-1].reshape(*columns.shape[:2], *self.image_shape)

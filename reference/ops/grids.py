@@ -24,6 +24,7 @@ from onnx_conformance.reference.numerics import (
     epsilon,
     is_float,
     sum_error,
+    widen,
     within,
 )
 
@@ -58,7 +59,7 @@ def grid_sample(
         return np.zeros(shape, x.dtype)
 
     # The grid lists its coordinates from the innermost axis.
-    points = grid.astype(np.longdouble).reshape(len(x), -1, rank)[..., ::-1]
+    points = widen(grid).astype(np.longdouble).reshape(len(x), -1, rank)[..., ::-1]
     points = np.nan_to_num(points).clip(-FARTHEST, FARTHEST)
     sizes = np.array(image_shape)
     pixels = (points + 1) * (sizes - 1) / 2 if align_corners else ((points + 1) * sizes - 1) / 2
@@ -113,9 +114,8 @@ def _nearest(x: Array, pixels: Array, padding_mode: str, align_corners: int) -> 
 def _interpolate(
     x: Array, pixels: Array, kernel: Filter, padding_mode: str, align_corners: int, precision: float
 ) -> Samples:
-    wide = np.longdouble if x.dtype.itemsize >= 8 else np.float64
-    images = []
-    for image, points in zip(x.astype(wide), pixels.astype(wide), strict=True):
+    wide, images = widen(x), []
+    for image, points in zip(wide, pixels.astype(wide.dtype), strict=True):
         read = []
         for at, size in zip(points.T, x.shape[2:], strict=True):
             taps = taps_at(at, kernel, precision * (2 * np.abs(at) + size), precision)
@@ -138,7 +138,7 @@ def affine_grid(theta: Array, size: Array, *, align_corners: int) -> Bounded:
     batch, _, *lengths = size.tolist()
     rank = len(lengths)
     require(theta.shape == (batch, rank, rank + 1), "theta does not fit the size")
-    matrices = theta.astype(np.longdouble)
+    matrices = widen(theta).astype(np.longdouble)
     centres, drifts = [], []
     for length in lengths:
         steps = max(length - 1 if align_corners else length, 1)
