@@ -22,10 +22,24 @@ from onnx_conformance.reference.interpreter import run_nodes
 from onnx_conformance.subnormals import answers_allowing_flush
 
 Change = Callable[[Array], Array]
+# In one evaluation. An unaltered case that needs more stops the run with an error.
+MOST_NODES_RUN = 250
 
 
 class Failed(Exception):
     """The faulty backend gives an error. Any other exception is the harness's own."""
+
+
+class _Rationed(dict[str, int]):
+    """Opsets that run out. Each node that runs looks its own up, so an endless Loop times out."""
+
+    left = MOST_NODES_RUN
+
+    def __getitem__(self, domain: str) -> int:
+        self.left -= 1
+        if self.left < 0:
+            raise TimeoutError(f"more than {MOST_NODES_RUN} nodes ran")
+        return super().__getitem__(domain)
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +85,8 @@ class Call:
             raise Failed from error
 
     def _evaluate(self, values: Mapping[str, Value]) -> list[Answer]:
-        return run_nodes(self.computation.nodes, values, self.outputs, self.computation.opsets)
+        opsets = _Rationed(self.computation.opsets)
+        return run_nodes(self.computation.nodes, values, self.outputs, opsets)
 
     def passes_checker(self) -> bool:
         form = Form(self.computation.opsets[self.op.domain], operands="initializers")
