@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict, deque
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import combinations, product
+from itertools import combinations, islice, product
 from typing import Any
 
 Choice = tuple[str, Hashable]
@@ -31,6 +31,23 @@ class Space:
             row = base | dict(zip(varied, values, strict=True))
             if self.allows(row):
                 yield row
+
+    def rows_for_unmet(self, varied: Sequence[str], met: set[Choice]) -> Iterator[Row]:
+        """Few rows that hold each value of the `varied` axes which is not yet in `met`.
+
+        The other axes keep their first value where they can. Each row is added to `met`.
+        """
+        for axis in (it for it in varied if it in self.axes):
+            for value in self.axes[axis]:
+                if (axis, value) in met:
+                    continue
+                axes = {**self.axes, axis: [value]}
+                for other in axes.keys() & varied:
+                    unmet = [it for it in axes[other] if (other, it) not in met]
+                    axes[other] = [*unmet, *(it for it in axes[other] if it not in unmet)]
+                for row in islice(Space(axes, self.conflicts).product({}, list(axes)), 1):
+                    met.update(row.items())
+                    yield row
 
 
 @dataclass(frozen=True)

@@ -128,7 +128,8 @@ def special_pairs(rule: PairRule = _any_pair) -> Recipe:
 
 
 def extreme_pairs(rule: PairRule = _any_pair) -> Recipe:
-    return pairs("extreme", INTEGERS, extreme_pool, extreme_pool, rule)
+    recipe = pairs("extreme", INTEGERS, extreme_pool, extreme_pool, rule)
+    return recipe.with_input(0, recipe.inputs[0].wide())
 
 
 def _int32_pool(element: Element) -> list[int]:
@@ -152,7 +153,7 @@ def adjacent_floats() -> Recipe:
         choices = [magnitudes.neighbours(draw.inputs[0], steps) for steps in (-1, 0, 1)]
         return np.stack(choices)[draw.random.integers(shape, 0, 2), np.arange(shapes.LONG)]
 
-    inputs = [magnitudes.nonzero(shape, 100), Lazy(beside, FLOATS)]
+    inputs = [magnitudes.nonzero(shape, 100), Lazy(beside, FLOATS).wide()]
     return Recipe(inputs, tags={"values": "adjacent"})
 
 

@@ -8,11 +8,13 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
+from dataclasses import replace
 from functools import lru_cache
+from itertools import product
 
 from onnx_conformance.generators.case import Case
-from onnx_conformance.generators.covering import Cover, Row, Space
+from onnx_conformance.generators.covering import Choice, Cover, Row, Space
 from onnx_conformance.generators.forms import FORM_AXES
 from onnx_conformance.generators.operator import Op
 from onnx_conformance.generators.registry import Generator
@@ -28,22 +30,27 @@ from onnx_conformance.ir.schemas import OpVersion
 PROFILES = ("smoke", "standard", "full")
 # `full` takes a generator's whole product when it has no more rows than this.
 SMALL_PRODUCT = 200
+WIDE_TYPES = ("int64", "float64")
 
 Choices = list[tuple[Template, Space]]
 Chosen = Iterator[tuple[Template, Row]]
 
 
 def plan(op: OpVersion, generator: Generator, profile: str) -> list[Case]:
+    if generator.is_twin and profile == "smoke":
+        return []
     choices = choices_of(op, generator, full=False)
     if profile == "smoke":
         rows = [(template, _plain_row(space)) for template, space in choices[:1]]
+    elif generator.is_twin:
+        rows = list(_thin_rows(choices))
     else:
         rows = list(_standard_rows(choices))
     opsets = _OpsetCycle(op)
     cases = [opsets.case(template, generator.name, row) for template, row in rows]
-    if profile != "smoke":
+    if profile != "smoke" and not generator.is_twin:
         cases += opsets.unvisited(cases)
-    if profile == "full":
+    if profile == "full" and not generator.is_twin:
         further = _full_rows(choices_of(op, generator, full=True), [row for _, row in rows])
         cases += [opsets.case(template, generator.name, row) for template, row in further]
     return list({case.id: case for case in cases}.values())
@@ -124,7 +131,32 @@ def _standard_rows(choices: Choices) -> Chosen:
             if template.kind == "valid":
                 cover.add(row)
             yield template, row
-    yield from _completed(cover, [it for it in choices if it[0].kind == "valid"])
+    valid = [it for it in choices if it[0].kind == "valid"]
+    for template, row in _wide_rows(valid):
+        cover.add(row)
+        yield template, row
+    yield from _completed(cover, valid)
+
+
+def _thin_rows(choices: Choices) -> Chosen:
+    """Each form in the commonest type, which most backends can run; then each type."""
+    met: set[Choice] = set()
+    for template, space in choices:
+        for varied in ([*FORM_AXES, "opset"], list(template.types)):
+            yield from ((template, row) for row in space.rows_for_unmet(varied, met))
+
+
+def _wide_rows(choices: Choices) -> Chosen:
+    """Wide values say most in a 64-bit type, which pairs would give them in one form only."""
+    met: dict[Hashable, set[Choice]] = defaultdict(set)
+    for template, space in choices:
+        wide = [it.type for it in template.slots if getattr(it.source, "is_wide", False)]
+        for param, name in product(wide[:1], WIDE_TYPES):
+            if name in template.types.get(param, ()):
+                pinned = replace(space, axes={**space.axes, param: [name]})
+                varied = [*template.types, *FORM_AXES, "opset"]
+                of_class = met[name, *map(spell, template.recipe.tags.values())]
+                yield from ((template, row) for row in pinned.rows_for_unmet(varied, of_class))
 
 
 def _full_rows(choices: Choices, standard: list[Row]) -> Chosen:

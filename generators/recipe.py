@@ -43,6 +43,8 @@ class Lazy:
     suits: Collection[str] | None = None  # the types it can be made in; None for all
     type: str | None = None
     symbols: tuple[str | None, ...] | None = None
+    # Made to show a detour through a narrower type, so its 64-bit types meet every form.
+    is_wide: bool = False
 
     def __call__(self, draw: Draw) -> Any:
         if self.type is not None:
@@ -53,13 +55,17 @@ class Lazy:
         """The same values in a given type, where the schema does not tie the operand to one."""
         return replace(self, type=type_or_param)
 
+    def wide(self) -> Lazy:
+        """The same values, marked as `is_wide`."""
+        return replace(self, is_wide=True)
+
     def named(self, *symbols: str | None) -> Lazy:
         """Name the dimensions for the dynamic forms. None keeps a dimension static."""
         return replace(self, symbols=symbols)
 
 
 def lazy(
-    suits: Collection[str] | None = None,
+    suits: Collection[str] | None = None, *, is_wide: bool = False
 ) -> Callable[[Callable[Concatenate[Draw, _Arguments], Any]], Callable[_Arguments, Lazy]]:
     """Turn `make(draw, *args)` into `make(*args)`, which returns a Lazy.
 
@@ -68,7 +74,7 @@ def lazy(
 
     def decorate(make: Callable[Concatenate[Draw, _Arguments], Any]) -> Callable[_Arguments, Lazy]:
         def defer(*args: _Arguments.args, **kwargs: _Arguments.kwargs) -> Lazy:
-            return Lazy(lambda draw: make(draw, *args, **kwargs), suits)
+            return Lazy(lambda draw: make(draw, *args, **kwargs), suits, is_wide=is_wide)
 
         return defer
 

@@ -24,10 +24,16 @@ class Generator:
     name: str
     recipes: Recipes
     versions: Collection[int] | None
+    is_twin: bool = False  # see twins.py
 
 
 _REGISTERED: dict[str, list[Generator]] = defaultdict(list)
 _PATTERNS: dict[str, tuple[OpVersion, ...]] = {}
+
+
+def register(name: str, generator: Generator) -> None:
+    _REGISTERED[name].append(generator)
+    _REGISTERED[name].sort(key=lambda it: it.is_twin)
 
 
 def generator(*names: str, versions: Collection[int] | None = None) -> Callable[[Recipes], Recipes]:
@@ -36,12 +42,12 @@ def generator(*names: str, versions: Collection[int] | None = None) -> Callable[
     Put the plainest recipe first: it is the `smoke` case, and is run in every type.
     """
 
-    def register(recipes: Recipes) -> Recipes:
+    def decorate(recipes: Recipes) -> Recipes:
         for name in names:
-            _REGISTERED[name].append(Generator(recipes.__name__, recipes, versions))
+            register(name, Generator(recipes.__name__, recipes, versions))
         return recipes
 
-    return register
+    return decorate
 
 
 def register_pattern(history: Sequence[OpVersion], recipes: Recipes) -> None:

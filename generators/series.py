@@ -26,7 +26,7 @@ def factors(draw: Draw, shape: Shape) -> Array:
     return draw.array(signs * draw.random.uniform(shape, 0.7, 1.4))
 
 
-@lazy(INTEGERS)
+@lazy(INTEGERS, is_wide=True)
 def wide_terms(draw: Draw, shape: Shape, power: int = 1) -> Array:
     """Integers so large that the sum of eight, each raised to `power`, only just fits the type."""
     greatest = draw.element.limits[1] // 8
@@ -37,7 +37,7 @@ def wide_terms(draw: Draw, shape: Shape, power: int = 1) -> Array:
     return draw.array(terms)
 
 
-@lazy(INTEGERS)
+@lazy(INTEGERS, is_wide=True)
 def wide_factors(draw: Draw) -> Array:
     """Two rows whose products only just fit the type."""
     large = draw.element.limits[1] // 16 - 2
@@ -94,7 +94,7 @@ def untied(draw: Draw, shape: Shape, axis: int) -> Array:
     return draw.array(_ranks(draw, shape, axis) - middle)
 
 
-@lazy(NUMBERS)
+@lazy(NUMBERS, is_wide=True)
 def adjacent(draw: Draw, shape: Shape, axis: int) -> Array:
     """Neighbouring values of the type along `axis`, which tie in any narrower type."""
     ranks = _ranks(draw, shape, axis)
@@ -103,7 +103,7 @@ def adjacent(draw: Draw, shape: Shape, axis: int) -> Array:
     return draw.array(-1 - ranks * float(draw.element.finfo.eps))
 
 
-@lazy(NUMBERS)
+@lazy(NUMBERS, is_wide=True)
 def far_apart(draw: Draw) -> Array:
     """Rows of six values from one end of the type to the other, no two equal."""
     least, greatest = draw.element.limits

@@ -78,13 +78,13 @@ def with_one_nan(draw: Draw, shape: Shape) -> Array:
     return draw.array(numbers)
 
 
-@lazy(INTEGERS)
+@lazy(INTEGERS, is_wide=True)
 def extreme(draw: Draw, shape: Shape) -> Array:
     """The type's limits, and integers that float32, int32 or float64 cannot hold."""
     return draw.random.spread(extreme_integers(draw.element), shape)
 
 
-@lazy(NUMBERS)
+@lazy(NUMBERS, is_wide=True)
 def edges(draw: Draw, shape: Shape) -> Array:
     """`special` for a float type and `extreme` for an integer type."""
     return (extreme if draw.element.is_integer else special)(shape)(draw)

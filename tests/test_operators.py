@@ -90,9 +90,11 @@ def test_an_id_rebuilds_a_model_that_gives_the_expected_answer(name):
 def test_each_generator_yields_cases(name):
     history = schemas.versions_of(name)
     registered = {it for op in history for it in (g.name for g in generators_for(op))}
-    assert {
-        case.generator for case in Selection(ops=(name,), profile="smoke").cases()
-    } == registered
+    yielding = {case.generator for case in Selection(ops=(name,), profile="smoke").cases()}
+    for op in history:
+        twins = [it for it in generators_for(op) if it.is_twin]
+        yielding.update(it.name for it in twins if plan(op, it, "standard"))
+    assert yielding == registered
 
 
 def test_every_schema_is_claimed():

@@ -140,7 +140,9 @@ def hard_remainders(op: Op) -> Iterator[Recipe]:
         operand_pairs.pairs_within_int32(_has_remainder),
         special.left_open("Special values depend on the platform." if op.version == 10 else ""),
         # Every digit of the dividend counts, and a power of two keeps the quotient exact.
-        Recipe([magnitudes.nonzero(_LONG, 100), 4], {}, {"values": "by_four"}, {"T": FLOATS}),
+        Recipe(
+            [magnitudes.nonzero(_LONG, 100).wide(), 4], {}, {"values": "by_four"}, {"T": FLOATS}
+        ),
     ]
     if op.version < 28:  # from then on the text is a formula, which rounds a large quotient
         inputs = [magnitudes.across_binades(_LONG, 0, 60), magnitudes.nonzero(_LONG, 9)]
@@ -184,7 +186,7 @@ def _has_real_power(base: float, exponent: float, element: Element) -> bool:
     return True
 
 
-@lazy(SIGNED_INTEGERS)
+@lazy(INTEGERS)
 def _last_exponents(draw: Draw) -> Array:
     """The greatest powers of 3, -3 and 7 that the base's type holds."""
     return draw.array([19, 19, 11] if draw.types["T"] == "int32" else [39, 39, 22])
@@ -206,7 +208,7 @@ def hard_powers(op: Op) -> Iterator[Recipe]:
     )
     if op.version < 12:
         return
-    yield recipe("near_limit", values.given([3, -3, 7]), _last_exponents(), T=INTEGERS)
+    yield recipe("near_limit", values.given([3, -3, 7]).wide(), _last_exponents(), T=INTEGERS)
     yield recipe("parity", values.given([-1, -1]), _near_greatest())
     yield recipe(
         "negative_exponent",

@@ -29,9 +29,9 @@ def _numbers(shape: Shape = (2, 3)) -> Lazy:
     return values.whole(shape, -9, 9).of("V")
 
 
-def _anything(count: int = 2) -> Lazy:
+def _anything(count: int = 2, shape: Shape = (2, 3)) -> Lazy:
     """A value of any type. A sequence has `count` tensors."""
-    return values.wrapped(*[values.distinct((2, 3))] * count).of("V")
+    return values.wrapped(*[values.distinct(shape)] * count).of("V")
 
 
 def _handing_on(op: Op, type_name: str, source: str) -> Lazy:
@@ -161,8 +161,8 @@ def emptiness(op: Op) -> Iterator[Recipe]:
 @generator("Loop")
 def carried_type(op: Op) -> Iterator[Recipe]:
     """Two states change places in each of three iterations."""
-    for name in op.types("V"):
-        declared = spelled(name, "[2,3]")
+    for (size, rows), name in product((("long", 3), ("empty", 0)), op.types("V")):
+        declared = spelled(name, f"[{rows},13]")
         results, nodes = ["y", "x"], []
         if identity_takes(name, op.version):
             results, nodes = ["x_next", "y_next"], ["x_next = Identity(y)", "y_next = Identity(x)"]
@@ -174,8 +174,9 @@ def carried_type(op: Op) -> Iterator[Recipe]:
             on = Identity(go) {" ".join(nodes)}
         }}"""
         yield Recipe(
-            [3, True, _anything(3), _anything(2)],
+            [3, True, _anything(3, (rows, 13)), _anything(2, (rows, 13))],
             {"body": body(text)},
+            tags={"size": size},
             types={"V": [name]},
             outputs=len(results),
             data=(2, 3),

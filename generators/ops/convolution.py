@@ -157,7 +157,7 @@ def channel_counts(op: Op) -> Iterator[Recipe]:
     """Kernels pack channels in blocks, and have their own paths for common windows."""
     for name, channels in SPECIAL_CHANNELS.items():
         for window in ("three_by_three", "pointwise"):
-            recipe = _conv(op, windows.SPECIAL[window], channels)
+            recipe = _conv(op, windows.SPECIAL[window], channels, bias=window != "pointwise")
             yield _with(recipe, {"channels": name, "window": window})
     if op.name in ("Conv", "ConvTranspose"):
         for name, channels in (("no_inputs", Channels(0, 2)), ("no_maps", Channels(3, 0))):

@@ -47,7 +47,8 @@ def thresholded(op: Op) -> Iterator[Recipe]:
     for name, shape in shapes.CLASSES.items():
         yield recipe(name, values.moderate(shape), 0.5)
     yield recipe("limits", values.edges((17,)), 0.0, *INTEGERS)
-    yield recipe("special", values.special((11,)), 0.0)
+    yield recipe("special", values.special((11,)), -1.5)
+    yield recipe("at_threshold", values.given([0.5, 1, 0.5, 0]), 0.5, *FLOATS)
     yield recipe("infinite", values.given([math.inf, -math.inf, -0.0, 1.0]), 0.0, *FLOATS)
     wide = recipe("wide_integers", values.given([2**24, 2**24 + 1]), 2.0**24, *INTEGERS)
     yield wide.left_open(WIDE_INTEGERS)
@@ -141,7 +142,7 @@ def rows(op: Op) -> Iterator[Recipe]:
         "zero_divisor": values.given([[0, 0, 0], [1, 2, 3], [0, -2, -1]]),
         "vector": values.uniform((5,), 1, 9),
         "long": values.uniform((2, shapes.LONG), 1, 9),
-        "beyond_int32": values.uniform((2, 4), 2**30, 2**31 - 1),
+        "beyond_int32": values.uniform((2, 4), 2**30, 2**33).wide(),
         "no_rows": values.whole((0, 4)),
     }
     for norm in ("MAX", "L1", "L2"):

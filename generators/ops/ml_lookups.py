@@ -207,6 +207,7 @@ def labelled(op: Op) -> Iterator[Recipe]:
     data = {
         "batch": values.distinct((3, _KNOWN)),
         "one_row": values.distinct((1, _KNOWN)),
+        "many_rows": values.whole((shapes.LONG, _KNOWN)),
         "no_rows": values.distinct((0, _KNOWN)),
         "special": values.special((3, _KNOWN)),
         "vector": values.distinct((_KNOWN,)),

@@ -89,7 +89,7 @@ def _linear_variants(scores: int) -> Iterator[Recipe]:
     for transform, third in (("SOFTMAX", 199.0), ("LOGISTIC", -20.0)):
         apart = [200.0, -200.0, third][:scores]
         yield _changed(plain, "far_apart", intercepts=apart, post_transform=transform)
-    wide = replace(plain, inputs=[values.uniform(BATCH, 2**30, 2**40)])
+    wide = replace(plain, inputs=[values.uniform(BATCH, 2**30, 2**40).wide()])
     yield _changed(wide, "large_features")
     zero = replace(plain, inputs=[values.whole(BATCH, 0, 0)])
     shifts = [0.0, 1.0, 2.0][:scores]

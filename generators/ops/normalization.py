@@ -184,8 +184,10 @@ def instance_data(op: Op) -> Iterator[Recipe]:
     yield from hard_data(_per_channel("image", IMAGE), IMAGE, widens=False)
 
 
-def _stash(name: str) -> int:
-    return ELEMENTS[name].code
+def _stashed(recipe: Recipe, name: str) -> Recipe:
+    """Only a float64 stash obliges a backend to keep all the digits of float64 data."""
+    data = replace(recipe.inputs[0], is_wide=name == "float64")
+    return _with(recipe.with_input(0, data), stash_type=ELEMENTS[name].code)
 
 
 @generator("GroupNormalization")
@@ -206,7 +208,7 @@ def groups(op: Op) -> Iterator[Recipe]:
     yield grouped("many_channels", (1, 66, 2), 33)
     yield grouped("image", image, 2, epsilon=LARGE_EPSILON)
     for name in STASH_TYPES[1:]:
-        yield grouped("image", image, 3, stash_type=_stash(name))
+        yield _stashed(grouped("image", image, 3), name)
     yield grouped("image", image, 4).forbidden("num_groups must divide the number of channels.")
     yield _per_channel("scale_per_group", image, 2, num_groups=2).forbidden(
         "From version 21, scale and bias have one element for each channel."
@@ -299,7 +301,7 @@ def optional_operands(op: Op) -> Iterator[Recipe]:
 def stashed(op: Op) -> Iterator[Recipe]:
     allowed = op.types("U") if op.name == "LayerNormalization" else STASH_TYPES
     for name in allowed:
-        recipe = _layer(op, "rank3", CUBE, stash_type=_stash(name))
+        recipe = _stashed(_layer(op, "rank3", CUBE), name)
         yield replace(_with_statistics(op, recipe, name), every_type=True)
 
 

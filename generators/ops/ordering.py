@@ -50,6 +50,7 @@ def edges(op: Op) -> Iterator[Recipe]:
     yield recipe("far_apart", series.far_apart())
     yield recipe("long_rows", series.peaked(low, high, peak))
     yield recipe("long_columns", series.peaked(low, high, peak, 0), 0)
+    yield recipe("many_rows", series.untied((shapes.LONG, 5), 1))
     yield recipe("vector", series.untied((5,), 0), 0)
     yield recipe("axis_of_one", series.untied((2, 1, 3), 1))
     yield recipe("rank6", series.untied(shapes.BY_RANK[6], 2), 2)

@@ -197,7 +197,7 @@ def whole_images(op: Op) -> Iterator[Recipe]:
         "one_pixel": (2, 3, 1, 1),
         "long": (1, 2, 1, shapes.LONG),
         "blocks": (1, 16, 3, 3),
-        "tail": (1, 19, 2, 3),
+        "tail": (3, 13, 2, 3),
         "empty_batch": (0, 3, 4, 5),
         "no_channels": (2, 0, 4, 5),
     }.items():

@@ -185,7 +185,7 @@ def _without_zero_point(op: Op, recipe: Recipe) -> Recipe:
 def per_tensor(op: Op) -> Iterator[Recipe]:
     for name in ("rank3", "scalar", "long", "empty"):
         yield _recipe(op, Layout(shapes.CLASSES[name]), {"shape": name})
-    yield _without_zero_point(op, _recipe(op, Layout(CUBE), {"shape": "no_zero_point"}))
+    yield _without_zero_point(op, _recipe(op, Layout((3, 13)), {"shape": "no_zero_point"}))
     plain = _recipe(op, Layout(CUBE), {"shape": "scale_in_a_vector"})
     vectors = [_scales(op, Layout((1,), 0), False), _zero_points((1,))]
     yield replace(plain, inputs=[plain.inputs[0], *vectors]).left_open(
@@ -201,7 +201,7 @@ def per_axis(op: Op) -> Iterator[Recipe]:
     yield _recipe(op, Layout((3, 3, 3), -1), {"shape": "cube"})
     yield _recipe(op, Layout((2, shapes.LONG), 1), {"shape": "long"})
     yield _recipe(op, Layout((0, 3), 1), {"shape": "empty"})
-    yield _without_zero_point(op, _recipe(op, Layout(CUBE, 0), {"shape": "no_zero_point"}))
+    yield _without_zero_point(op, _recipe(op, Layout(CUBE, -2), {"shape": "no_zero_point"}))
     if op.full:
         for axis in (2, -2, -3):
             yield _recipe(op, Layout(CUBE, axis), {"shape": "rank3"})
@@ -282,7 +282,7 @@ def output_type(op: Op) -> Iterator[Recipe]:
 
 @generator("QuantizeLinear", versions=[23, 24, 25, 28])
 def mixed_types(op: Op) -> Iterator[Recipe]:
-    yield _recipe(op, Layout(CUBE), {"scale": "scalar"})
+    yield _recipe(op, Layout((3, 13)), {"scale": "scalar"})
     yield _recipe(op, Layout((7, 3), 0, 3), {"scale": "blocked"})
     yield _recipe(op, Layout((3, 5)), {"scale": "exact"}, kind="ties")
 
@@ -298,7 +298,7 @@ def division_precision(op: Op) -> Iterator[Recipe]:
 
 @generator("DequantizeLinear", versions=[23, 24, 25, 28])
 def chosen_output(op: Op) -> Iterator[Recipe]:
-    yield _recipe(op, Layout(CUBE), {"scale": "scalar"}, output_dtype=values.type_code())
+    yield _recipe(op, Layout((3, 13)), {"scale": "scalar"}, output_dtype=values.type_code())
     yield _recipe(op, Layout((7, 3), 0, 3), {"scale": "blocked"}, output_dtype=values.type_code())
 
 

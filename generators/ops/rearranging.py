@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import permutations
 
 from onnx_conformance.generators import Op, Recipe, generator, shapes, values
@@ -42,6 +43,7 @@ def broadcasts(op: Op) -> Iterator[Recipe]:
     yield _expand("unchanged", (2, 3), [2, 3])
     yield _expand("no_sizes", (2, 3), [])
     yield _expand("of_scalar", (), [2, shapes.LONG])
+    yield _expand("long", (shapes.LONG,), [3, 1])
     yield _expand("scalar_to_scalar", (), [])
     yield _expand("one_to_zero", (2, 1), [2, 0])
     yield _expand("of_empty", (0, 1), [1, 3])
@@ -54,7 +56,7 @@ def _tile(name: str, shape: Shape, repeats: list[int]) -> Recipe:
 
 @generator("Tile", versions=[6, 13])
 def repeats(op: Op) -> Iterator[Recipe]:
-    yield _tile("every_axis", (2, 3), [3, 2])
+    yield _tile("every_axis", (3, 13), [3, 2])
     yield _tile("first_axis", (2, 3, 2), [2, 1, 1])
     yield _tile("middle_axis", (2, 3, 2), [1, 3, 1])
     yield _tile("last_axis", (2, 3, 2), [1, 1, 3])
@@ -77,7 +79,7 @@ def along_one_axis(op: Op) -> Iterator[Recipe]:
 @generator("DepthToSpace", "SpaceToDepth")
 def blocks(op: Op) -> Iterator[Recipe]:
     # Batch, channels, rows and columns, counted in blocks.
-    layouts = {"plain": (2, 3, 2, 4), "one_block": (1, 1, 1, 1), "no_batch": (0, 2, 1, 2)}
+    layouts = {"plain": (3, 5, 3, 7), "one_block": (1, 1, 1, 1), "no_batch": (0, 2, 1, 2)}
     for mode in op.choices("mode", "DCR", "CRD"):
         for size in (2, 3, 1):
             for name, (batch, channels, rows, columns) in layouts.items():
@@ -86,7 +88,9 @@ def blocks(op: Op) -> Iterator[Recipe]:
                 else:
                     shape = (batch, channels, rows * size, columns * size)
                 attributes = {"blocksize": size, "mode": mode}
-                yield Recipe([values.distinct(shape)], attributes, tags={"shape": name})
+                recipe = Recipe([values.distinct(shape)], attributes, tags={"shape": name})
+                # Pairs alone may give a type only blocks on which the modes agree.
+                yield replace(recipe, every_type=name == "plain" and size == 2)
     yield Recipe(
         [values.distinct((1, 6, 3, 4))],
         {"blocksize": 2},

@@ -111,6 +111,7 @@ def _of_nothing(op: Op, recipe: Recipe) -> Iterator[Recipe]:
 def edge_shapes(op: Op) -> Iterator[Recipe]:
     yield _reduce(_long_data(op, 1), [1], 0, shape="long_rows")
     yield _reduce(_long_data(op, 0), [0], 1, shape="long_columns")
+    yield _reduce(_data(op, (3, shapes.LONG)), [0], 0, shape="long_kept")
     yield _reduce(_data(op, (2, 1, 3)), [1], 0, shape="axis_of_one")
     yield _reduce(_data(op, shapes.BY_RANK[6]), [0, 3, 4], 0, shape="rank6")
     for keepdims in (1, 0):
@@ -120,7 +121,6 @@ def edge_shapes(op: Op) -> Iterator[Recipe]:
         axes = [1] if keepdims else None
         yield from _of_nothing(op, _reduce(nothing, axes, keepdims, shape="empty_reduced"))
     if op.full:
-        yield _reduce(_data(op, (3, shapes.LONG)), [0], 0, shape="long_kept")
         yield _reduce(_data(op, (5,)), [0], 0, shape="vector")
         yield from _of_nothing(op, _reduce(_data(op, (0, 2, 0)), [0], 0, shape="empty_both"))
 
@@ -146,7 +146,9 @@ def edge_values(op: Op) -> Iterator[Recipe]:
         yield replace(mixed, types={"T": FLOATS | SIGNED_INTEGERS})
         zero = rows("zero_sum", values.given([[0, 0], [2, -2], [1, 2]]))
         yield replace(zero, types={"T": FLOATS})
-        yield replace(rows("wide", values.given([[2**40, 5], [1, 2**60]])), types={"T": WIDE})
+        yield replace(
+            rows("wide", values.given([[2**40, 5], [1, 2**60]]).wide()), types={"T": WIDE}
+        )
     elif op.name == "ReduceLogSumExp":
         yield rows("large_mean", series.offset(120))
         huge = rows("beyond_float64_exp", series.offset(1000))
@@ -155,7 +157,7 @@ def edge_values(op: Op) -> Iterator[Recipe]:
         pairs = values.given([[3, 4], [0, 0], [1200, 500], [20, 21]])
         yield replace(rows("whole_norm", pairs), types={"T": INTEGERS})
         # The function body takes the root in float32, which holds these.
-        wide = values.given([[3 * 2**28, 4 * 2**28], [0, 2**31]])
+        wide = values.given([[3 * 2**28, 4 * 2**28], [0, 2**31]]).wide()
         yield replace(rows("wide", wide), types={"T": WIDE})
     else:
         yield rows("wide", series.wide_terms((3, 5), 2 if op.name == "ReduceSumSquare" else 1))

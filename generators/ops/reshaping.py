@@ -26,7 +26,7 @@ class Target:
 
 TARGETS = (
     Target("no_zero", (2, 3, 4), [4, 6]),
-    Target("inferred", (3, 4), [-1, 2]),
+    Target("inferred", (3, 14), [-1, 2]),
     Target("copied_zero", (2, 3), [0, 3], invalid_if_literal=WRONG_COUNT),
     Target("copied_inner_zero", (2, 3, 4), [4, 0, 2, 1], invalid_if_literal=WRONG_COUNT),
     Target("literal_zero", (2, 0), [0, 2], invalid_if_copied=WRONG_COUNT),
@@ -95,7 +95,7 @@ def _with_axes(name: str, shape: Shape, axes: list[int] | None) -> Recipe:
 
 @generator("Squeeze")
 def squeezed_axes(op: Op) -> Iterator[Recipe]:
-    ones = (1, 3, 1, 2, 1)
+    ones = (1, 3, 1, 13, 1)
     yield _with_axes("one", ones, [2])
     yield _with_axes("several", ones, [0, 4])
     yield _with_axes("unsorted", ones, [4, 0, 2])
@@ -112,9 +112,9 @@ def squeezed_axes(op: Op) -> Iterator[Recipe]:
 
 @generator("Unsqueeze")
 def inserted_axes(op: Op) -> Iterator[Recipe]:
-    yield _with_axes("first", (3, 4), [0])
+    yield _with_axes("first", (3, 13), [0])
     yield _with_axes("last", (3, 4), [2])
-    yield _with_axes("several", (3, 4), [0, 2, 4])
+    yield _with_axes("several", (3, 13), [0, 2, 4])
     yield _with_axes("unsorted", (3, 4), [3, 1])
     yield _with_axes("of_scalar", (), [0, 1])
     yield _with_axes("of_empty", (0, 2), [1])

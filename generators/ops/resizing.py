@@ -200,7 +200,7 @@ def cropped(op: Op) -> Iterator[Recipe]:
                 yield in_any_number if name == "outside" else _in_common_types(recipe)
         if op.has("axes"):
             change, roi = Change(plain.shape, sizes=(5, 3)), [0.125, 0.25, 0.75, 0.875]
-            yield _resize(op, change, {"region": "of_axes"}, mode, CROP, roi, axes=[3, 2])
+            yield _resize(op, change, {"region": "of_axes"}, mode, CROP, roi, axes=[-1, 2])
         yield _resize(op, plain, {"region": "ignored"}, mode, roi=regions["outside"][1])
 
 

@@ -44,7 +44,7 @@ def _scan(
     )
 
 
-_DELAY = """delay ($T[2,3] last, $T[2,3] x) => ($T[2,3] held, $T[2,3] y) {
+_DELAY = """delay ($T[3,13] last, $T[3,13] x) => ($T[3,13] held, $T[3,13] y) {
     held = Identity(x) y = Identity(last)
 }"""
 
@@ -52,9 +52,10 @@ _DELAY = """delay ($T[2,3] last, $T[2,3] x) => ($T[2,3] held, $T[2,3] y) {
 @generator("Scan")
 def any_type(op: Op) -> Iterator[Recipe]:
     lengths, batch = ([None], (BATCH,)) if op.version == 8 else ([], ())
-    operands = [values.distinct((*batch, *shape)) for shape in (ELEMENT, (LENGTH, *ELEMENT))]
+    operands = [values.distinct((*batch, *shape)).wide() for shape in ((3, 13), (LENGTH, 3, 13))]
     attributes = {"body": body(_DELAY), "num_scan_inputs": 1}
-    yield Recipe([*lengths, *operands], attributes, outputs=2, forms=LIGHT_FORMS)
+    inputs, data = [*lengths, *operands], [len(lengths)]
+    yield Recipe(inputs, attributes, outputs=2, data=data, forms=LIGHT_FORMS)
 
 
 # The state doubles before each element is added, so it depends on their order.
@@ -198,7 +199,7 @@ def sample_type(op: Op) -> Iterator[Recipe]:
 
 @generator("SequenceMap")
 def samples(op: Op) -> Iterator[Recipe]:
-    ragged = [(2, 3), (1, 3), (0, 3), (4, 3)]
+    ragged = [(2, 3), (1, 3), (0, 3), (13, 3)]
     square = "square ($T[?,3] x) => ($T[?,3] y) { y = Mul(x, x) }"
     less = "less ($T[?,3] x, $T[?,3] z) => ($T[?,3] y) { y = Sub(x, z) }"
     three = "three ($T[?,3] x, $T[3] k, $T[?,3] z) => ($T[?,3] y) { t = Mul(x, k) y = Sub(t, z) }"

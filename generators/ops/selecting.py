@@ -150,13 +150,13 @@ def diagonals(op: Op) -> Iterator[Recipe]:
             ("int_max", (3, 4), 2**63 - 1),
             ("int_min", (3, 4), -(2**63)),
             ("beyond_int32", (3, 4), 2**32 + 1),
-            ("one_long_row", (1, shapes.LONG), 67),
+            ("one_long_row", (1, shapes.LONG), 67 if upper else shapes.LONG - 2),
             ("empty_matrix", (2, 0, 3), 1),
             ("empty_batch", (0, 2, 3), 1),
         ):
             yield recipe(name, values.distinct(shape), k, upper)
         # Multiplying by a mask would leave NaN behind.
-        yield recipe("special_values", values.special((5, 5)), 0, upper)
+        yield recipe("special_values", values.special((7, 7)), 0, upper)
         everything = recipe("keeps_all", values.distinct((3, 4)), -2 if upper else 3, upper)
         yield replace(everything, types={})
     strings = replace(recipe("main", values.distinct((3, 3)), 0, 1), types={"T": ["string"]})

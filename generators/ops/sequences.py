@@ -15,14 +15,14 @@ from onnx_conformance.ir.types import ELEMENTS, contained, is_tensor
 from onnx_conformance.ir.values import Shape
 
 POSITION_OUT_OF_RANGE = "The position is outside the accepted range."
-RAGGED: list[Shape] = [(2, 3), (1, 3), (4, 3), (3, 3)]
+RAGGED: list[Shape] = [(11, 3), (13, 3), (1, 3), (2, 3)]
 CONTENTS: dict[str, list[Shape]] = {
     "ragged": RAGGED,
     "alike": [(2, 3)] * 3,
     "one": [(shapes.LONG,)],
     "scalars": [()] * 3,
     "mixed_ranks": [(2,), (), (2, 1, 3)],
-    "with_empty_tensor": [(2, 3), (0, 3), (1, 3)],
+    "with_empty_tensor": [(0, 3), (2, 3), (0, 3), (1, 3)],
     "many": [(2,)] * 19,
 }
 
@@ -153,7 +153,7 @@ def parted(op: Op) -> Iterator[Recipe]:
         _split("past_axis", 7, 1, 1),
         _split("listed_whole", [5], 1, 1),
         _split("empty_across", 2, 1, 1, (0, 5)),
-        _split("long", 64, 0, 1, (shapes.LONG,)),
+        _split("long", 67, 0, 1, (shapes.LONG,)),
         _split("listed_zero", [2, 0, 3], 1, 1).left_open(
             "The text asks for positive lengths in one place, and allows 0 in another."
         ),
@@ -168,7 +168,7 @@ def parted(op: Op) -> Iterator[Recipe]:
 
 
 def _content() -> Lazy:
-    return values.wrapped(values.distinct((2, 3)), values.distinct((1, 3)))
+    return values.wrapped(values.distinct((13, 3)), values.distinct((1, 3)))
 
 
 def _hollow(type_name: str) -> Lazy:
@@ -183,7 +183,7 @@ _COMMON = ("float32", "seq.float32")
 def enclosed(op: Op) -> Iterator[Recipe]:
     for name in op.types("V"):
         tied = {"V": [name], "O": [f"optional.{name}"]}
-        declared = {"type": make_type(name, (2, 3) if is_tensor(name) else (None, 3))}
+        declared = {"type": make_type(name, (13, 3) if is_tensor(name) else (None, 3))}
         yield Recipe([_content()], tags={"element": "given"}, types=tied)
         yield Recipe([], declared, tags={"element": "absent"}, types={"O": tied["O"]})
         if name in _COMMON:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
-from onnx_conformance.generators import Draw, Op, Recipe, generator, lazy, shapes, values
+from onnx_conformance.generators import Draw, Lazy, Op, Recipe, generator, lazy, shapes, values
 from onnx_conformance.generators.operator import AXIS_OUT_OF_RANGE
 from onnx_conformance.ir.types import TENSORS
 from onnx_conformance.ir.values import Array, Shape
@@ -31,10 +31,14 @@ def _slice(
     shape: Shape = (4, 5, 3),
 ) -> Recipe:
     operands = {"starts": starts, "ends": ends, "axes": axes, "steps": steps}
+
+    def as_input(given: Indices) -> Lazy:
+        return replace(_indices(given).named(None), is_wide=name == "to_int_max")
+
     return Recipe(
         [values.distinct(shape)],
         {
-            key: given if given is None or op.version == 1 else _indices(given).named(None)
+            key: given if given is None or op.version == 1 else as_input(given)
             for key, given in operands.items()
         },
         tags={"range": name},

@@ -49,7 +49,8 @@ def every_axis(op: Op) -> Iterator[Recipe]:
 
 @generator(*SOFTMAXES)
 def edge_shapes(op: Op) -> Iterator[Recipe]:
-    yield _along(1, series.peaked(-1, 1, 7), shape="long_rows")
+    last = op.spec.defaults["axis"]  # of a matrix, in every version
+    yield _along(last, series.peaked(-1, 1, 7), shape="long_rows")
     yield _along(0, series.peaked(-1, 1, 7, 0), shape="long_columns")
     for name, shape, axis in (
         ("vector", (5,), 0),
@@ -57,7 +58,7 @@ def edge_shapes(op: Op) -> Iterator[Recipe]:
         ("channels", (2, 3, 2, 2), 1),
         ("rank6", shapes.BY_RANK[6], 3),
         ("empty_along", (2, 0), 1),
-        ("empty_across", (0, 3), 1),
+        ("empty_across", (0, 3), last),
     ):
         yield _along(axis, values.moderate(shape), shape=name)
 
@@ -65,7 +66,7 @@ def edge_shapes(op: Op) -> Iterator[Recipe]:
 @generator(*SOFTMAXES)
 def edge_values(op: Op) -> Iterator[Recipe]:
     def rows(name: str, data: Lazy) -> Recipe:
-        return _along(1, data, values=name)
+        return _along(op.spec.defaults["axis"], data, values=name)
 
     is_hard = op.name == "Hardmax"
     yield rows("large_mean", series.offset(120))

@@ -101,7 +101,7 @@ def steps(op: Op) -> Iterator[Recipe]:
     yield _range("start_is_limit", 3, 3, 1)
     yield _range("away_from_limit", 5, 1, 2)
     yield _range("down_from_below", 1, 5, -2)
-    yield _range("fractions", 0.3, 2.0, 0.37, types=FLOATS)
+    yield _range("fractions", values.given(0.3).wide(), 2.0, 0.37, types=FLOATS)
     yield _range("fractions_down", 1.5, -1.0, -0.25, types=FLOATS)
     # One more step would overflow, and no float tells these values apart.
     yield _range("to_greatest", _below_greatest(8), _below_greatest(0), 3)

@@ -1,0 +1,78 @@
+"""Which operators have twins. A row stands here only where the text fixes the twin's answer."""
+
+from __future__ import annotations
+
+from onnx_conformance.generators.twins import NAN_ITEM, SPECIAL_VALUES, emptied, lengthened, twin
+
+OPTIMIZERS = ("Adagrad", "Adam", "Momentum")
+FLOAT32 = ["float32"]
+
+# Moving data keeps NaN, the infinities, subnormals and the sign of a zero.
+twin(SPECIAL_VALUES, "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Identity")
+twin(SPECIAL_VALUES, "Transpose", "Expand", "Tile", "DepthToSpace", "SpaceToDepth")
+twin(SPECIAL_VALUES, "Concat", "Compress", "CenterCropPad", "ReverseSequence", "TensorScatter")
+twin(SPECIAL_VALUES, "Where", where={"shapes": "none"})
+twin(SPECIAL_VALUES, "Slice", of=["forward"])
+twin(SPECIAL_VALUES, "Split", of=["given_lengths", "equal_parts"], where={"axis": 0})
+twin(SPECIAL_VALUES, "Pad", of=["modes", "chosen_axes"], types={"Tind": ["int64"]})
+twin(SPECIAL_VALUES, "SequenceConstruct", "SequenceAt", "SequenceInsert", "SequenceErase")
+twin(SPECIAL_VALUES, "SplitToSequence", "ConcatFromSequence")
+twin(SPECIAL_VALUES, "Optional", "OptionalGetElement", where={"element": "given"})
+twin(SPECIAL_VALUES, "Scan", "SequenceMap")
+twin(SPECIAL_VALUES, "Loop", where={"size": "long"})
+twin(SPECIAL_VALUES, "Upsample", where={"mode": "nearest"}, versions=[1, 7, 9])
+twin(SPECIAL_VALUES, "Resize", of=["scaled"], where={"mode": "nearest"}, versions=[10])
+twin(SPECIAL_VALUES, "Dropout", of=["not_training"], versions=[12, 13, 22])
+twin(SPECIAL_VALUES, "MaxUnpool", where={"sized": True})
+twin(SPECIAL_VALUES, "ArrayFeatureExtractor", "FeatureVectorizer")
+
+# Sums and products pass NaN on, and only within its own item of the batch.
+twin(NAN_ITEM, "MatMul", "Gemm", "GroupedMatMul", "AffineGrid", "Gradient", *OPTIMIZERS)
+twin(NAN_ITEM, "Einsum", of=["several_operands"])
+twin(NAN_ITEM, "CausalConvWithState", "LinearAttention", "FlexAttention", "RotaryEmbedding")
+twin(NAN_ITEM, "Attention", where={"is_causal": 0})
+twin(NAN_ITEM, "LinearRegressor", "SVMRegressor", where={"post_transform": "NONE"})
+twin(NAN_ITEM, "Normalizer", where={"norm": "L2"})
+twin(NAN_ITEM, "RoiAlign", where={"mode": "avg"})
+twin(NAN_ITEM, "NegativeLogLikelihoodLoss", "SoftmaxCrossEntropyLoss", where={"reduction": "none"})
+twin(NAN_ITEM, "Pow", of=["common_exponents"], where={"exponent": 3}, versions=[12, 13, 15])
+# A transform of real input may know that some imaginary parts are zero.
+twin(NAN_ITEM, "DFT", of=["resized"], where={"parts": 2, "onesided": 0})
+twin(NAN_ITEM, "STFT", where={"signal": "complex"})
+
+for resized in (emptied, lengthened):
+    twin(resized(-1), "OneHot")
+    twin(resized(-1), "LabelEncoder", of=["type_pairs"], versions=[2, 4])
+    twin(resized(), "Gradient", where={"graph": "mul"})
+    twin(resized(), "Attention", where={"cache": "none", "v_size": 3})
+    twin(resized(), "LayerNormalization", of=["stashed"])
+    twin(
+        resized(),
+        "Pad",
+        of=["chosen_axes"],
+        where={"pads": "one"},
+        types={"T": FLOAT32, "Tind": ["int64"]},
+        versions=range(18, 100),
+    )
+
+twin(emptied(), "Cast", "CastLike", of=["numbers", "strings"])
+twin(emptied(), "Optional", "OptionalGetElement", "OptionalHasElement", where={"element": "given"})
+twin(emptied(), "Resize", of=["nearest"], where={"ratio": "up"}, versions=range(11, 100))
+twin(emptied(), "GridSample", of=["nearest"])
+twin(emptied(), "DFT", of=["resized"], types={"T1": FLOAT32})
+twin(emptied(), "QuantizeLinear", "DequantizeLinear", where={"shape": "no_zero_point"})
+
+twin(lengthened(), "Cast", "CastLike", of=["strings"], versions=range(9, 100))
+twin(lengthened(), "RegexFullMatch", where={"syntax": "whole_string"})
+twin(lengthened(0, [0, 2]), "GroupedMatMul", where={"groups": "one_unused"})
+twin(lengthened(), "Multinomial", where={"logits": "impossible_classes", "sample_size": 1})
+twin(
+    lengthened(),
+    "NegativeLogLikelihoodLoss",
+    "SoftmaxCrossEntropyLoss",
+    where={"reduction": "none"},
+)
+twin(lengthened(), "StringSplit", where={"text": "uneven"})
+twin(lengthened(-1), "TensorScatter", where={"axis": 2, "write": "prefill"})
+twin(lengthened(), "Det", where={"matrix": "batch"})
+twin(lengthened(), "Einsum", where={"equation": "transpose"})
