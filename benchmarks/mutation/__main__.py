@@ -61,6 +61,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.mutation", description=__doc__)
     parser.add_argument("ops", nargs="*", metavar="OP[/VERSION]")
     parser.add_argument("--sample", type=positive, default=1, metavar="N", help="one version in N")
+    parser.add_argument("--newest", action="store_true", help="one version of each operator")
     parser.add_argument("--list", choices=FATES, default="survived", help="which mutants to print")
     parser.add_argument("-n", "--jobs", type=positive, default=os.cpu_count())
     arguments = parser.parse_args()
@@ -68,13 +69,12 @@ def main() -> int:
         selection = Selection.parse(arguments.ops)
     except UsageError as error:
         parser.error(str(error))
-    ops = [
-        op
-        for op in selection.op_versions()
-        if op.name in schemas.operators()
-        and not op.deprecated
-        and digest(str(op)) % arguments.sample == 0
-    ]
+    # Patterns of several nodes are not operators, and a deprecated version has no valid case.
+    ops = [op for op in selection.op_versions() if op.name in schemas.operators()]
+    ops = [op for op in ops if not op.deprecated]
+    if arguments.newest:
+        ops = list({op.name: op for op in ops}.values())
+    ops = [op for op in ops if digest(str(op)) % arguments.sample == 0]
     if not ops:
         parser.error("no operator version is selected")
 
@@ -84,7 +84,8 @@ def main() -> int:
     print_mutants(mutants, arguments.list)
     print(f"\n{len(ops)} operator versions")
     share = print_table(mutants)
-    stale = unused if not arguments.ops and arguments.sample == 1 else []
+    is_whole = not (arguments.ops or arguments.newest or arguments.sample > 1)
+    stale = unused if is_whole else []
     for pattern in stale:
         print(f"excused.toml: {pattern} matches no survivor")
     return 0 if share >= TARGET and not stale else 1

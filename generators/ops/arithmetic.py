@@ -135,14 +135,13 @@ def remainders(op: Op) -> Iterator[Recipe]:
 @generator("Mod")
 def hard_remainders(op: Op) -> Iterator[Recipe]:
     special = pairs("special", FLOATS, non_finite_pool, non_finite_pool)
+    dividend = magnitudes.nonzero(_LONG, 100).wide()
     recipes = [
         operand_pairs.extreme_pairs(_has_remainder),
         operand_pairs.pairs_within_int32(_has_remainder),
         special.left_open("Special values depend on the platform." if op.version == 10 else ""),
         # Every digit of the dividend counts, and a power of two keeps the quotient exact.
-        Recipe(
-            [magnitudes.nonzero(_LONG, 100).wide(), 4], {}, {"values": "by_four"}, {"T": FLOATS}
-        ),
+        Recipe([dividend, 4], tags={"values": "by_four"}, types={"T": FLOATS}),
     ]
     if op.version < 28:  # from then on the text is a formula, which rounds a large quotient
         inputs = [magnitudes.across_binades(_LONG, 0, 60), magnitudes.nonzero(_LONG, 9)]

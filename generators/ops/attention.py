@@ -54,6 +54,8 @@ class Sizes:
 
 
 USUAL = Sizes()
+# No tensor is a whole number of vectors long.
+ODD = Sizes(1, 3, 3, 5, 7, 3, 3)
 SIZE_CLASSES = {
     "self": Sizes(queries=4, keys=4, head_size=2, v_head_size=2),
     "decode": Sizes(queries=1),
@@ -195,15 +197,15 @@ def masked_out(op: Op) -> Iterator[Recipe]:
 def mixed_types(op: Op) -> Iterator[Recipe]:
     for first, second in product(FLOATS, repeat=2):
         if first != second:
-            recipe = _attention(cache="past", scale=EXACT_SCALE)
+            recipe = _attention(ODD, cache="past", scale=EXACT_SCALE)
             yield replace(recipe, types={"T1": [first], "T2": [second]})
 
 
 @generator("Attention")
 def integer_mask(op: Op) -> Iterator[Recipe]:
     """The schema allows these types, and the function body adds such a mask to the scores."""
-    recipe = replace(_attention(mask="integer"), types={"U": INTEGERS})
-    yield from _in_types(recipe, ["float32"])
+    recipe = replace(_attention(ODD, mask="integer"), types={"U": INTEGERS})
+    yield from _in_types(recipe, ["float32"], cache="none")
 
 
 @generator("Attention")

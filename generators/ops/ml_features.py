@@ -45,7 +45,7 @@ def thresholded(op: Op) -> Iterator[Recipe]:
     for threshold in (1.0, 0.0, -1.5, 0.5):
         yield recipe("around", values.given([[-2, -1, 0], [1, 2, 3]]), threshold)
     for name, shape in shapes.CLASSES.items():
-        yield recipe(name, values.moderate(shape), 0.5)
+        yield recipe(name, values.moderate(shape), 0.0)
     yield recipe("limits", values.edges((17,)), 0.0, *INTEGERS)
     yield recipe("special", values.special((11,)), -1.5)
     yield recipe("at_threshold", values.given([0.5, 1, 0.5, 0]), 0.5, *FLOATS)

@@ -146,9 +146,8 @@ def edge_values(op: Op) -> Iterator[Recipe]:
         yield replace(mixed, types={"T": FLOATS | SIGNED_INTEGERS})
         zero = rows("zero_sum", values.given([[0, 0], [2, -2], [1, 2]]))
         yield replace(zero, types={"T": FLOATS})
-        yield replace(
-            rows("wide", values.given([[2**40, 5], [1, 2**60]]).wide()), types={"T": WIDE}
-        )
+        wide = values.given([[2**40, 5], [1, 2**60]]).wide()
+        yield replace(rows("wide", wide), types={"T": WIDE})
     elif op.name == "ReduceLogSumExp":
         yield rows("large_mean", series.offset(120))
         huge = rows("beyond_float64_exp", series.offset(1000))

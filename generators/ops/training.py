@@ -74,6 +74,8 @@ def tensors(op: Op) -> Iterator[Recipe]:
     yield step("broadcast_gradient", [x, values.moderate(MATRIX[1:]), *state])
     single, double = ([it.of(name) for it in _kinds(op, MATRIX)] for name in ("float32", "float64"))
     yield replace(step("two_types", single, double), types={"T3": ["float32"]})
+    for name in ("long", "empty") if op.spec.defaults else ():
+        yield _step(op, [_kinds(op, shapes.CLASSES[name])], 2, {"tensors": f"{name}_by_default"})
     if op.has("epsilon"):
         # The root is of the default epsilon's size, which shows on which side of it that is added.
         yield _step(op, [_kinds(op, MATRIX, 2.0**-20)], 2, {"tensors": "tiny_gradient"})

@@ -5,6 +5,7 @@ from __future__ import annotations
 from onnx_conformance.generators.twins import NAN_ITEM, SPECIAL_VALUES, emptied, lengthened, twin
 
 OPTIMIZERS = ("Adagrad", "Adam", "Momentum")
+LOSSES = ("NegativeLogLikelihoodLoss", "SoftmaxCrossEntropyLoss")
 FLOAT32 = ["float32"]
 
 # Moving data keeps NaN, the infinities, subnormals and the sign of a zero.
@@ -30,11 +31,11 @@ twin(SPECIAL_VALUES, "ArrayFeatureExtractor", "FeatureVectorizer")
 twin(NAN_ITEM, "MatMul", "Gemm", "GroupedMatMul", "AffineGrid", "Gradient", *OPTIMIZERS)
 twin(NAN_ITEM, "Einsum", of=["several_operands"])
 twin(NAN_ITEM, "CausalConvWithState", "LinearAttention", "FlexAttention", "RotaryEmbedding")
-twin(NAN_ITEM, "Attention", where={"is_causal": 0})
+twin(NAN_ITEM, "Attention", where={"cache": "none"})
 twin(NAN_ITEM, "LinearRegressor", "SVMRegressor", where={"post_transform": "NONE"})
 twin(NAN_ITEM, "Normalizer", where={"norm": "L2"})
 twin(NAN_ITEM, "RoiAlign", where={"mode": "avg"})
-twin(NAN_ITEM, "NegativeLogLikelihoodLoss", "SoftmaxCrossEntropyLoss", where={"reduction": "none"})
+twin(NAN_ITEM, *LOSSES, where={"reduction": "none"})
 twin(NAN_ITEM, "Pow", of=["common_exponents"], where={"exponent": 3}, versions=[12, 13, 15])
 # A transform of real input may know that some imaginary parts are zero.
 twin(NAN_ITEM, "DFT", of=["resized"], where={"parts": 2, "onesided": 0})
@@ -44,7 +45,6 @@ for resized in (emptied, lengthened):
     twin(resized(-1), "OneHot")
     twin(resized(-1), "LabelEncoder", of=["type_pairs"], versions=[2, 4])
     twin(resized(), "Gradient", where={"graph": "mul"})
-    twin(resized(), "Attention", where={"cache": "none", "v_size": 3})
     twin(resized(), "LayerNormalization", of=["stashed"])
     twin(
         resized(),
@@ -58,6 +58,7 @@ for resized in (emptied, lengthened):
 twin(emptied(), "Cast", "CastLike", of=["numbers", "strings"])
 twin(emptied(), "Optional", "OptionalGetElement", "OptionalHasElement", where={"element": "given"})
 twin(emptied(), "Resize", of=["nearest"], where={"ratio": "up"}, versions=range(11, 100))
+twin(emptied(), "Attention", of=["variants", "integer_mask"], where={"cache": "none"})
 twin(emptied(), "GridSample", of=["nearest"])
 twin(emptied(), "DFT", of=["resized"], types={"T1": FLOAT32})
 twin(emptied(), "QuantizeLinear", "DequantizeLinear", where={"shape": "no_zero_point"})
@@ -66,12 +67,7 @@ twin(lengthened(), "Cast", "CastLike", of=["strings"], versions=range(9, 100))
 twin(lengthened(), "RegexFullMatch", where={"syntax": "whole_string"})
 twin(lengthened(0, [0, 2]), "GroupedMatMul", where={"groups": "one_unused"})
 twin(lengthened(), "Multinomial", where={"logits": "impossible_classes", "sample_size": 1})
-twin(
-    lengthened(),
-    "NegativeLogLikelihoodLoss",
-    "SoftmaxCrossEntropyLoss",
-    where={"reduction": "none"},
-)
+twin(lengthened(), *LOSSES, where={"reduction": "none"})
 twin(lengthened(), "StringSplit", where={"text": "uneven"})
 twin(lengthened(-1), "TensorScatter", where={"axis": 2, "write": "prefill"})
 twin(lengthened(), "Det", where={"matrix": "batch"})
