@@ -217,6 +217,7 @@ def _closest(traits: Traits, candidates: list[Candidate]) -> Match:
 
     # Attributes are covered in pairs, so an operator with many has few cases without a conflict.
     plain = [it for it in valid if it.traits.has_ordinary_data or not traits.conflicts(it.traits)]
+    plain = plain or valid
     plain.sort(
         key=lambda it: (len(traits.conflicts(it.traits)), len(traits.differences(it.traits)))
     )

@@ -15,6 +15,7 @@ from onnx import (
     ModelProto,
     NodeProto,
     TensorProto,
+    TensorShapeProto,
     TypeProto,
     checker,
     helper,
@@ -31,6 +32,8 @@ from onnx_conformance.ir.values import Array
 
 # "foldable" is computed from constants and shapes alone, so a backend may make it a constant.
 Source = Literal["computed", "foldable", "initializer", "node"]
+# A round of inference gets past one layer of a transformer, or half of one.
+_INFERENCE_ROUNDS = 100
 _ONNX_ERRORS = (checker.ValidationError, shape_inference.InferenceError, RuntimeError, ValueError)
 
 
@@ -136,7 +139,10 @@ class _Walk:
         self._declare_weights(model.graph)
         # What inference leaves open is reported for each node.
         with contextlib.suppress(*_ONNX_ERRORS):
-            model = shape_inference.infer_shapes(model)
+            for _ in range(_INFERENCE_ROUNDS):
+                model = shape_inference.infer_shapes(model)
+                if not _add_reshaped_ranks(model.graph):
+                    break
         self._model = model
 
     def nodes(self) -> Iterator[Node]:
@@ -192,6 +198,21 @@ class _Walk:
         is_call = (proto.domain, proto.op_type) in self._functions
         node = Node(proto.doc_string, proto, opset, op, inputs, outputs, is_call)
         return _with_implied_types(node) if op else node
+
+
+def _add_reshaped_ranks(graph: GraphProto) -> bool:
+    """Inference gives no rank where a shape is computed, though its length is the rank."""
+    types = {it.name: it.type for it in (*graph.input, *graph.value_info)}
+    added = False
+    for node in graph.node:
+        if node.op_type == "Reshape" and not node.domain and len(node.input) == 2 and node.output:
+            dims = _declared(types.get(node.input[1], TypeProto())).dims or [None]
+            result = types.get(node.output[0], TypeProto()).tensor_type
+            rank = dims[0] if isinstance(dims[0], int) else 0
+            if result.elem_type and not result.HasField("shape") and 0 < rank <= 64:
+                result.shape.dim.extend([TensorShapeProto.Dimension()] * rank)
+                added = True
+    return added
 
 
 def _source_of_outputs(proto: NodeProto, inputs: Sequence[Operand | None]) -> Source:

@@ -208,6 +208,15 @@ def _condition(node: Traits, failure: _Outcome, outcomes: Sequence[_Outcome]) ->
         unfolded = [it for it in outcomes if it.traits.details.get(detail) == "computed"]
         if failure in unfolded and not any(it.works for it in unfolded):
             return f"with {feature}"
+    ranks = {
+        name: value
+        for name, value in failure.traits.details.items()
+        if name.startswith("rank of") and name not in node.details
+    }
+    if not any(it.works and ranks.items() <= it.traits.details.items() for it in outcomes):
+        supposed = " and ".join(f"the {name} is {value}" for name, value in ranks.items())
+        if supposed:
+            return f"if {supposed}, which the model leaves open"
     if features := _open(node, failure):
         return f"depending on the data: seen with {listing(features, 3)}"
     return "depending on the data"

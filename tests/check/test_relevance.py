@@ -137,3 +137,13 @@ def test_refusing_every_model_without_inputs_is_not_the_nodes_fault():
         assessed(graph, lambda case, *_: case.op.name == "ConstantOfShape", "error").level
         == "fails"
     )
+
+
+def test_a_rank_that_is_not_known():
+    def fault(case, inputs, attributes):
+        return inputs[0].ndim == inputs[1].ndim == 1
+
+    graph = "g (float[N] x, int64[{}] s) => (y) {{ r = Reshape(x, s) y = MatMul(r, r) }}"
+    assert assessed(graph.format(3), fault, "error").level == "passes"
+    (problem,) = assessed(graph.format("R"), fault, "error").problems
+    assert "if the rank of A is 1 and the rank of B is 1" in problem.claim
