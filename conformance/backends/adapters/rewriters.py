@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from onnx_conformance.backends.adapter import Adapter, NotRun, Request, stage
+from onnx_conformance.backends.adapter import Adapter, NotRun, Request, Unsupported, stage
 from onnx_conformance.backends.adapters.common import declines, require_known_opset
 
 
@@ -132,7 +132,14 @@ class OnnxSlim(_Rewriter):
         return _with_folder(self._onnxslim.__version__)
 
     def _rewrite(self, model: Any) -> Any:
-        return self._onnxslim.slim(model)
+        is_old = _default_opset(model) < 7
+        try:
+            return self._onnxslim.slim(model)
+        except AttributeError as error:
+            # It says so only in a log that is off by default, and then trips over a None.
+            if is_old and "'NoneType' object" in str(error):
+                raise Unsupported("its shape inference supports opset 7 and above") from None
+            raise
 
 
 def _with_folder(version: str) -> str:
