@@ -16,7 +16,7 @@ from onnx_conformance.backends.adapters.common import declines, model_file
 
 class Tinygrad(Adapter):
     options: ClassVar[dict[str, str]] = {"device": "tinygrad's DEV (default: CPU, needs clang)"}
-    install = "pip install tinygrad numpy"
+    install = "pip install tinygrad numpy pillow"
 
     def __init__(self, options: dict[str, str]) -> None:
         os.environ["DEV"] = options.get("device", "CPU").upper()

@@ -29,7 +29,12 @@ class Tract(Adapter):
         return self._tract.version()
 
     def is_unsupported(self, error: Exception) -> bool:
-        return declines(error, "Unknown DatumType", "unknown ONNX TensorProto.DataType", "shape input is variable")
+        return declines(
+            error,
+            "Unknown DatumType",
+            "unknown ONNX TensorProto.DataType",
+            "shape input is variable",
+        )
 
     def run(self, request: Request) -> list[Any]:
         with model_file(request) as path, stage("import"):
