@@ -12,6 +12,7 @@ from onnx_conformance.backends.catalog import Backend
 from onnx_conformance.backends.process import BackendProcess, Reply
 from onnx_conformance.errors import RunError
 from onnx_conformance.folders import BrokenCase
+from onnx_conformance.ir.schemas import PATTERN_DOMAIN
 from onnx_conformance.judge import ask, judge, suite_fault
 from onnx_conformance.reports.results import (
     BROKEN_CASE_STAGE,
@@ -82,13 +83,17 @@ class Examiner:
 
     def _judge(self, trial: Trial, reply: Reply, had_company: bool) -> Result:
         result = judge(trial, reply)
+        is_refused_pattern = result.domain == PATTERN_DOMAIN and result.verdict == "unsupported"
+        if is_refused_pattern and self._passes_unoptimized(trial):
+            # The backend has all that the model needs. It lacks what its own rewrite asked for.
+            return replace(result, verdict="error", notes=(PASSES_UNOPTIMIZED,))
         counts = result.verdict in (_FAILURES if result.kind == "valid" else _FATAL)
         if not counts:
             return result
         if had_company and self._passes_alone(trial, result):
             return replace(result, notes=(PASSES_ALONE,))
-        if result.verdict not in _FATAL and (process := self._without_optimizer()):
-            passes = judge(trial, ask(process, trial)).verdict == "pass"
+        if result.verdict not in _FATAL and self._without_optimizer():
+            passes = self._passes_unoptimized(trial)
             return replace(result, notes=(PASSES_UNOPTIMIZED if passes else FAILS_UNOPTIMIZED,))
         return result
 
@@ -102,6 +107,10 @@ class Examiner:
             return True
         self._confirmed_causes.add(cause)
         return False
+
+    def _passes_unoptimized(self, trial: Trial) -> bool:
+        process = self._without_optimizer()
+        return process is not None and judge(trial, ask(process, trial)).verdict == "pass"
 
     def _without_optimizer(self) -> BackendProcess | None:
         backend = self._job.backend

@@ -72,7 +72,7 @@ SECOND_GRIDS = {
     "QuantizePair",
     WITH_WORDS,
     versions=VERSIONS,
-    second=("nothing", *SECOND_GRIDS),
+    second=(*SECOND_GRIDS, "nothing"),
     per_axis=parts.NO_YES,
 )
 def quantize_pair(g: Graph, second: str, per_axis: bool) -> Tensor:

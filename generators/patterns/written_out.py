@@ -29,7 +29,7 @@ def _halved_product(x: Tensor, gate: Tensor, order: str, half: float) -> Tensor:
     return x * gate * half if order == "half_last" else x * (gate * half)
 
 
-ORDERS = ("half_last", "half_first", "half_gate")
+ORDERS = ("half_first", "half_last", "half_gate")
 
 
 @pattern(
