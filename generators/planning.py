@@ -11,12 +11,12 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import replace
 from functools import lru_cache
-from itertools import product
 
 from onnx_conformance.generators.case import Case
 from onnx_conformance.generators.covering import Choice, Cover, Row, Space
 from onnx_conformance.generators.forms import FORM_AXES
 from onnx_conformance.generators.operator import Op
+from onnx_conformance.generators.recipe import Lazy
 from onnx_conformance.generators.registry import Generator
 from onnx_conformance.generators.spaces import (
     OTHER_OPSET,
@@ -30,7 +30,6 @@ from onnx_conformance.ir.schemas import OpVersion
 PROFILES = ("smoke", "standard", "full")
 # `full` takes a generator's whole product when it has no more rows than this.
 SMALL_PRODUCT = 200
-WIDE_TYPES = ("int64", "float64")
 
 Choices = list[tuple[Template, Space]]
 Chosen = Iterator[tuple[Template, Row]]
@@ -132,7 +131,7 @@ def _standard_rows(choices: Choices) -> Chosen:
                 cover.add(row)
             yield template, row
     valid = [it for it in choices if it[0].kind == "valid"]
-    for template, row in _wide_rows(valid):
+    for template, row in _telling_rows(valid):
         cover.add(row)
         yield template, row
     yield from _completed(cover, valid)
@@ -146,12 +145,12 @@ def _thin_rows(choices: Choices) -> Chosen:
             yield from ((template, row) for row in space.rows_for_unmet(varied, met))
 
 
-def _wide_rows(choices: Choices) -> Chosen:
-    """Wide values say most in a 64-bit type, which pairs would give them in one form only."""
+def _telling_rows(choices: Choices) -> Chosen:
+    """Some values say most in one type, which pairs would give them in one form only."""
     met: dict[Hashable, set[Choice]] = defaultdict(set)
     for template, space in choices:
-        wide = [it.type for it in template.slots if getattr(it.source, "is_wide", False)]
-        for param, name in product(wide[:1], WIDE_TYPES):
+        lazies = [(it.type, it.source) for it in template.slots if isinstance(it.source, Lazy)]
+        for param, name in ((param, name) for param, it in lazies for name in it.telling):
             if name in template.types.get(param, ()):
                 pinned = replace(space, axes={**space.axes, param: [name]})
                 varied = [*template.types, *FORM_AXES, "opset"]

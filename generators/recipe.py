@@ -15,6 +15,9 @@ from onnx_conformance.ir.values import Array
 
 Kind = Literal["valid", "invalid", "unspecified"]
 _Arguments = ParamSpec("_Arguments")
+WIDEST = ("int64", "float64")
+# Where long sums and steep functions lose most.
+COARSEST = ("bfloat16",)
 
 
 @dataclass(frozen=True)
@@ -43,8 +46,8 @@ class Lazy:
     suits: Collection[str] | None = None  # the types it can be made in; None for all
     type: str | None = None
     symbols: tuple[str | None, ...] | None = None
-    # Made to show a detour through a narrower type, so its 64-bit types meet every form.
-    is_wide: bool = False
+    # The types in which these values say most. Each of them meets every form.
+    telling: Sequence[str] = ()
 
     def __call__(self, draw: Draw) -> Any:
         if self.type is not None:
@@ -56,8 +59,8 @@ class Lazy:
         return replace(self, type=type_or_param)
 
     def wide(self) -> Lazy:
-        """The same values, marked as `is_wide`."""
-        return replace(self, is_wide=True)
+        """The same values, marked as made to show a detour through a narrower type."""
+        return replace(self, telling=WIDEST)
 
     def named(self, *symbols: str | None) -> Lazy:
         """Name the dimensions for the dynamic forms. None keeps a dimension static."""
@@ -65,7 +68,7 @@ class Lazy:
 
 
 def lazy(
-    suits: Collection[str] | None = None, *, is_wide: bool = False
+    suits: Collection[str] | None = None, *, telling: Sequence[str] = ()
 ) -> Callable[[Callable[Concatenate[Draw, _Arguments], Any]], Callable[_Arguments, Lazy]]:
     """Turn `make(draw, *args)` into `make(*args)`, which returns a Lazy.
 
@@ -74,7 +77,7 @@ def lazy(
 
     def decorate(make: Callable[Concatenate[Draw, _Arguments], Any]) -> Callable[_Arguments, Lazy]:
         def defer(*args: _Arguments.args, **kwargs: _Arguments.kwargs) -> Lazy:
-            return Lazy(lambda draw: make(draw, *args, **kwargs), suits, is_wide=is_wide)
+            return Lazy(lambda draw: make(draw, *args, **kwargs), suits, telling=telling)
 
         return defer
 

@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from onnx_conformance.generators import shapes, values
-from onnx_conformance.generators.recipe import Draw, lazy
+from onnx_conformance.generators.recipe import COARSEST, WIDEST, Draw, lazy
 from onnx_conformance.ir.types import FLOATS, INTEGERS, NUMBERS
 from onnx_conformance.ir.values import Array, Shape
 
@@ -26,7 +26,7 @@ def factors(draw: Draw, shape: Shape) -> Array:
     return draw.array(signs * draw.random.uniform(shape, 0.7, 1.4))
 
 
-@lazy(INTEGERS, is_wide=True)
+@lazy(INTEGERS, telling=WIDEST)
 def wide_terms(draw: Draw, shape: Shape, power: int = 1) -> Array:
     """Integers so large that the sum of eight, each raised to `power`, only just fits the type."""
     greatest = draw.element.limits[1] // 8
@@ -37,14 +37,14 @@ def wide_terms(draw: Draw, shape: Shape, power: int = 1) -> Array:
     return draw.array(terms)
 
 
-@lazy(INTEGERS, is_wide=True)
+@lazy(INTEGERS, telling=WIDEST)
 def wide_factors(draw: Draw) -> Array:
     """Two rows whose products only just fit the type."""
     large = draw.element.limits[1] // 16 - 2
     return np.array([[large, 3, 1, 5], [3, 1, 3, large]], draw.element.dtype)
 
 
-@lazy(NUMBERS | {"bool"})
+@lazy(NUMBERS | {"bool"}, telling=COARSEST)
 def peaked(draw: Draw, low: int, high: int, peak: int, axis: int = 1) -> Array:
     """Three long runs of small whole numbers along `axis`, with a peak last, first and midway."""
     rows = values.whole((3, shapes.LONG), low, high)(draw)
@@ -52,7 +52,7 @@ def peaked(draw: Draw, low: int, high: int, peak: int, axis: int = 1) -> Array:
     return np.ascontiguousarray(rows if axis == 1 else rows.T)
 
 
-@lazy(NUMBERS)
+@lazy(NUMBERS, telling=COARSEST)
 def signs(draw: Draw, axis: int = 1) -> Array:
     """`peaked` for products: no element is zero."""
     rows = peaked(-1, 1, 3, axis)(draw)
@@ -94,7 +94,7 @@ def untied(draw: Draw, shape: Shape, axis: int) -> Array:
     return draw.array(_ranks(draw, shape, axis) - middle)
 
 
-@lazy(NUMBERS, is_wide=True)
+@lazy(NUMBERS, telling=WIDEST)
 def adjacent(draw: Draw, shape: Shape, axis: int) -> Array:
     """Neighbouring values of the type along `axis`, which tie in any narrower type."""
     ranks = _ranks(draw, shape, axis)
@@ -103,7 +103,7 @@ def adjacent(draw: Draw, shape: Shape, axis: int) -> Array:
     return draw.array(-1 - ranks * float(draw.element.finfo.eps))
 
 
-@lazy(NUMBERS, is_wide=True)
+@lazy(NUMBERS, telling=WIDEST)
 def far_apart(draw: Draw) -> Array:
     """Rows of six values from one end of the type to the other, no two equal."""
     least, greatest = draw.element.limits

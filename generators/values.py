@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from onnx_conformance.generators.recipe import Draw, Lazy, lazy
+from onnx_conformance.generators.recipe import WIDEST, Draw, Lazy, lazy
 from onnx_conformance.ir import types
 from onnx_conformance.ir.types import FLOATS, INTEGERS, NUMBERS, Element
 from onnx_conformance.ir.values import Array, Opt, Seq, Shape, Value
@@ -78,13 +78,13 @@ def with_one_nan(draw: Draw, shape: Shape) -> Array:
     return draw.array(numbers)
 
 
-@lazy(INTEGERS, is_wide=True)
+@lazy(INTEGERS, telling=WIDEST)
 def extreme(draw: Draw, shape: Shape) -> Array:
     """The type's limits, and integers that float32, int32 or float64 cannot hold."""
     return draw.random.spread(extreme_integers(draw.element), shape)
 
 
-@lazy(NUMBERS, is_wide=True)
+@lazy(NUMBERS, telling=WIDEST)
 def edges(draw: Draw, shape: Shape) -> Array:
     """`special` for a float type and `extreme` for an integer type."""
     return (extreme if draw.element.is_integer else special)(shape)(draw)

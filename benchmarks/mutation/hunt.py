@@ -115,7 +115,7 @@ def _scopes_of(case: Case) -> list[Scope]:
     """Everywhere; the type of each parameter that has a choice; each axis of the form."""
     axes = [param for param, allowed in case.op.type_params.items() if len(allowed) > 1]
     axes += [*FORM_AXES, "opset"] if len(case.op.opsets) > 1 else FORM_AXES
-    row = _row_of(case)
+    row = dict.fromkeys(case.op.type_params, "none") | _row_of(case)  # for an absent operand
     return [None, *((axis, row[axis]) for axis in axes if axis in row)]
 
 

@@ -178,7 +178,8 @@ def fractions(op: Op) -> Iterator[Recipe]:
         layout = Layout.of({"rank": rank, "padding": "explicit", "strided": 1, "dilated": 0})
         for name, channels in GROUPINGS.items():
             recipe = _float_conv(op, layout, channels, fill=values.moderate)
-            recipe = _with_inputs(recipe, {2: values.moderate((channels.maps,))})
+            bias = None if rank == 1 else values.moderate((channels.maps,))
+            recipe = _with_inputs(recipe, {2: bias})
             yield _with(recipe, {"rank": rank, "groups": name})
 
 
@@ -188,7 +189,8 @@ def non_finite(op: Op) -> Iterator[Recipe]:
     for name, odd in (("nan", math.nan), ("infinity", math.inf)):
         recipe = _float_conv(op, PLAIN, ORDINARY, fill=lambda shape: values.uniform(shape, 1, 2))
         x = _one_odd_value((ORDINARY.batch, ORDINARY.inputs, *PLAIN.image), odd)
-        yield _with(_with_inputs(recipe, {0: x}), {"pixel": name})
+        changes = {0: x, 2: None} if name == "nan" else {0: x}
+        yield _with(_with_inputs(recipe, changes), {"pixel": name})
 
 
 @generator("ConvTranspose")

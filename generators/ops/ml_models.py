@@ -160,6 +160,8 @@ def kernels(op: Op) -> Iterator[Recipe]:
         yield machine("plain", kernel, transform).left_open(transform_gap(transform, 1))
     for name, shape in _BATCHES.items():
         yield machine(name, "square", shape=shape)
+    large = values.uniform(BATCH, 2**30, 2**40).wide()
+    yield machine("large_features", "linear").with_input(0, large)
     yield _without_vectors(1)
     yield _changed(machine("plain", "rbf"), "plain", one_class=1).left_open(
         "The text does not say whether a one-class machine gives its score or a sign."

@@ -186,7 +186,7 @@ def instance_data(op: Op) -> Iterator[Recipe]:
 
 def _stashed(recipe: Recipe, name: str) -> Recipe:
     """Only a float64 stash obliges a backend to keep all the digits of float64 data."""
-    data = replace(recipe.inputs[0], is_wide=name == "float64")
+    data = recipe.inputs[0].wide() if name == "float64" else recipe.inputs[0]
     return _with(recipe.with_input(0, data), stash_type=ELEMENTS[name].code)
 
 

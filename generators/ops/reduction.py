@@ -159,4 +159,7 @@ def edge_values(op: Op) -> Iterator[Recipe]:
         wide = values.given([[3 * 2**28, 4 * 2**28], [0, 2**31]]).wide()
         yield replace(rows("wide", wide), types={"T": WIDE})
     else:
-        yield rows("wide", series.wide_terms((3, 5), 2 if op.name == "ReduceSumSquare" else 1))
+        power = 2 if op.name == "ReduceSumSquare" else 1
+        yield rows("wide", series.wide_terms((3, 5), power))
+        if op.has("noop_with_empty_axes"):
+            yield _reduce(series.wide_terms((5,), power), None, 0, values="wide_vector")

@@ -46,6 +46,8 @@ def pooled(op: Op) -> Iterator[Recipe]:
         yield _roi_pool("whole_image", [cells(1, 0, 0, 4, 3)], (3, 2), scale)
         yield _roi_pool("one_bin", [cells(0, 2, 1, 2, 1), cells(1, 1, 0, 1, 3)], (1, 1), scale)
     yield _roi_pool("negative_pixels", two_by_three, (2, 3), 1.0, lowered=16)
+    one_cell = _roi_pool("one_cell_image", [cells(0, 0, 0, 1, 1)], (1, 1), 1.0)
+    yield one_cell.with_input(0, _peaks((1, 1, CELL, CELL), 16))
     yield _roi_pool("none", [], (2, 3), 1.0)
     for name, roi in (("uneven", [0, 1.5, 3, 9.25, 7]), ("outside", [1, 20, -4, 40, 3])):
         yield _roi_pool(name, [roi], (2, 3), 1.0).left_open(
@@ -88,6 +90,8 @@ def edge_cases(op: Op) -> Iterator[Recipe]:
         settings: dict[str, Any] = {"output_height": 2, "output_width": 3}
         settings["coordinate_transformation_mode"] = shift
         yield _aligned(INSIDE, [0, 1, 1], "many_channels", channels=19, **settings)
+        corner = _aligned([[2.5, 1.5, 6, 4]], [0], "last_pixels", **settings)
+        yield corner.with_input(0, values.moderate((1, 1, 5, 7)))
         yield _aligned([], [], "none", **settings)
         yield _aligned([[2.25, 1.5, 2.75, 1.75]], [1], "within_a_pixel", **settings).left_open(
             "" if shift == "half_pixel" else "Mask R-CNN's code widens such a region to one pixel."

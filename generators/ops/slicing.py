@@ -33,7 +33,8 @@ def _slice(
     operands = {"starts": starts, "ends": ends, "axes": axes, "steps": steps}
 
     def as_input(given: Indices) -> Lazy:
-        return replace(_indices(given).named(None), is_wide=name == "to_int_max")
+        indices = _indices(given).named(None)
+        return indices.wide() if name == "to_int_max" else indices
 
     return Recipe(
         [values.distinct(shape)],

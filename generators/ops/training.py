@@ -36,7 +36,7 @@ def _kinds(op: Op, shape: Shape, size: float = 1.0) -> list[Lazy]:
 
 
 def _step(
-    op: Op, tensors: Sequence[Sequence[Lazy]], count: int, tags: dict[str, Any], **attributes: Any
+    op: Op, tensors: Sequence[Sequence[Lazy]], count: Any, tags: dict[str, Any], **attributes: Any
 ) -> Recipe:
     by_kind = [tensor for kind in zip(*tensors, strict=True) for tensor in kind]
     if op.name == "Momentum":
@@ -58,7 +58,8 @@ def coefficients(op: Op) -> Iterator[Recipe]:
     paired = {name: (value, unset) for name, value in chosen.items()}
     for row in op.combine(crossed, never=(), **paired):
         count = row.pop("count")
-        yield _step(op, [_kinds(op, MATRIX)], count, {"count": count}, **row)
+        given = values.given(count).wide() if count >= 2**32 else count
+        yield _step(op, [_kinds(op, MATRIX)], given, {"count": count}, **row)
 
 
 @generator(*OPTIMIZERS)

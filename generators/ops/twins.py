@@ -6,7 +6,10 @@ from onnx_conformance.generators.twins import NAN_ITEM, SPECIAL_VALUES, emptied,
 
 OPTIMIZERS = ("Adagrad", "Adam", "Momentum")
 LOSSES = ("NegativeLogLikelihoodLoss", "SoftmaxCrossEntropyLoss")
+SUMS = ("ReduceMean", "ReduceL1", "ReduceL2", "ReduceSumSquare", "ReduceLogSum", "ReduceLogSumExp")
+SINCE_11 = range(11, 100)
 FLOAT32 = ["float32"]
+IN_FLOAT32 = {"T": FLOAT32}
 
 # Moving data keeps NaN, the infinities, subnormals and the sign of a zero.
 twin(SPECIAL_VALUES, "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Identity")
@@ -31,6 +34,7 @@ twin(SPECIAL_VALUES, "ArrayFeatureExtractor", "FeatureVectorizer")
 twin(NAN_ITEM, "MatMul", "Gemm", "GroupedMatMul", "AffineGrid", "Gradient", *OPTIMIZERS)
 twin(NAN_ITEM, "Einsum", of=["several_operands"])
 twin(NAN_ITEM, "CausalConvWithState", "LinearAttention", "FlexAttention", "RotaryEmbedding")
+twin(NAN_ITEM, "DeformConv", where={"offsets": "fractional"})
 twin(NAN_ITEM, "Attention", where={"cache": "none"})
 twin(NAN_ITEM, "LinearRegressor", "SVMRegressor", where={"post_transform": "NONE"})
 twin(NAN_ITEM, "Normalizer", where={"norm": "L2"})
@@ -57,7 +61,7 @@ for resized in (emptied, lengthened):
 
 twin(emptied(), "Cast", "CastLike", of=["numbers", "strings"])
 twin(emptied(), "Optional", "OptionalGetElement", "OptionalHasElement", where={"element": "given"})
-twin(emptied(), "Resize", of=["nearest"], where={"ratio": "up"}, versions=range(11, 100))
+twin(emptied(), "Resize", of=["nearest"], where={"ratio": "up"}, versions=SINCE_11)
 twin(emptied(), "Attention", of=["variants", "integer_mask"], where={"cache": "none"})
 twin(emptied(), "GridSample", of=["nearest"])
 twin(emptied(), "DFT", of=["resized"], types={"T1": FLOAT32})
@@ -72,3 +76,13 @@ twin(lengthened(), "StringSplit", where={"text": "uneven"})
 twin(lengthened(-1), "TensorScatter", where={"axis": 2, "write": "prefill"})
 twin(lengthened(), "Det", where={"matrix": "batch"})
 twin(lengthened(), "Einsum", where={"equation": "transpose"})
+
+# An operator's own edge recipes give its optional inputs. These leave them out.
+for resized in (emptied, lengthened):
+    twin(resized(), "ConvInteger", of=["zero_points"], where={"w_zero": "absent"})
+    twin(resized(), "MatMulInteger", of=["zero_points"], where={"given": "neither"})
+    twin(resized(), "DeformConv", where={"mask": False}, types=IN_FLOAT32)
+    without_c = {"bias": "omitted", "transA": 0}
+    twin(resized(), "Gemm", of=["layouts"], where=without_c, types=IN_FLOAT32, versions=SINCE_11)
+twin(emptied(), "Clip", where={"bounds": "min_only"}, types=IN_FLOAT32, versions=SINCE_11)
+twin(lengthened(-1), *SUMS, where={"axes": "omitted"}, types=IN_FLOAT32, versions=range(18, 100))

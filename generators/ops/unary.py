@@ -19,6 +19,7 @@ from onnx_conformance.generators import (
     shapes,
     values,
 )
+from onnx_conformance.generators.recipe import COARSEST
 from onnx_conformance.ir.types import ELEMENTS, FLOATS, INTEGERS, SIGNED_INTEGERS
 from onnx_conformance.ir.values import Array, Shape
 
@@ -103,7 +104,7 @@ _FUNCTIONS = {
 }
 
 
-@lazy(FLOATS)
+@lazy(FLOATS, telling=COARSEST)
 def _large(draw: Draw) -> Array:
     """Up to a little past where exp overflows."""
     reach = 0.75 * draw.element.finfo.maxexp
