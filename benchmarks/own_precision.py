@@ -26,7 +26,7 @@ from onnx_conformance.ir.values import to_plain
 from onnx_conformance.reference.answers import Answer, Bounded, Either, value_of
 from onnx_conformance.reference.interpreter import run_nodes
 from onnx_conformance.selection import Selection
-from onnx_conformance.trials import answers_of
+from onnx_conformance.trials import prepare
 
 from .rounding import ORDERS, Arithmetic, computing_in_own_precision
 
@@ -69,10 +69,9 @@ def _is_inexact(answer: Answer) -> bool:
 def examine(cases: Sequence[Case]) -> list[Outcome]:
     solved = []
     for case in cases:
-        computation = case.computation()
-        expected = answers_of(computation)
+        expected = prepare(case).expected or ()
         if any(map(_is_inexact, expected)):
-            solved.append((case.id, computation, expected))
+            solved.append((case.id, case.computation(), expected))
     with computing_in_own_precision() as arithmetic:
         return [outcome for it in solved for outcome in _in_each_order(arithmetic, *it)]
 

@@ -54,7 +54,7 @@ def prepare(case: Case) -> Trial:
     computation = case.computation()
     if case.kind == "valid":
         run = run_propagating if case.op.domain == PATTERN_DOMAIN else run_nodes
-        expected = answers_of(computation, run)
+        expected = _answers(computation, run)
         results = [value_of(answer) for answer in expected]
         _check_types(computation, results)
         model, inputs = build_model(computation, case.form, results)
@@ -64,7 +64,7 @@ def prepare(case: Case) -> Trial:
     return Trial(label_of(case), model, inputs, None)
 
 
-def answers_of(
+def _answers(
     computation: Computation, run: Callable[..., list[Answer]] = run_nodes
 ) -> list[Answer]:
     def evaluate(values: Mapping[str, Value]) -> list[Answer]:
@@ -76,7 +76,7 @@ def answers_of(
 def _best_guess(computation: Computation) -> list[Value] | None:
     """Only the types and ranks are used, to declare the outputs."""
     try:
-        return [value_of(answer) for answer in answers_of(computation)]
+        return [value_of(answer) for answer in _answers(computation)]
     except Invalid:
         return None
 
