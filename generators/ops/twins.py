@@ -14,7 +14,8 @@ IN_FLOAT32 = {"T": FLOAT32}
 # Moving data keeps NaN, the infinities, subnormals and the sign of a zero.
 twin(SPECIAL_VALUES, "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Identity")
 twin(SPECIAL_VALUES, "Transpose", "Expand", "Tile", "DepthToSpace", "SpaceToDepth")
-twin(SPECIAL_VALUES, "Concat", "Compress", "CenterCropPad", "ReverseSequence", "TensorScatter")
+twin(SPECIAL_VALUES, "Concat", of=["joined"])
+twin(SPECIAL_VALUES, "Compress", "CenterCropPad", "ReverseSequence", "TensorScatter")
 twin(SPECIAL_VALUES, "Where", where={"shapes": "none"})
 twin(SPECIAL_VALUES, "Slice", of=["forward"])
 twin(SPECIAL_VALUES, "Split", of=["given_lengths", "equal_parts"], where={"axis": 0})
