@@ -94,7 +94,15 @@ def badge_caveat(info: RunInfo) -> str:
     return ", ".join(["partial"] * bool(is_partial) + ["widened"] * bool(info.widened))
 
 
+def chosen_options(info: RunInfo) -> dict[str, str]:
+    """Without those that the backend's name implies, which `--option` does not accept."""
+    implied = "check" if info.backend == "onnx-shape-inference" else None
+    if info.backend.startswith("module:"):
+        implied = "module"
+    return {key: value for key, value in sorted(info.options.items()) if key != implied}
+
+
 def backend_label(info: RunInfo, *, with_version: bool = True) -> str:
-    options = [f"{key}={value}" for key, value in sorted(info.options.items()) if key != "module"]
+    options = [f"{key}={value}" for key, value in chosen_options(info).items()]
     name = f"{info.backend} {info.backend_version}" if with_version else info.backend
     return one_line(f"{name} ({', '.join(options)})" if options else name)

@@ -14,6 +14,7 @@ from onnx_conformance.reports.scores import (
     Scores,
     backend_label,
     caveats,
+    chosen_options,
     operator_scores,
     pattern_scores,
 )
@@ -86,9 +87,8 @@ def describe_counts(counts: dict[str, int]) -> str:
 def backend_arguments(info: RunInfo) -> list[str]:
     """The arguments that choose this run's backend again."""
     arguments = ["--backend", info.backend]
-    for key, value in info.options.items():
-        if key != "module":  # which the backend's name gives
-            arguments += ["--option", f"{key}={value}"]
+    for key, value in chosen_options(info).items():
+        arguments += ["--option", f"{key}={value}"]
     return arguments + (["--python", info.python] if info.python else [])
 
 

@@ -5,6 +5,7 @@ from xml.etree import ElementTree
 import pytest
 from markdown_it import MarkdownIt
 
+from onnx_conformance.backends.catalog import find_backend
 from onnx_conformance.errors import UsageError
 from onnx_conformance.reports.publish import OWN_NAMES, publish, write_report
 from onnx_conformance.reports.scoreboard import write_scoreboard
@@ -72,6 +73,14 @@ def test_junit_has_a_test_for_each_operator_version(tmp_path):
     }
     assert [suite.get(name) for name in ("tests", "failures", "skipped")] == ["3", "1", "1"]
     assert "onnx-conformance run Abs/13/plain:T=int8" in suite.find(".//failure").text
+
+
+@pytest.mark.parametrize("name", ["onnx-shape-inference", "module:my.backend"])
+def test_a_rerun_does_not_repeat_the_options_that_a_name_implies(tmp_path, name):
+    results = failing(grid("Abs")[:1], "wrong", "Abs")
+    write_report(make_run(tmp_path, results, backend=name, options=find_backend(name).options))
+    (finding,) = json.loads((tmp_path / "summary.json").read_text())["findings"]
+    assert f"--backend {name} --out" in finding["rerun"]
 
 
 def test_a_backends_words_stay_text(tmp_path):
