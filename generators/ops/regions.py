@@ -161,7 +161,9 @@ def boundaries(op: Op) -> Iterator[Recipe]:
         # The last box overlaps only one that is already suppressed.
         yield recipe("chain", chain, 5, 0.5)
         yield recipe("iou_at_threshold", [[0, 0, 2, 2], [0, 0, 2, 1]], 5, 0.5)
-        yield recipe("score_at_threshold", apart, 5, 0.5, 0.5)
+        yield recipe("score_at_threshold", apart, 5, 0.5, 0.5).left_open(
+            "Lesser scores are removed. The text does not say that an equal one stays."
+        )
         yield recipe("scores_too_low", apart, 5, 0.5, 0.875)
         yield recipe("touching", [[0, 0, 1, 1], [0, 1, 1, 2]], 5, 0.0)
         yield recipe("identical", [apart[0]] * 2, 5, 0.875)

@@ -27,6 +27,12 @@ class Change:
     scales: Sequence[float] | None = None
     sizes: Sequence[int] | None = None
 
+    @property
+    def keeps_an_axis(self) -> bool:
+        """Whether an axis of several elements keeps its length."""
+        lengths = self.sizes or np.multiply(self.shape, self.scales or 1)
+        return any(1 < old == new for old, new in zip(self.shape, lengths, strict=True))
+
 
 def _image(
     height: int, width: int, *, by: tuple[float, float] | None = None, to: Shape | None = None
@@ -76,7 +82,7 @@ def _resize(
 ) -> Recipe:
     absent: list[float] | None = [] if op.version == 11 else None  # required, but may be empty
     if transform == "tf_half_pixel_for_nn" and change.shape[:2] == (1, 2):
-        # It moves unscaled axes by half a pixel too, which `unscaled_axes` shows by itself.
+        # Its formula would shift the channels too.
         sizes = change.sizes and (1, 1, *change.sizes[2:])
         change = replace(change, shape=(1, 1, *change.shape[2:]), sizes=sizes)
     inputs = [
@@ -89,6 +95,11 @@ def _resize(
     recipe = Recipe(inputs, attributes, tags)
     if transform == "align_corners" and change is RATIOS["to_one"]:
         return recipe.left_open("The formula of align_corners divides by zero for one output.")
+    rounds_back = mode == "nearest" and "ceil" not in attributes.get("nearest_mode", "")
+    if transform == "tf_half_pixel_for_nn" and change.keeps_an_axis and not rounds_back:
+        return recipe.left_open(
+            "The text does not say if an axis that is not resized, such as the batch, is shifted."
+        )
     return recipe
 
 

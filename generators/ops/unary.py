@@ -58,7 +58,7 @@ _FUNCTIONS = {
     "Atanh": _OF_UNIT,
     "BitwiseNot": _OF_BITS,
     "Ceil": _PIECEWISE,
-    "Celu": _Function(attributes=_alphas(2.0, 0.3)),
+    "Celu": _Function(orders_nan=True, attributes=_alphas(2.0, 0.3)),
     "Cos": _SMOOTH,
     "Cosh": _SMOOTH,
     "Elu": _Function(attributes=_alphas(2.0, 0.3, 0.0, -1.5)),
