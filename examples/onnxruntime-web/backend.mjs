@@ -28,7 +28,7 @@ const ARRAYS = {
   float64: Float64Array,
 };
 const UNSUPPORTED =
-  /ERROR_CODE: 9\b|not (currently |yet )?(support|implement|registered)|unsupported|only supports?|under development|No Op registered/i;
+  /ERROR_CODE: 9\b|not (currently |yet )?(support|implement|registered)|unsupported|only supports?|under development|No Op registered|not a registered/i;
 
 /** Yields each message's header and payload. */
 async function* messages(stream) {
