@@ -56,7 +56,9 @@ def map_tensors(change: Callable[[Array], Array], value: Value) -> Value:
     if isinstance(value, Seq):
         return Seq(value.item_type, tuple(map_tensors(change, item) for item in value.items))
     if isinstance(value, Opt):
-        return value if value.item is None else Opt(value.item_type, map_tensors(change, value.item))
+        return (
+            value if value.item is None else Opt(value.item_type, map_tensors(change, value.item))
+        )
     return value if isinstance(value, Map) else np.asarray(change(value))
 
 
