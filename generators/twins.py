@@ -58,7 +58,11 @@ def twin(
             for recipe in source.recipes(op):
                 params = {**recipe.attributes, **recipe.tags}
                 is_chosen = all(params.get(key) == it for key, it in (where or {}).items())
-                if is_chosen and _data_positions(recipe) and Template(op.spec, recipe).kind == "valid":
+                if (
+                    is_chosen
+                    and _data_positions(recipe)
+                    and Template(op.spec, recipe).kind == "valid"
+                ):
                     yield _narrowed(change.apply(recipe), types or {})
 
     for name in names:

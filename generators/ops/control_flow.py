@@ -180,7 +180,7 @@ def carried_type(op: Op) -> Iterator[Recipe]:
             types={"V": [name]},
             outputs=len(results),
             data=(2, 3),
-            forms=LIGHT_FORMS,
+            forms={} if name == "float32" else LIGHT_FORMS,
         )
 
 

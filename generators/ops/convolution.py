@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from onnx_conformance.generators import Draw, Lazy, Op, Recipe, generator, lazy, values, windows
+from onnx_conformance.generators.recipe import COARSEST
 from onnx_conformance.generators.windows import PADDED, PLAIN, Layout
 from onnx_conformance.ir.types import FLOATS
 from onnx_conformance.ir.values import Array, Shape
@@ -158,6 +159,8 @@ def channel_counts(op: Op) -> Iterator[Recipe]:
     for name, channels in SPECIAL_CHANNELS.items():
         for window in ("three_by_three", "pointwise"):
             recipe = _conv(op, windows.SPECIAL[window], channels, bias=window != "pointwise")
+            if (name, window) == ("blocks_and_tail", "three_by_three"):  # the longest sums
+                recipe = recipe.with_input(0, replace(recipe.inputs[0], telling=COARSEST))
             yield _with(recipe, {"channels": name, "window": window})
     if op.name in ("Conv", "ConvTranspose"):
         for name, channels in (("no_inputs", Channels(0, 2)), ("no_maps", Channels(3, 0))):

@@ -57,6 +57,10 @@ def hard_values(op: Op) -> Iterator[Recipe]:
 @generator("And", "Or", "Xor", "BitwiseAnd", "BitwiseOr", "BitwiseXor")
 def bits(op: Op) -> Iterator[Recipe]:
     yield from operand_pairs.broadcasts(op, values.distinct, values.distinct)
+    if op.name in ("And", "Or", "Xor"):
+        # Every pair of truth values comes up in the last, partial vector too.
+        table = [values.given(np.resize(it, 39)) for it in ([0, 0, 1, 1], [0, 1, 0, 1])]
+        yield Recipe(table, tags={"shapes": "truth_table"})
     if op.name in ("And", "Or", "Xor") and not op.has("broadcast"):
         # A lone operand decides the result or leaves it alone, and backends have a path for each.
         for truth in (False, True):

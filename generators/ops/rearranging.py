@@ -88,7 +88,10 @@ def blocks(op: Op) -> Iterator[Recipe]:
                 else:
                     shape = (batch, channels, rows * size, columns * size)
                 attributes = {"blocksize": size, "mode": mode}
-                recipe = Recipe([values.distinct(shape)], attributes, tags={"shape": name})
+                data = values.distinct(shape)
+                recipe = Recipe(
+                    [data.wide() if name == "plain" else data], attributes, {"shape": name}
+                )
                 # Pairs alone may give a type only blocks on which the modes agree.
                 yield replace(recipe, every_type=name == "plain" and size == 2)
     yield Recipe(

@@ -94,7 +94,8 @@ def empty_axes(op: Op) -> Iterator[Recipe]:
         if noop or name == "empty":  # `chosen_axes` has the others
             attributes = {"axes": axes, "keepdims": keepdims, "noop_with_empty_axes": noop}
             tags = {"axes": name if noop else "empty_for_all"}
-            yield Recipe([_data(op, (3, 4))], attributes, tags)
+            keeps_all = noop and name != "given"
+            yield Recipe([_data(op, (3, 13) if keeps_all else (3, 4))], attributes, tags)
 
 
 def _of_nothing(op: Op, recipe: Recipe) -> Iterator[Recipe]:
@@ -134,6 +135,8 @@ def edge_values(op: Op) -> Iterator[Recipe]:
     yield rows("nan", series.with_nan()).left_open(
         series.NAN_HAS_NO_ORDER if op.name in EXTREMES else ""
     )
+    if op.has("noop_with_empty_axes") and op.name not in EXTREMES:
+        yield _reduce(series.with_nan(), None, 0, values="nan_among_all")
     if op.name in EXTREMES:
         yield rows("adjacent", series.adjacent((3, 5), 1))
         yield rows("far_apart", series.far_apart())

@@ -94,7 +94,10 @@ def probabilities(op: Op) -> Iterator[Recipe]:
         "certain": _chances((shapes.LONG, 2), [0.0, 1.0]),
     }
     for name, seed in product(inputs, SEEDS if op.full else SEEDS[:2]):
-        yield from _with_output_types(op, Recipe([inputs[name]], {"seed": seed}, tags={"p": name}))
+        # Only a certain outcome shows a fault in single elements.
+        every_type = name == "certain" and seed is None
+        recipe = Recipe([inputs[name]], {"seed": seed}, {"p": name}, every_type=every_type)
+        yield from _with_output_types(op, recipe)
     for name in ("scalar", "rank6", "empty"):
         p = values.uniform(shapes.CLASSES[name], 0, 1)
         yield from _with_output_types(op, Recipe([p], tags={"p": name}))

@@ -55,7 +55,10 @@ def any_type(op: Op) -> Iterator[Recipe]:
     operands = [values.distinct((*batch, *shape)).wide() for shape in ((3, 13), (LENGTH, 3, 13))]
     attributes = {"body": body(_DELAY), "num_scan_inputs": 1}
     inputs, data = [*lengths, *operands], [len(lengths)]
-    yield Recipe(inputs, attributes, outputs=2, data=data, forms=LIGHT_FORMS)
+    recipe, common = Recipe(inputs, attributes, outputs=2, data=data), ("float32", "int64")
+    yield replace(recipe, types={"V": common})
+    others = [name for name in op.types("V") if name not in common]
+    yield replace(recipe, types={"V": others}, forms=LIGHT_FORMS, every_type=True)
 
 
 # The state doubles before each element is added, so it depends on their order.
