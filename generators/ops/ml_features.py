@@ -147,7 +147,10 @@ def rows(op: Op) -> Iterator[Recipe]:
     }
     for norm in ("MAX", "L1", "L2"):
         for name, x in data.items():
-            yield Recipe([x], {"norm": norm}, {"data": name})
+            overflows = (norm, name) == ("L2", "beyond_int32")
+            yield Recipe([x], {"norm": norm}, {"data": name}).left_open(
+                "The text does not say in which type an integer is squared." if overflows else ""
+            )
         for name, size in (("beyond_float32", 1e60), ("below_float32", 1e-60)):
             x = values.uniform((2, 4), size, 9 * size)
             yield Recipe([x], {"norm": norm}, {"data": name}, {"T": ["float64"]})
