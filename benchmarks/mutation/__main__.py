@@ -16,7 +16,6 @@ from onnx_conformance.selection import Selection
 from .excuses import PATTERNS, excuse
 from .hunt import Mutant, hunt
 
-TARGET = 0.99
 FATES = ("killed", "survived", "excused", "dormant")
 
 
@@ -63,6 +62,7 @@ def main() -> int:
     parser.add_argument("--sample", type=positive, default=1, metavar="N", help="one version in N")
     parser.add_argument("--newest", action="store_true", help="one version of each operator")
     parser.add_argument("--list", choices=FATES, default="survived", help="which mutants to print")
+    parser.add_argument("--fail-under", type=float, default=99, metavar="PERCENT")
     parser.add_argument("-n", "--jobs", type=positive, default=os.cpu_count())
     arguments = parser.parse_args()
     try:
@@ -88,7 +88,7 @@ def main() -> int:
     stale = unused if is_whole else []
     for pattern in stale:
         print(f"excused.toml: {pattern} matches no survivor")
-    return 0 if share >= TARGET and not stale else 1
+    return 0 if 100 * share >= arguments.fail_under and not stale else 1
 
 
 if __name__ == "__main__":
