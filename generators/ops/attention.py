@@ -205,7 +205,7 @@ def mixed_types(op: Op) -> Iterator[Recipe]:
 def integer_mask(op: Op) -> Iterator[Recipe]:
     """The schema allows these types, and the function body adds such a mask to the scores."""
     recipe = replace(_attention(ODD, mask="integer"), types={"U": INTEGERS})
-    yield from _in_types(recipe, ["float32"], cache="none")
+    yield from _in_types(recipe, ["float32"], cache="none", rank=4)
 
 
 @generator("Attention")

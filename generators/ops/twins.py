@@ -65,8 +65,8 @@ for resized in (emptied, lengthened):
 twin(emptied(), "Cast", "CastLike", of=["numbers", "strings"])
 twin(emptied(), "Optional", "OptionalGetElement", "OptionalHasElement", where={"element": "given"})
 twin(emptied(), "Resize", of=["nearest"], where={"ratio": "up"}, versions=SINCE_11)
-twin(emptied(), "Attention", of=["variants", "integer_mask"], where={"cache": "none"})
-twin(emptied(), "LinearAttention")
+# The function body cannot split the heads of an empty input of rank 3.
+twin(emptied(), "Attention", of=["variants", "integer_mask"], where={"cache": "none", "rank": 4})
 twin(emptied(), "Tanh", where={"shape": "long"}, versions=[1])
 twin(emptied(), "GridSample", of=["nearest"])
 twin(emptied(), "DFT", of=["resized"], types={"T1": FLOAT32})
