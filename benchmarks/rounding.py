@@ -141,7 +141,10 @@ def _precisions(value: Any) -> Iterator[DType]:
 
 
 def _finest(values: list[Any]) -> DType:
-    return min(_precisions(values), key=epsilon)
+    precisions = set(_precisions(values))
+    if len(precisions) > 1:  # neither of the 16-bit types holds the other
+        precisions.add(numerics.FLOAT32)
+    return min(precisions, key=epsilon)
 
 
 def _reduction(

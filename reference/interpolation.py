@@ -142,8 +142,14 @@ class Samples:
         """Each integer that one of `roundings` makes of a value within the error."""
         error = self.error(working, terms)
         candidates = (self.exact, self.exact - error, self.exact + error)
-        levels = [rounded(it) for it in candidates for rounded in roundings]
-        return Either([it.clip(*BY_DTYPE[dtype].limits).astype(dtype) for it in levels])
+        limits = BY_DTYPE[dtype].limits
+        levels = [rounded(it).clip(*limits) for it in candidates for rounded in roundings]
+        # An error of more than one also admits the integers between these.
+        least, greatest = np.minimum.reduce(levels), np.maximum.reduce(levels)
+        reach = np.floor((greatest - least) / 2)
+        middle = (least + reach).astype(dtype)
+        between = [Bounded(middle, middle, reach)] if reach.any() else []
+        return Either([*(it.astype(dtype) for it in levels), *between])
 
 
 def sample_points(image: Array, taps: Sequence[Taps]) -> Samples:

@@ -16,6 +16,7 @@ SAMPLE = [
     "DFT/20",
     "Einsum/28",
     "Gelu/20",
+    "GridSample/22/cubic:T2=float16",
     "LayerNormalization/17",
     "LSTM/22/sizes",
     "MatMul/13",
