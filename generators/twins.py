@@ -1,4 +1,4 @@
-"""Generators that run another generator's recipes on other data: empty, long, or with NaN.
+"""Generators that run another generator's recipes on other data: empty, long, wide, or with NaN.
 
 An operator's own edge recipes often suit few of its types and forms. A twin starts from recipes
 that suit them all, and is planned thinly: it meets each type and each form once.
@@ -36,6 +36,10 @@ TensorChange = Callable[[Draw, Array], Array]
 class Change:
     name: str  # of the twin generator
     apply: Callable[[Recipe], Recipe]
+
+    def named(self, name: str) -> Change:
+        """For an operator's second twin with the same change."""
+        return replace(self, name=name)
 
 
 def twin(
@@ -97,8 +101,8 @@ def _data_positions(recipe: Recipe) -> list[int]:
     return [at for at, it in enumerate(recipe.inputs) if at in recipe.data and it is not None]
 
 
-def _in_first_data(name: str, change: TensorChange) -> Change:
-    return Change(name, lambda it: _with_changed(it, _data_positions(it)[0], change, _WITH_NAN))
+def _in_first_data(name: str, change: TensorChange, suits: Collection[str] = _WITH_NAN) -> Change:
+    return Change(name, lambda it: _with_changed(it, _data_positions(it)[0], change, suits))
 
 
 def _special(draw: Draw, tensor: Array) -> Array:
@@ -113,10 +117,18 @@ def _nan_first(draw: Draw, tensor: Array) -> Array:
     return changed
 
 
+def _beyond_int32(draw: Draw, tensor: Array) -> Array:
+    changed = tensor.copy()
+    changed.flat[::2] = 2**32
+    return changed
+
+
 # For operators that only move their data.
 SPECIAL_VALUES = _in_first_data("with_special_values", _special)
 # A whole item of the batch, so that what it reaches does not depend on the order of the sums.
 NAN_ITEM = _in_first_data("with_nan_item", _nan_first)
+# A power of two: int32 reads it as 0, but an operator that may compute in float32 keeps it.
+BEYOND_INT32 = _in_first_data("beyond_int32", _beyond_int32, ["int64"])
 
 
 def emptied(axis: int = 0, operands: Collection[int] = ()) -> Change:

@@ -155,6 +155,9 @@ def edge_values(op: Op) -> Iterator[Recipe]:
         yield rows("large_mean", series.offset(120))
         huge = rows("beyond_float64_exp", series.offset(1000))
         yield huge.left_open("Before opset 29, the function body overflows here.")
+        # The wide term vanishes. Cut to 32 bits, it would be the greatest.
+        wide = values.given([[3, 9 - 2**32, 3], [20 - 2**40, 1, 1]]).wide()
+        yield replace(rows("wide", wide), types={"T": ["int64"]})
     elif op.name == "ReduceL2":
         pairs = values.given([[3, 4], [0, 0], [1200, 500], [20, 21]])
         yield replace(rows("whole_norm", pairs), types={"T": INTEGERS})
@@ -166,3 +169,19 @@ def edge_values(op: Op) -> Iterator[Recipe]:
         yield rows("wide", series.wide_terms((3, 5), power))
         if op.has("noop_with_empty_axes"):
             yield _reduce(series.wide_terms((5,), power), None, 0, values="wide_vector")
+
+
+@generator(*REDUCTIONS)
+def written_keepdims(op: Op) -> Iterator[Recipe]:
+    """Most edge recipes drop the axis. Where no other attribute has a default, these write it."""
+    if op.has("noop_with_empty_axes"):
+        return
+    types = {"long_rows": "float32", "long_kept": "float32", "nan": "float32", "wide": "int64"}
+    form = {"defaults": ["written"], "operands": ["inputs"], "dims": ["static"]}
+    for recipe in (*edge_shapes(op), *edge_values(op)):
+        (name,) = recipe.tags.values()
+        if name in types and not recipe.unspecified:
+            attributes = {**recipe.attributes, "keepdims": 1}
+            yield Recipe(
+                recipe.inputs, attributes, {"data": name}, {"T": [types[name]]}, forms=form
+            )

@@ -119,5 +119,9 @@ def classes(op: Op) -> Iterator[Recipe]:
     for name, sample_size, seed in product(inputs, (2047, 1), SEEDS[:2]):
         attributes = {"sample_size": sample_size, "seed": seed}
         yield from _with_output_types(op, Recipe([inputs[name]], attributes, tags={"logits": name}))
+    certain = [values.given([[-np.inf, -np.inf, 0]])]
+    yield from _with_output_types(
+        op, Recipe(certain, {"sample_size": 2047}, tags={"logits": "certain_class"})
+    )
     flat = Recipe([values.moderate((4,))], tags={"logits": "rank1"})
     yield flat.forbidden("The input must have shape [batch_size, class_size].")

@@ -82,3 +82,5 @@ def edge_values(op: Op) -> Iterator[Recipe]:
     if is_hard:
         yield rows("adjacent", series.adjacent((4, 7), 1))
         yield rows("at_limits", series.at_limits())
+        yield rows("all_equal", values.given([[2, 2, 2], [-3, -3, -3]]))
+        yield rows("greatest_last", values.given([list(range(shapes.LONG))]))

@@ -2,7 +2,14 @@
 
 from __future__ import annotations
 
-from onnx_conformance.generators.twins import NAN_ITEM, SPECIAL_VALUES, emptied, lengthened, twin
+from onnx_conformance.generators.twins import (
+    BEYOND_INT32,
+    NAN_ITEM,
+    SPECIAL_VALUES,
+    emptied,
+    lengthened,
+    twin,
+)
 
 OPTIMIZERS = ("Adagrad", "Adam", "Momentum")
 LOSSES = ("NegativeLogLikelihoodLoss", "SoftmaxCrossEntropyLoss")
@@ -10,16 +17,18 @@ SUMS = ("ReduceMean", "ReduceL1", "ReduceL2", "ReduceSumSquare", "ReduceLogSum",
 SINCE_11 = range(11, 100)
 FLOAT32 = ["float32"]
 IN_FLOAT32 = {"T": FLOAT32}
+FLOAT8 = ["float8e4m3fn", "float8e4m3fnuz", "float8e5m2", "float8e5m2fnuz"]
 
 # Moving data keeps NaN, the infinities, subnormals and the sign of a zero.
 twin(SPECIAL_VALUES, "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Identity")
-twin(SPECIAL_VALUES, "Transpose", "Expand", "Tile", "DepthToSpace", "SpaceToDepth")
+twin(SPECIAL_VALUES, "Transpose", of=["orders"])
+twin(SPECIAL_VALUES, "Expand", "Tile", "DepthToSpace", "SpaceToDepth")
 twin(SPECIAL_VALUES, "Concat", of=["joined"])
 twin(SPECIAL_VALUES, "Compress", "CenterCropPad", "ReverseSequence", "TensorScatter")
 twin(SPECIAL_VALUES, "Where", where={"shapes": "none"})
 twin(SPECIAL_VALUES, "Slice", of=["forward"])
 twin(SPECIAL_VALUES, "Split", of=["given_lengths", "equal_parts"], where={"axis": 0})
-twin(SPECIAL_VALUES, "Pad", of=["modes", "chosen_axes"], types={"Tind": ["int64"]})
+twin(SPECIAL_VALUES, "Pad", of=["modes", "chosen_axes"])
 twin(SPECIAL_VALUES, "SequenceConstruct", "SequenceAt", "SequenceInsert", "SequenceErase")
 twin(SPECIAL_VALUES, "SplitToSequence", "ConcatFromSequence")
 twin(SPECIAL_VALUES, "Optional", "OptionalGetElement", where={"element": "given"})
@@ -32,7 +41,8 @@ twin(SPECIAL_VALUES, "MaxUnpool", where={"sized": True})
 twin(SPECIAL_VALUES, "ArrayFeatureExtractor", "FeatureVectorizer")
 
 # Sums and products pass NaN on, and only within its own item of the batch.
-twin(NAN_ITEM, "MatMul", "Gemm", "GroupedMatMul", "AffineGrid", *OPTIMIZERS)
+twin(NAN_ITEM, "Gemm", of=["layouts"])
+twin(NAN_ITEM, "MatMul", "GroupedMatMul", "AffineGrid", *OPTIMIZERS)
 twin(NAN_ITEM, "Gradient", of=["graphs", "fixed_operand"])
 twin(NAN_ITEM, "Einsum", of=["several_operands"])
 twin(NAN_ITEM, "CausalConvWithState", "LinearAttention", "FlexAttention", "RotaryEmbedding")
@@ -47,6 +57,38 @@ twin(NAN_ITEM, "Pow", of=["common_exponents"], where={"exponent": 3}, versions=[
 twin(NAN_ITEM, "DFT", of=["resized"], where={"parts": 2, "onesided": 0})
 twin(NAN_ITEM, "STFT", where={"signal": "complex"})
 
+# NaN stays NaN on either side of a comparison, in any float type, and wherever it is sampled.
+twin(NAN_ITEM, "PRelu", where={"shapes": "shared"}, versions=[1, 6])
+twin(
+    NAN_ITEM,
+    "CastLike",
+    where={"values": "exact"},
+    types={"T1": [*FLOAT8, "float8e8m0"], "T2": FLOAT32},
+    versions=range(19, 100),
+)
+twin(NAN_ITEM, "GridSample", of=["nearest"], where={"padding_mode": "border"})
+twin(SPECIAL_VALUES, "IsNaN", where={"shape": "long"})
+
+# The wide value is only copied, or compared with a small one.
+twin(BEYOND_INT32, "GridSample", of=["nearest"], where={"padding_mode": "border"})
+twin(BEYOND_INT32, "OneHot")
+twin(BEYOND_INT32, "TreeEnsembleRegressor", where={"mode": "LEQ"}, versions=[1, 3])
+
+# Only a crop reads `roi`, which has a type of its own. With `axes`, `sizes` leaves the batch free.
+for change, region in (
+    (SPECIAL_VALUES, "inside"),
+    (emptied(), "of_axes"),
+    (lengthened(), "of_axes"),
+):
+    twin(
+        change.named(f"cropped_{change.name}"),
+        "Resize",
+        of=["cropped"],
+        where={"region": region, "mode": "nearest"},
+        types={"T1": FLOAT32},
+        versions=range(13 if region == "inside" else 18, 100),
+    )
+
 for resized in (emptied, lengthened):
     twin(resized(-1), "OneHot")
     twin(resized(), "Tile", where={"axis": 1, "tiles": 1}, versions=[1])
@@ -58,7 +100,7 @@ for resized in (emptied, lengthened):
         "Pad",
         of=["chosen_axes"],
         where={"pads": "one"},
-        types={"T": FLOAT32, "Tind": ["int64"]},
+        types=IN_FLOAT32,
         versions=range(18, 100),
     )
 
@@ -79,7 +121,7 @@ twin(lengthened(), "Multinomial", where={"logits": "impossible_classes", "sample
 twin(lengthened(), *LOSSES, where={"reduction": "none"})
 twin(lengthened(), "StringSplit", where={"text": "uneven"})
 twin(lengthened(), "TensorScatter", where={"axis": 2, "write": "prefill"})
-twin(lengthened(), "Hardmax", where={"axis": 2})
+twin(lengthened(), "Hardmax", of=["every_axis"], where={"axis": 2})
 twin(lengthened(), "Det", where={"matrix": "batch"})
 twin(lengthened(), "Einsum", where={"equation": "transpose"})
 
@@ -90,5 +132,15 @@ for resized in (emptied, lengthened):
     twin(resized(), "DeformConv", where={"mask": False}, types=IN_FLOAT32)
     without_c = {"bias": "omitted", "transA": 0}
     twin(resized(), "Gemm", of=["layouts"], where=without_c, types=IN_FLOAT32, versions=SINCE_11)
+    twin(resized(), "Trilu", where={"diagonal": "omitted"}, types=IN_FLOAT32)
+    twin(resized(-1), "Split", of=["equal_parts"], where={"axis": 0}, types=IN_FLOAT32)
+    twin(resized(-1), "SplitToSequence", where={"parts": "omitted", "axis": 0}, types=IN_FLOAT32)
 twin(emptied(), "Clip", where={"bounds": "min_only"}, types=IN_FLOAT32, versions=SINCE_11)
-twin(lengthened(-1), *SUMS, where={"axes": "omitted"}, types=IN_FLOAT32, versions=range(18, 100))
+twin(
+    lengthened(-1),
+    *SUMS,
+    of=["chosen_axes"],
+    where={"axes": "omitted"},
+    types=IN_FLOAT32,
+    versions=range(18, 100),
+)
