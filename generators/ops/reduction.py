@@ -182,6 +182,4 @@ def written_keepdims(op: Op) -> Iterator[Recipe]:
         (name,) = recipe.tags.values()
         if name in types and not recipe.unspecified:
             attributes = {**recipe.attributes, "keepdims": 1}
-            yield Recipe(
-                recipe.inputs, attributes, {"data": name}, {"T": [types[name]]}, forms=form
-            )
+            yield replace(recipe, attributes=attributes, types={"T": [types[name]]}, forms=form)
