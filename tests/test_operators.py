@@ -6,7 +6,6 @@ import pytest
 from onnx_conformance import coverage
 from onnx_conformance.cli import _status
 from onnx_conformance.compare import compare
-from onnx_conformance.generators.planning import plan
 from onnx_conformance.generators.registry import generators_for
 from onnx_conformance.ids import Query
 from onnx_conformance.ir import schemas
@@ -20,7 +19,6 @@ from onnx_conformance.trials import prepare
 from support import exceptions
 
 CLAIMED = [name for name, history in schemas.operators().items() if any(map(is_claimed, history))]
-every_operator = pytest.mark.parametrize("name", CLAIMED)
 
 
 def plain_values(answers):
@@ -48,7 +46,18 @@ def check_valid(case, trial, excused):
     assert compare(output_names(trial.model), trial.expected, plain_values(trial.expected)) is None
 
 
-@every_operator
+def check_rebuilt(case):
+    """The id alone rebuilds the model, and the model as written gives the expected answer."""
+    params = Query.parse(case.id).params
+    assert len({key.lower() for key in params}) == len(params), case.id
+    trial, again = prepare(case), prepare(find_case(case.id))
+    assert again.model == trial.model, case.id
+    if case.kind == "valid":
+        actual = plain_values(run_model(again.model, again.inputs))
+        assert not compare(output_names(trial.model), trial.expected, actual), case.id
+
+
+@pytest.mark.parametrize("name", CLAIMED)
 def test_standard_cases_are_sound_and_cover_the_schema(name):
     selection = Selection(ops=(name,))
     cases_by_op = [(op, selection.cases_of(op)) for op in schemas.versions_of(name)]
@@ -65,36 +74,14 @@ def test_standard_cases_are_sound_and_cover_the_schema(name):
             except BaseException as error:
                 error.add_note(case.id)
                 raise
+        for last in {case.generator: case for case in cases}.values():
+            check_rebuilt(last)
 
+    registered = {it.name for op, _ in cases_by_op for it in generators_for(op)}
+    assert {case.generator for _, cases in cases_by_op for case in cases} == registered
     tallies = coverage.measure(cases_by_op)
     assert [item for tally in tallies.values() for item in tally.missing] == []
     assert excused == {str(query) for query in exceptions.CHECKER if query.op == name}
-
-
-@every_operator
-def test_an_id_rebuilds_a_model_that_gives_the_expected_answer(name):
-    for op in schemas.versions_of(name):
-        assert is_claimed(op), op
-        for generator in generators_for(op):
-            for case in plan(op, generator, "standard")[-1:]:
-                params = Query.parse(case.id).params
-                assert len({key.lower() for key in params}) == len(params), case.id
-                trial, again = prepare(case), prepare(find_case(case.id))
-                assert again.model == trial.model, case.id
-                if case.kind == "valid":
-                    actual = plain_values(run_model(again.model, again.inputs))
-                    assert not compare(output_names(trial.model), trial.expected, actual), case.id
-
-
-@every_operator
-def test_each_generator_yields_cases(name):
-    history = schemas.versions_of(name)
-    registered = {it for op in history for it in (g.name for g in generators_for(op))}
-    yielding = {case.generator for case in Selection(ops=(name,), profile="smoke").cases()}
-    for op in history:
-        twins = [it for it in generators_for(op) if it.is_twin]
-        yielding.update(it.name for it in twins if plan(op, it, "standard"))
-    assert yielding == registered
 
 
 def test_every_schema_is_claimed():
