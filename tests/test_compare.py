@@ -98,9 +98,10 @@ def test_an_8_bit_float_must_keep_its_subnormals():
     [("Log", np.log), ("Ceil", np.ceil), ("Less", np.less), ("Mul", np.multiply)],
 )
 def test_flushing_subnormal_inputs_is_imprecise(op, function):
-    query = f"{op}/13:T=float32,values=special,operands=inputs"
-    trial = prepare(next(iter(Selection.parse([query]).cases())))
-    operands = list(trial.inputs.values())
+    query = f"{op}/13:T=float32,values=special"
+    case = next(Selection.parse([query]).cases())
+    trial = prepare(case)
+    operands = [operand.value for operand in case.computation().operands]
     flushed = [np.where(abs(it) < 2.0**-126, np.copysign(0, it), it) for it in operands]
     with np.errstate(all="ignore"):
         assert verdict(trial.expected[0], function(*operands)) == "pass"
