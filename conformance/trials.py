@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 
 from onnx import ModelProto
 
-from onnx_conformance.generators.case import Case
+from onnx_conformance.generators.case import Case, Data
 from onnx_conformance.generators.computation import Computation
 from onnx_conformance.ir.schemas import PATTERN_DOMAIN
 from onnx_conformance.ir.values import Value, type_of
 from onnx_conformance.models import build_model
 from onnx_conformance.reference import Invalid
 from onnx_conformance.reference.answers import Answer, value_of
-from onnx_conformance.reference.interpreter import run_nodes
+from onnx_conformance.reference.interpreter import run_nodes, sees_form
 from onnx_conformance.reference.propagation import run_propagating
 from onnx_conformance.subnormals import answers_allowing_flush
 
@@ -51,17 +51,39 @@ def label_of(case: Case) -> Label:
 
 
 def prepare(case: Case) -> Trial:
-    computation = case.computation()
-    if case.kind == "valid":
-        run = run_propagating if case.op.domain == PATTERN_DOMAIN else run_nodes
-        expected = _answers(computation, run)
-        results = [value_of(answer) for answer in expected]
-        _check_types(computation, results)
-        model, inputs = build_model(computation, case.form, results)
-        return Trial(label_of(case), model, inputs, expected)
-    guess = _best_guess(computation) if case.kind == "unspecified" else None
-    model, inputs = build_model(computation, case.form, guess, sized=False)
-    return Trial(label_of(case), model, inputs, None)
+    return Preparer().prepare(case)
+
+
+class Preparer:
+    """Successive cases that differ only in their form share their data and their answers."""
+
+    def __init__(self) -> None:
+        self._data_key: Hashable = None
+        self._data: Data | None = None
+        self._expected: dict[Hashable, list[Answer]] = {}
+
+    def prepare(self, case: Case) -> Trial:
+        if case.data_key != self._data_key:
+            self._data, self._data_key, self._expected = case.draw(), case.data_key, {}
+        computation = case.computation(self._data)
+        if case.kind == "valid":
+            expected = self._expected_of(case, computation)
+            results = [value_of(answer) for answer in expected]
+            _check_types(computation, results)
+            model, inputs = build_model(computation, case.form, results)
+            return Trial(label_of(case), model, inputs, expected)
+        guess = _best_guess(computation) if case.kind == "unspecified" else None
+        model, inputs = build_model(computation, case.form, guess, sized=False)
+        return Trial(label_of(case), model, inputs, None)
+
+    def _expected_of(self, case: Case, computation: Computation) -> list[Answer]:
+        is_pattern, form = case.op.domain == PATTERN_DOMAIN, case.form
+        form_matters = is_pattern or len(computation.nodes) > 1 or sees_form(case.op)
+        key = (form.opset, form.defaults, form.absent) if form_matters else None
+        if key not in self._expected:
+            run = run_propagating if is_pattern else run_nodes
+            self._expected[key] = _answers(computation, run)
+        return self._expected[key]
 
 
 def _answers(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -20,6 +20,14 @@ from onnx_conformance.ir.protos import make_attribute
 from onnx_conformance.ir.schemas import Formal, OpVersion
 from onnx_conformance.ir.types import element_of
 from onnx_conformance.ir.values import Value, type_of
+
+
+@dataclass(frozen=True)
+class Data:
+    """A case's values, which are the same in every form."""
+
+    operands: Sequence[Operand]
+    attributes: dict[str, Any]  # those that the recipe leaves lazy
 
 
 @dataclass(frozen=True)
@@ -54,31 +62,45 @@ class Case:
         chosen = {axis: self.params[axis] for axis in FORM_AXES if axis in self.params}
         return Form(int(self.params["opset"]), **chosen)
 
-    def computation(self) -> Computation:
-        random = Stream(self._seed())
+    @property
+    def data_key(self) -> Hashable:
+        """The same for cases that differ only in their form."""
+        return self.template, *self.types.values()
+
+    def draw(self) -> Data:
+        template, types, random = self.template, self.types, Stream(self._seed())
         operands: list[Operand] = []
         drawn: dict[str, Value] = {}
-        for slot in self.template.slots:
-            earlier = [drawn.get(name) for name in self.template.input_names]
-            draw = Draw(self.types.get(slot.type, slot.type), self.types, random, earlier)
-            operands.append(_operand(slot, draw))
+
+        def draw_for(type_or_param: str) -> Draw:
+            earlier = [drawn.get(name) for name in template.input_names]
+            return Draw(types.get(type_or_param, type_or_param), types, random, earlier)
+
+        for slot in template.slots:
+            operands.append(_operand(slot, draw_for(slot.type)))
             drawn[slot.name] = operands[-1].value
+        attributes = {
+            name: source(draw_for(self.op.outputs[0].type))
+            for name, source in sorted(template.attributes.items())
+            if isinstance(source, Lazy)
+        }
+        return Data(operands, attributes)
 
+    def computation(self, data: Data | None = None) -> Computation:
+        """`data` spares drawing again what a case with the same `data_key` has drawn."""
+        data = data or self.draw()
         if wiring := self.template.recipe.wiring:
-            declared = wiring.output_types(self.types)
-            return Computation(wiring.nodes(self.types), operands, declared, {"": self.form.opset})
+            nodes, declared = wiring.nodes(self.types), wiring.output_types(self.types)
+            return Computation(nodes, data.operands, declared, {"": self.form.opset})
 
-        inputs = [drawn.get(name) for name in self.template.input_names]
-        first_output = self.op.outputs[0].type
-        draw = Draw(self.types.get(first_output, first_output), self.types, random, inputs)
         outputs = {
             name: self._output_type(self.op.output_at(position))
             for position, name in enumerate(self.template.output_names)
             if name
         }
         opsets = {"": COMPANION_OPSET, self.op.domain: self.form.opset}
-        nodes = [*self.template.recipe.earlier_nodes, self._node(draw)]
-        return Computation(nodes, operands, outputs, opsets)
+        nodes = [*self.template.recipe.earlier_nodes, self._node(data)]
+        return Computation(nodes, data.operands, outputs, opsets)
 
     def _seed(self) -> str:
         """The id without its form, so that every form of a computation has the same data."""
@@ -94,7 +116,7 @@ class Case:
             return self.types.get(formal.type, formal.type)
         return None
 
-    def _node(self, draw: Draw) -> NodeProto:
+    def _node(self, data: Data) -> NodeProto:
         node = NodeProto(
             op_type=self.op.name,
             input=self._listed(self.template.input_names, self.op.inputs),
@@ -103,8 +125,7 @@ class Case:
         if self.op.domain:
             node.domain = self.op.domain
         raw = self.form.encoding == "raw"
-        for name, source in sorted(self.written_attributes().items()):
-            value = source(draw) if isinstance(source, Lazy) else source
+        for name, value in sorted((self.written_attributes() | data.attributes).items()):
             node.attribute.append(make_attribute(name, self.op.attributes[name], value, raw=raw))
         return node
 

@@ -11,6 +11,7 @@ from onnx import AttributeProto, GraphProto, ModelProto, NodeProto
 
 from onnx_conformance.ir import schemas
 from onnx_conformance.ir.protos import read_attribute, read_sparse_tensor, read_tensor
+from onnx_conformance.ir.schemas import OpVersion
 from onnx_conformance.ir.values import Value
 from onnx_conformance.reference.answers import Answer, value_of
 from onnx_conformance.reference.registry import Context, Implementation, implementations, require
@@ -83,6 +84,13 @@ def run_node(
     result = implementation.function(*inputs, **_keywords(implementation, context))
     results = result if isinstance(result, tuple | list) else [result]
     return [np.asarray(it) if isinstance(it, np.generic) else it for it in results]
+
+
+def sees_form(op: OpVersion) -> bool:
+    """Whether the operator's function can tell a node's opset, or how the node is written."""
+    implementation = implementations().get((op.name, op.version))
+    takes_context = implementation is not None and "context" in implementation.parameters
+    return takes_context or AttributeProto.GRAPH in op.attributes.values()
 
 
 def _keywords(implementation: Implementation, context: Context) -> dict[str, Any]:

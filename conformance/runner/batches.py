@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field
 from functools import cache, partial
 from itertools import pairwise
 from pathlib import Path
@@ -13,7 +13,7 @@ from onnx_conformance import folders
 from onnx_conformance.generators.case import Case
 from onnx_conformance.ir.schemas import OpVersion
 from onnx_conformance.runner.job import Job, digest
-from onnx_conformance.trials import Label, Trial, label_of, prepare
+from onnx_conformance.trials import Label, Preparer, Trial, label_of
 
 FOLDERS_IN_BATCH = 100
 # Under a time budget, every operator version gets its first case before any gets its second, and
@@ -24,6 +24,7 @@ _ROUNDS = (0, 1, 2, 4, 8, 16, 40, 100, 300, None)
 @dataclass(frozen=True)
 class Generated:
     case: Case
+    preparer: Preparer = field(default_factory=Preparer)
 
     @property
     def id(self) -> str:
@@ -33,7 +34,7 @@ class Generated:
         return label_of(self.case)
 
     def trial(self) -> Trial:
-        return prepare(self.case)
+        return self.preparer.prepare(self.case)
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,13 @@ def batches_of(job: Job) -> list[Batch]:
 
 
 def _generated(job: Job, op: OpVersion) -> list[Generated]:
-    return [Generated(case) for case in job.selection.cases_of(op) if job.in_shard(case.id)]
+    """The forms of one computation stand together, so that it is worked out once."""
+    preparer = Preparer()
+    by_data: dict[Hashable, list[Generated]] = defaultdict(list)
+    for case in job.selection.cases_of(op):
+        if job.in_shard(case.id):
+            by_data[case.data_key].append(Generated(case, preparer))
+    return [entry for forms in by_data.values() for entry in forms]
 
 
 def _stored_batches(job: Job, root: Path) -> list[Batch]:
