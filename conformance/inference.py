@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from onnx import ModelProto, TypeProto
 
-from onnx_conformance.backends.process import BackendProcess, Reply
+from onnx_conformance.backends.questions import Question, to_infer
 from onnx_conformance.backends.wire import Inferred
 from onnx_conformance.compare import Grade, Mismatch
 from onnx_conformance.evidence import model_text
@@ -25,12 +25,12 @@ from onnx_conformance.reference.answers import value_of
 from onnx_conformance.trials import Trial
 
 
-def ask_for_types(backend: BackendProcess, trial: Trial) -> Reply:
+def question_of_types(trial: Trial) -> Question:
     model = _without_output_shapes(trial.model)
     fed = [it for it in model.graph.input if it.name in trial.inputs]
     inputs = [(it.name, read_type(it.type), _declared_dims(it.type)) for it in fed]
     outputs = [(it.name, read_type(it.type)) for it in model.graph.output]
-    return backend.infer(trial.label.id, model.SerializeToString(), inputs, outputs)
+    return to_infer(trial.label.id, model.SerializeToString(), inputs, outputs)
 
 
 def judge_types(trial: Trial, inferred: Sequence[Inferred]) -> dict[str, Any]:

@@ -6,9 +6,10 @@ import traceback
 from typing import Any
 
 from onnx_conformance.backends.process import BackendProcess, Reply
+from onnx_conformance.backends.questions import Question, to_run
 from onnx_conformance.compare import compare
 from onnx_conformance.evidence import evidence_of
-from onnx_conformance.inference import ask_for_types, judge_types
+from onnx_conformance.inference import judge_types, question_of_types
 from onnx_conformance.ir.protos import read_type
 from onnx_conformance.ir.values import to_plain, type_of
 from onnx_conformance.reports.results import SUITE_FAULT, Result
@@ -17,12 +18,21 @@ from onnx_conformance.trials import Label, Trial
 
 
 def ask(backend: BackendProcess, trial: Trial) -> Reply:
+    return with_outputs(backend, trial, backend.ask(question_for(backend, trial)))
+
+
+def question_for(backend: BackendProcess, trial: Trial) -> Question:
     if backend.backend.infers:
-        return ask_for_types(backend, trial)
+        return question_of_types(trial)
     inputs = [(name, type_of(value), to_plain(value)) for name, value in trial.inputs.items()]
     outputs = [(output.name, read_type(output.type)) for output in trial.model.graph.output]
-    reply = backend.run(trial.label.id, trial.model.SerializeToString(), inputs, outputs)
-    return run_rewritten(trial, reply) if backend.rewrites else reply
+    return to_run(trial.label.id, trial.model.SerializeToString(), inputs, outputs)
+
+
+def with_outputs(backend: BackendProcess, trial: Trial, reply: Reply) -> Reply:
+    """A rewriter replies with a model, which has yet to be run."""
+    is_model = backend.rewrites and not backend.backend.infers
+    return run_rewritten(trial, reply) if is_model else reply
 
 
 def judge(trial: Trial, reply: Reply) -> Result:

@@ -9,8 +9,9 @@ import select
 import signal
 import subprocess
 import time
+from collections import deque
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import psutil
 
@@ -20,6 +21,9 @@ STDERR_KEPT = 4000
 LARGEST_REPLY = 256 * 2**20
 LONGEST_LINE = 32 * 2**20
 _CHECK_SECONDS = 0.5
+# Less than any backend takes for a case. Waking for each reply would cost a fifth of a fast one.
+_NAP_PER_REPLY = 0.0004
+_READ_SIZE = 2**16
 
 
 class Died(Exception):
@@ -28,6 +32,12 @@ class Died(Exception):
 
 class TimedOut(Exception):
     pass
+
+
+class Message(NamedTuple):
+    header: dict[str, Any]
+    payload: bytes
+    chatter: str  # the end of what the process printed while it worked on this
 
 
 class Channel:
@@ -58,32 +68,46 @@ class Channel:
         self._unsent = memoryview(b"")
         self._received = bytearray()
         self._header: dict[str, Any] | None = None
-        self._chatter = bytearray()
+        self._chatter = deque([bytearray()])  # for the next reply, and for each one after it
+        self._awaited = 0
+        self._has_ended = False
 
-    def exchange(self, message: bytes, timeout: float) -> tuple[dict[str, Any], bytes]:
-        """Send a message and wait for the reply's header and payload."""
-        began = time.monotonic()
-        deadline = began + timeout
-        self._chatter.clear()
-        self._unsent = memoryview(message)
+    def send(self, messages: Sequence[bytes]) -> None:
+        """Queue messages. Each one's reply must be received before more are sent."""
+        self._awaited = len(messages)
+        self._chatter = deque([bytearray()])
+        self._unsent = memoryview(b"".join(messages))
         self._poll.register(self._in, select.POLLOUT)
-        self._send()
-        while (reply := self._take_reply()) is None:
-            now = time.monotonic()
-            if now >= deadline:
+        self._write()
+
+    def receive(self, timeout: float) -> Message:
+        """The next reply. A failure belongs to the message that this reply would have answered."""
+        began = time.monotonic()
+        reply = self._take_reply()
+        if reply is None and self._awaited > 1 and not self._received:
+            time.sleep(_NAP_PER_REPLY * self._awaited)
+        while reply is None:
+            if self._has_ended and not self._read(self._out):
+                raise self._death()
+            if not self._has_ended:
+                self._wait(min(began + timeout - time.monotonic(), _CHECK_SECONDS))
+            reply, now = self._take_reply(), time.monotonic()
+            if reply is None and now >= began + timeout:
                 raise TimedOut(f"no answer in {timeout:g} seconds")
-            for descriptor, _ in self._poll.poll(1000 * min(deadline - now, _CHECK_SECONDS)):
-                if descriptor == self._in:
-                    self._send()
-                else:
-                    self._receive(descriptor)
-            if now >= self._next_check:
+            # With this reply in hand, the process may already be at work on a later message.
+            if now >= self._next_check and (reply is None or self._awaited == 1):
                 self._check_health(is_slow=now - began >= _CHECK_SECONDS)
-        return reply
+        self._awaited -= 1
+        if len(self._chatter) == 1:
+            self._read(self._err)
+        chatter = self.chatter()
+        if len(self._chatter) > 1:
+            self._chatter.popleft()
+        return Message(*reply, chatter)
 
     def chatter(self) -> str:
-        """The end of what the process printed during the last exchange."""
-        return self._chatter.decode(errors="replace").strip()
+        """The end of what the process has printed for the reply that is next."""
+        return self._chatter[0].decode(errors="replace").strip()
 
     def close(self) -> None:
         """End the process and all that it started."""
@@ -97,30 +121,42 @@ class Channel:
             assert stream
             stream.close()
 
-    def _send(self) -> None:
+    def _wait(self, seconds: float) -> None:
+        for descriptor, _ in self._poll.poll(1000 * max(seconds, 0)):
+            if descriptor == self._in:
+                self._write()
+            else:
+                self._read(descriptor)
+
+    def _write(self) -> None:
         try:
             self._unsent = self._unsent[os.write(self._in, self._unsent) :]
         except BlockingIOError:
             return
         except BrokenPipeError:
-            raise self._death() from None
+            self._has_ended = True
         if not self._unsent:
             self._poll.unregister(self._in)
 
-    def _receive(self, descriptor: int) -> None:
-        data = os.read(descriptor, 2**16)
+    def _read(self, descriptor: int) -> bool:
+        """Whether there was anything to read."""
+        try:
+            data = os.read(descriptor, _READ_SIZE)
+        except BlockingIOError:
+            return False
         if descriptor == self._out:
-            if not data:
-                raise self._death()
             self._received += data
+            self._has_ended |= not data
         elif data:
             self._note(data)
         else:
-            self._poll.unregister(descriptor)
+            with contextlib.suppress(KeyError):
+                self._poll.unregister(descriptor)
+        return bool(data)
 
     def _note(self, text: bytes | bytearray) -> None:
-        self._chatter += text
-        del self._chatter[:-STDERR_KEPT]
+        for part in (self._chatter.pop() + text).split(wire.END_OF_CHATTER):
+            self._chatter.append(part[-STDERR_KEPT:])
 
     def _take_reply(self) -> tuple[dict[str, Any], bytes] | None:
         while self._header is None:
@@ -146,8 +182,7 @@ class Channel:
     def _check_health(self, is_slow: bool) -> None:
         self._next_check = time.monotonic() + _CHECK_SECONDS
         # A child that holds the pipes open would otherwise hide its parent's death.
-        if self._process.poll() is not None and not self._received:
-            raise self._death()
+        self._has_ended |= self._process.poll() is not None
         used = 0
         # Finding children reads the whole process table, which costs as much as several cases.
         for member in self._family(with_children=is_slow):
@@ -170,8 +205,7 @@ class Channel:
             status = self._process.wait(2)
         except subprocess.TimeoutExpired:
             return Died("closed its pipes")
-        with contextlib.suppress(BlockingIOError):
-            self._note(os.read(self._err, 2**20))
+        self._read(self._err)
         if status >= 0:
             return Died(f"exited with status {status}")
         name = next((it.name for it in signal.Signals if it == -status), f"signal {-status}")

@@ -4,19 +4,23 @@ from __future__ import annotations
 
 import io
 import os
-from collections.abc import Sequence
+import time
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
 from onnx_conformance.backends import wire
 from onnx_conformance.backends.catalog import Backend
-from onnx_conformance.backends.channel import Channel, Died, TimedOut
+from onnx_conformance.backends.channel import Channel, Died, Message, TimedOut
+from onnx_conformance.backends.questions import Question
 from onnx_conformance.errors import RunError
 
 START_SECONDS = 120
 DEFAULT_TIMEOUT = 60.0
 DEFAULT_MEMORY_MB = 4096
 MESSAGE_KEPT = 2000
+_QUEUE_SECONDS = 0.1
+_LONGEST_QUEUE = 64
 _REFUSALS = ("unsupported", "error", "not-run")
 # Workers already fill the cores, so a backend's thread pools would only fight over them.
 _DEFAULT_ENV = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
@@ -30,6 +34,7 @@ class Reply:
     message: str = ""
     stage: str = ""
     stderr: str = ""
+    had_company: bool = False  # whether its process had run other cases
     inferred: Sequence[wire.Inferred] | None = None  # in place of `outputs`, from `infer`
     rewritten: str = ""  # as text, the model that a rewriter returned
 
@@ -42,7 +47,8 @@ class BackendProcess:
         self.version = ""
         self.without_optimizer: dict[str, str] = {}  # the options that turn it off, if any do
         self.rewrites = False  # whether it answers with another model, and not with values
-        self.cases_run = 0  # by the present process
+        self._cases_run = 0  # by the present process
+        self._queue_length = 1
         self._can_fork = False
         self._isolated = False
         self._timeout = timeout
@@ -64,7 +70,8 @@ class BackendProcess:
         hello = {"request": "hello", "protocol": wire.PROTOCOL, "options": self.backend.options}
         try:
             self._channel = Channel(self.backend.command(), env, self._memory_mb << 20)
-            greeting, _ = self._channel.exchange(wire.frame(hello), START_SECONDS)
+            self._channel.send([wire.frame(hello)])
+            greeting = self._channel.receive(START_SECONDS).header
         except (OSError, Died, TimedOut) as error:
             last_words = self._channel.chatter().splitlines()[-1:] if self._channel else []
             greeting = {"message": ": ".join([str(error), *last_words])}
@@ -80,8 +87,8 @@ class BackendProcess:
         return self._channel
 
     def isolate_next(self) -> None:
-        """Have the next case run in a process that has run no other."""
-        if self.cases_run:
+        """Have the next `ask` run in a process that has run no other case."""
+        if self._cases_run:
             self.stop()
         self._isolated = True
 
@@ -89,75 +96,61 @@ class BackendProcess:
         if self._channel is not None:
             self._channel.close()
             self._channel = None
-        self.cases_run = 0
+        self._cases_run, self._queue_length = 0, 1
 
-    def run(
-        self,
-        case_id: str,
-        model: bytes,
-        inputs: Sequence[tuple[str, str, Any]],
-        outputs: Sequence[tuple[str, str]],
-    ) -> Reply:
-        """`inputs` are names, types and values; `outputs` are names and types."""
-        chunks = [model]
-        request = {
-            "request": "run",
-            "id": case_id,
-            "model": len(model),
-            "inputs": [
-                {"name": name, "type": type_name, "value": wire.encode(value, chunks)}
-                for name, type_name, value in inputs
-            ],
-            "outputs": [{"name": name, "type": type_name} for name, type_name in outputs],
-        }
-        return self._ask(request, chunks)
+    def ask(self, question: Question) -> Reply:
+        return next(self.ask_each([question]))
 
-    def infer(
-        self,
-        case_id: str,
-        model: bytes,
-        inputs: Sequence[tuple[str, str, Any]],
-        outputs: Sequence[tuple[str, str]],
-    ) -> Reply:
-        """Like `run`, but `inputs` hold declared shapes and the reply holds inferred types."""
-        request = {
-            "request": "infer",
-            "id": case_id,
-            "model": len(model),
-            "inputs": [{"name": name, "type": kind, "shape": dims} for name, kind, dims in inputs],
-            "outputs": [{"name": name, "type": kind} for name, kind in outputs],
-        }
-        return self._ask(request, [model])
+    def ask_each(self, questions: Sequence[Question]) -> Iterator[Reply]:
+        """A reply to each. The process is idle whenever one is handed over."""
+        done = 0
+        while done < len(questions):
+            replies = self._ask_together(questions[done : done + self._queue_length])
+            done += len(replies)
+            yield from replies
 
-    def _ask(self, request: dict[str, Any], chunks: Sequence[bytes]) -> Reply:
+    def _ask_together(self, questions: Sequence[Question]) -> list[Reply]:
+        """The replies up to the first crash or time-out."""
         channel = self.start()
-        if self._isolated and self._can_fork:
-            request["fork"] = True
-        else:
-            self.cases_run += 1
-        self._isolated = False
-        try:
-            header, payload = channel.exchange(wire.frame(request, chunks), self._timeout)
-            return _reply(request["request"], header, payload, channel.chatter())
-        except (Died, TimedOut) as error:
-            self.stop()
-            status = "timeout" if isinstance(error, TimedOut) else "crash"
-            return Reply(status, message=str(error), stderr=channel.chatter())
+        forks, self._isolated = self._isolated and self._can_fork, False
+        flags = {"fork": True} if forks else {}
+        began = time.monotonic()
+        channel.send([wire.frame(it.header | flags, it.chunks) for it in questions])
+        replies = []
+        for question in questions:
+            had_company = self._cases_run > 0
+            self._cases_run += not forks
+            try:
+                replies.append(_reply(question, channel.receive(self._timeout), had_company))
+            except (Died, TimedOut) as error:
+                self.stop()
+                status = "timeout" if isinstance(error, TimedOut) else "crash"
+                failure = Reply(status, (), str(error), "", channel.chatter(), had_company)
+                return [*replies, failure]
+        self._pace(len(questions), time.monotonic() - began)
+        return replies
+
+    def _pace(self, count: int, seconds: float) -> None:
+        """Queue what takes a moment. The protocol promises a program one request at a time."""
+        if not self.backend.program:
+            fitting = int(count * _QUEUE_SECONDS / seconds)
+            self._queue_length = max(1, min(fitting, 2 * self._queue_length, _LONGEST_QUEUE))
 
 
-def _reply(kind: str, header: dict[str, Any], payload: bytes, stderr: str) -> Reply:
+def _reply(question: Question, message: Message, had_company: bool) -> Reply:
+    header, payload, stderr = message
     status = header.get("status")
     if status in _REFUSALS:
-        message = str(header.get("message", "")).strip()[:MESSAGE_KEPT]
-        return Reply(status, (), message, str(header.get("stage", "")), stderr)
+        cause = str(header.get("message", "")).strip()[:MESSAGE_KEPT]
+        return Reply(status, (), cause, str(header.get("stage", "")), stderr, had_company)
     if status != "ok":
         raise Died(f"broke the protocol: there is no status {status!r}")
     stream = io.BytesIO(payload)
     try:
-        if kind == "infer":
+        if question.header["request"] == "infer":
             inferred = [wire.Inferred.from_json(it) for it in header["outputs"]]
-            return Reply("ok", stderr=stderr, inferred=inferred)
+            return Reply("ok", stderr=stderr, had_company=had_company, inferred=inferred)
         outputs = [wire.with_arrays(wire.decode(it, stream)) for it in header["outputs"]]
     except (LookupError, TypeError, ValueError, AttributeError, RecursionError) as error:
         raise Died(f"broke the protocol: bad outputs: {error!r}") from None
-    return Reply("ok", outputs, stderr=stderr)
+    return Reply("ok", outputs, stderr=stderr, had_company=had_company)

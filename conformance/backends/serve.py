@@ -6,7 +6,7 @@ import importlib
 import io
 import json
 import os
-from typing import IO, Any, Iterator
+from typing import IO, Any, Callable, Iterator
 
 from onnx_conformance.backends import wire
 from onnx_conformance.backends.adapter import Adapter, NotRun, Request, Unsupported
@@ -18,12 +18,11 @@ def load_adapter(path: str) -> type[Adapter]:
 
 
 def serve(adapter_path: str) -> None:
-    requests, replies = _take_standard_streams()
+    requests, reply = _take_standard_streams()
     messages = _messages(requests)
     hello, _ = next(messages)
     adapter, greeting = _start(adapter_path, hello["options"])
-    replies.write(wire.frame(greeting))
-    replies.flush()
+    reply(wire.frame(greeting))
     if adapter is None:
         return
     for header, payload in messages:
@@ -32,18 +31,23 @@ def serve(adapter_path: str) -> None:
             if os.waitpid(child, 0)[1]:
                 raise SystemExit("the forked process died")
             continue
-        replies.write(_answer(adapter, header["request"], _request(header, payload)))
-        replies.flush()
+        reply(_answer(adapter, header["request"], _request(header, payload)))
         if header.get("fork"):
             os._exit(0)
 
 
-def _take_standard_streams() -> tuple[IO[bytes], IO[bytes]]:
+def _take_standard_streams() -> tuple[IO[bytes], Callable[[bytes], None]]:
     """Keep the pipes for the protocol. What the backend prints goes to stderr."""
-    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    requests, replies, chatter = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb"), os.dup(2)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
-    return requests, replies
+
+    def reply(message: bytes) -> None:
+        os.write(chatter, wire.END_OF_CHATTER)
+        replies.write(message)
+        replies.flush()
+
+    return requests, reply
 
 
 def _messages(stream: IO[bytes]) -> Iterator[tuple[dict[str, Any], io.BytesIO]]:

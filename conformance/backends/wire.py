@@ -14,6 +14,9 @@ from onnx_conformance.ir.packing import pack, unpack
 PROTOCOL = 1
 # A header line starts with this. Other lines on a backend's stdout are only its chatter.
 MARKER = b"@onnx-conformance "
+# Our own server writes this to stderr before each reply. When several requests are queued, it
+# tells what was printed for which.
+END_OF_CHATTER = b"\0@onnx-conformance\0"
 
 _NATIVE = {
     name: np.dtype(name)

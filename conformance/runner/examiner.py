@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import re
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
 from onnx_conformance.backends.catalog import Backend
 from onnx_conformance.backends.process import BackendProcess, Reply
+from onnx_conformance.backends.questions import Question
 from onnx_conformance.errors import RunError
 from onnx_conformance.folders import BrokenCase
 from onnx_conformance.ir.schemas import PATTERN_DOMAIN
-from onnx_conformance.judge import ask, judge, suite_fault
+from onnx_conformance.judge import ask, judge, question_for, suite_fault, with_outputs
 from onnx_conformance.reports.results import (
     BROKEN_CASE_STAGE,
     FAILS_UNOPTIMIZED,
@@ -34,10 +35,9 @@ _BURST_SECONDS = 0.1
 _Item = TypeVar("_Item")
 
 
-class _Asked(NamedTuple):
+class _Ready(NamedTuple):
     trial: Trial
-    reply: Reply
-    had_company: bool  # whether its process had run other cases
+    question: Question
 
 
 class Examiner:
@@ -61,28 +61,31 @@ class Examiner:
 
     def examine(self, entries: Iterable[Entry]) -> Iterator[Result]:
         """Each step takes many cases in a row: warm caches make that about a quarter cheaper."""
-        prepared = _in_bursts(map(self._prepare, entries))
-        asked = _in_bursts(it if isinstance(it, Result) else self._ask(it) for it in prepared)
-        return (it if isinstance(it, Result) else self._conclude(it) for it in asked)
+        for burst in _bursts(map(self._prepare, entries)):
+            replies = self._main.ask_each([it.question for it in burst if isinstance(it, _Ready)])
+            for it in burst:
+                yield self._conclude(it.trial, next(replies)) if isinstance(it, _Ready) else it
 
-    def _prepare(self, entry: Entry) -> Trial | Result:
+    def _prepare(self, entry: Entry) -> _Ready | Result:
         try:
-            return self._widening.apply(entry.trial())
+            trial = self._widening.apply(entry.trial())
+            return _Ready(trial, question_for(self._main, trial))
         except BrokenCase as error:
             label = vars(entry.label())
             return Result(**label, verdict="not-run", stage=BROKEN_CASE_STAGE, detail=str(error))
         except Exception as error:
             return suite_fault(entry.label(), error)
 
-    def _ask(self, trial: Trial) -> _Asked | Result:
-        had_company = self._main.cases_run > 0
-        return _or_suite_fault(trial, lambda: _Asked(trial, ask(self._main, trial), had_company))
+    def _conclude(self, trial: Trial, reply: Reply) -> Result:
+        try:
+            return self._judge(trial, reply)
+        except RunError:
+            raise
+        except Exception as error:
+            return suite_fault(trial.label, error)
 
-    def _conclude(self, asked: _Asked) -> Result:
-        return _or_suite_fault(asked.trial, lambda: self._judge(*asked))
-
-    def _judge(self, trial: Trial, reply: Reply, had_company: bool) -> Result:
-        result = judge(trial, reply)
+    def _judge(self, trial: Trial, reply: Reply) -> Result:
+        result = judge(trial, with_outputs(self._main, trial, reply))
         is_refused_pattern = result.domain == PATTERN_DOMAIN and result.verdict == "unsupported"
         if is_refused_pattern and self._passes_unoptimized(trial):
             # The backend has all that the model needs. It lacks what its own rewrite asked for.
@@ -90,7 +93,7 @@ class Examiner:
         counts = result.verdict in (_FAILURES if result.kind == "valid" else _FATAL)
         if not counts:
             return result
-        if had_company and self._passes_alone(trial, result):
+        if reply.had_company and self._passes_alone(trial, result):
             return replace(result, notes=(PASSES_ALONE,))
         if result.verdict not in _FATAL and self._without_optimizer():
             passes = self._passes_unoptimized(trial)
@@ -123,25 +126,16 @@ class Examiner:
         return BackendProcess(backend, self._job.timeout, self._job.memory_mb)
 
 
-def _in_bursts(items: Iterable[_Item]) -> Iterator[_Item]:
-    """The same items, drawn ahead for a moment at a time."""
+def _bursts(items: Iterable[_Item]) -> Iterator[list[_Item]]:
+    """The items, as many at a time as can be drawn in a moment."""
     burst = []
     until = time.monotonic() + _BURST_SECONDS
     for item in items:
         burst.append(item)
         if time.monotonic() > until:
-            yield from burst
+            yield burst
             burst, until = [], time.monotonic() + _BURST_SECONDS
-    yield from burst
-
-
-def _or_suite_fault(trial: Trial, step: Callable[[], _Item]) -> _Item | Result:
-    try:
-        return step()
-    except RunError:
-        raise
-    except Exception as error:
-        return suite_fault(trial.label, error)
+    yield burst
 
 
 def _cause_of(result: Result) -> tuple[str, ...]:

@@ -22,6 +22,7 @@ from onnx_conformance.runner.job import Job, digest
 # Results travel inside pytest's reports, so hosts need no shared disk.
 PROPERTY = "onnx-conformance"
 _SEND_SECONDS = 1.0
+_ALLOCATIONS_PER_SCAN = 50_000
 
 
 @dataclass(frozen=True)
@@ -132,7 +133,9 @@ def pytest_collection(session: pytest.Session) -> bool:
         for batch in batches_of(worker.job)
         if batch.name not in done
     ]
-    gc.freeze()  # what is loaded by now lives on, and scanning it again and again is dear
+    # What is loaded by now lives on, and cases make few cycles, so most scans would find nothing.
+    gc.freeze()
+    gc.set_threshold(_ALLOCATIONS_PER_SCAN)
     session.testscollected = len(session.items)
     config.hook.pytest_collection_finish(session=session)
     return True

@@ -5,7 +5,7 @@ import pytest
 from onnx_conformance.backends.catalog import find_backend
 from onnx_conformance.backends.process import BackendProcess, Reply
 from onnx_conformance.backends.wire import Inferred
-from onnx_conformance.inference import ask_for_types
+from onnx_conformance.inference import question_of_types
 from onnx_conformance.judge import ask, judge
 from onnx_conformance.selection import Selection
 from onnx_conformance.trials import prepare
@@ -55,14 +55,13 @@ def test_a_missing_output_is_wrong(heads):
 
 
 def test_the_backend_is_not_shown_the_answer(heads):
-    class Spy:
-        def infer(self, case_id, model, inputs, outputs):
-            return type(heads.model).FromString(model), inputs
-
-    model, inputs = ask_for_types(Spy(), heads)
+    question = question_of_types(heads)
+    model = type(heads.model).FromString(*question.chunks)
     assert not model.graph.output[0].type.tensor_type.HasField("shape")
     assert heads.model.graph.output[0].type.tensor_type.HasField("shape")
-    assert inputs == [("data", "float32", ["B", "S", 768])]
+    assert question.header["inputs"] == [
+        {"name": "data", "type": "float32", "shape": ["B", "S", 768]}
+    ]
 
 
 @pytest.mark.parametrize(

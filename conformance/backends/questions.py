@@ -1,0 +1,44 @@
+"""The requests of docs/protocol.md that put a case to a backend."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from onnx_conformance.backends import wire
+
+Inputs = Sequence[tuple[str, str, Any]]
+Outputs = Sequence[tuple[str, str]]  # names and types
+
+
+class Question(NamedTuple):
+    header: dict[str, Any]
+    chunks: list[bytes]
+
+
+def to_run(case_id: str, model: bytes, inputs: Inputs, outputs: Outputs) -> Question:
+    """`inputs` are names, types and values."""
+    chunks = [model]
+    described = [
+        {"name": name, "type": type_name, "value": wire.encode(value, chunks)}
+        for name, type_name, value in inputs
+    ]
+    return Question(_header("run", case_id, model, described, outputs), chunks)
+
+
+def to_infer(case_id: str, model: bytes, inputs: Inputs, outputs: Outputs) -> Question:
+    """`inputs` are names, types and declared shapes."""
+    described = [{"name": name, "type": kind, "shape": dims} for name, kind, dims in inputs]
+    return Question(_header("infer", case_id, model, described, outputs), [model])
+
+
+def _header(
+    request: str, case_id: str, model: bytes, inputs: list[dict[str, Any]], outputs: Outputs
+) -> dict[str, Any]:
+    return {
+        "request": request,
+        "id": case_id,
+        "model": len(model),
+        "inputs": inputs,
+        "outputs": [{"name": name, "type": type_name} for name, type_name in outputs],
+    }
