@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from functools import cache
+from collections.abc import Sequence
+from functools import cache, lru_cache
 
 import numpy as np
-from onnx import AttributeProto, ModelProto, OperatorSetIdProto, helper
+from onnx import AttributeProto, GraphProto, ModelProto, OperatorSetIdProto, ValueInfoProto, helper
 
 from onnx_conformance.generators.computation import Computation, Operand
 from onnx_conformance.generators.forms import Form
-from onnx_conformance.ir.protos import Dims, write_tensor, write_type
+from onnx_conformance.ir.protos import write_tensor, write_type
 from onnx_conformance.ir.types import ir_version_of
 from onnx_conformance.ir.values import Map, Opt, Seq, Value, type_of
 
 # Before IR version 4, every initializer must also be a graph input, and so is not constant.
 _CONSTANT_INITIALIZERS_IR = 4
+
+_Dims = tuple[int | str | None, ...]
 
 
 def build_model(
@@ -30,11 +32,12 @@ def build_model(
     graph.name = "case"
     raw = form.encoding == "raw"
     feeds: dict[str, Value] = {}
+    type_names = []
     for operand in computation.operands:
         value = operand.value
+        type_names.append(type_of(value))
         if not isinstance(value, np.ndarray) or _is_fed(operand, form):
-            declared = graph.input.add(name=operand.name)
-            write_type(declared.type, type_of(value), _input_dims(operand, form))
+            graph.input.append(_declared(operand.name, type_names[-1], _input_dims(operand, form)))
             feeds[operand.name] = value
         elif form.operands == "nodes":
             node = graph.node.add(op_type="Constant", output=[operand.name])
@@ -44,19 +47,27 @@ def build_model(
             write_tensor(graph.initializer.add(name=operand.name), value, raw=raw)
     graph.node.extend(computation.nodes)
 
-    type_names = [type_of(operand.value) for operand in computation.operands]
     for position, (name, schema_type) in enumerate(computation.outputs.items()):
         if results is None:
             type_name, dims = schema_type or "float32", None
         else:
             type_name, dims = type_of(results[position]), _dims_of(results[position])
         if dims is not None and not (sized and form.dims == "static"):
-            dims = [None] * len(dims)
-        write_type(graph.output.add(name=name).type, type_name, dims)
+            dims = (None,) * len(dims)
+        graph.output.append(_declared(name, type_name, dims))
         type_names.append(type_name)
 
-    _write_header(model, computation.opsets, type_names)
+    model.MergeFrom(_header(tuple(computation.opsets.items()), frozenset(type_names)))
+    if model.ir_version < _CONSTANT_INITIALIZERS_IR and _has_initializers(graph):
+        model.ir_version = _CONSTANT_INITIALIZERS_IR
     return model, feeds
+
+
+@lru_cache(maxsize=1024)
+def _declared(name: str, type_name: str, dims: _Dims | None) -> ValueInfoProto:
+    declared = ValueInfoProto(name=name)
+    write_type(declared.type, type_name, dims)
+    return declared
 
 
 def _is_fed(operand: Operand, form: Form) -> bool:
@@ -65,17 +76,17 @@ def _is_fed(operand: Operand, form: Form) -> bool:
     return form.operands != "constant" and not operand.is_parameter
 
 
-def _input_dims(operand: Operand, form: Form) -> Dims | None:
+def _input_dims(operand: Operand, form: Form) -> _Dims | None:
     dims = _dims_of(operand.value)
     if dims is None or operand.symbols is None or form.dims == "static":
         return dims
-    return [
+    return tuple(
         size if symbol is None else symbol if form.dims == "symbolic" else None
         for size, symbol in zip(dims, operand.symbols, strict=True)
-    ]
+    )
 
 
-def _dims_of(value: Value) -> Dims | None:
+def _dims_of(value: Value) -> _Dims | None:
     """What a declared type can say of the innermost tensors' shapes."""
     if isinstance(value, Map):
         return None
@@ -85,25 +96,25 @@ def _dims_of(value: Value) -> Dims | None:
         shapes = [dims for item in value.items if (dims := _dims_of(item)) is not None]
         if len({len(dims) for dims in shapes}) != 1:
             return None
-        return [it[0] if len(set(it)) == 1 else None for it in zip(*shapes, strict=True)]
+        return tuple(it[0] if len(set(it)) == 1 else None for it in zip(*shapes, strict=True))
     return value.shape
 
 
-def _write_header(model: ModelProto, opsets: Mapping[str, int], type_names: list[str]) -> None:
+@lru_cache(maxsize=1024)
+def _header(opsets: tuple[tuple[str, int], ...], type_names: frozenset[str]) -> ModelProto:
     """The lowest IR version that will do, so that an old runtime is judged on the operator."""
-    graph = model.graph
-    domains = {node.domain for node in graph.node}
-    subgraphs = [it.g for node in graph.node for it in node.attribute if it.HasField("g")]
-    domains.update(node.domain for subgraph in subgraphs for node in subgraph.node)
-    # Some importers read the default domain's opset whether or not a node uses it.
-    domains.add("")
+    header = ModelProto()
     needed = [ir_version_of(name) for name in type_names]
-    for domain in sorted(domains):
-        model.opset_import.add(domain=domain, version=opsets[domain])
-        needed.append(_ir_version_of_opset(domain, opsets[domain]))
-    if graph.initializer or any(subgraph.initializer for subgraph in subgraphs):
-        needed.append(_CONSTANT_INITIALIZERS_IR)
-    model.ir_version = max(needed)
+    for domain, opset in sorted(opsets):
+        header.opset_import.add(domain=domain, version=opset)
+        needed.append(_ir_version_of_opset(domain, opset))
+    header.ir_version = max(needed)
+    return header
+
+
+def _has_initializers(graph: GraphProto) -> bool:
+    subgraphs = (it.g for node in graph.node for it in node.attribute if it.HasField("g"))
+    return bool(graph.initializer) or any(subgraph.initializer for subgraph in subgraphs)
 
 
 @cache

@@ -39,10 +39,10 @@ def _flushed(value: Value) -> Array | None:
     bits = value.view(f"u{value.dtype.itemsize}")
     sign = 1 << (element.bits - 1)
     size = bits & (sign - 1)
-    is_subnormal = (size != 0) & (size < 1 << element.finfo.nmant)
-    if not is_subnormal.any():
+    exponent = size >> element.finfo.nmant
+    if np.count_nonzero(exponent) == np.count_nonzero(size):
         return None
-    return np.where(is_subnormal, bits & sign, bits).view(value.dtype)
+    return np.where(exponent == 0, bits & sign, bits).view(value.dtype)
 
 
 def _is_elementwise(answer: Answer) -> TypeGuard[Array | Bounded | Either]:

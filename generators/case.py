@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -12,12 +12,12 @@ from onnx import NodeProto
 
 from onnx_conformance.generators.computation import Computation, Operand
 from onnx_conformance.generators.forms import COMPANION_OPSET, FORM_AXES, Form
-from onnx_conformance.generators.recipe import Draw, Kind, Lazy
+from onnx_conformance.generators.recipe import Draw, Lazy
 from onnx_conformance.generators.stream import Stream
 from onnx_conformance.generators.template import FINISHED, Slot, Template
 from onnx_conformance.ids import format_id
 from onnx_conformance.ir.protos import make_attribute
-from onnx_conformance.ir.schemas import Formal, OpVersion
+from onnx_conformance.ir.schemas import Formal
 from onnx_conformance.ir.types import element_of
 from onnx_conformance.ir.values import Value, type_of
 
@@ -30,42 +30,24 @@ class Data:
     attributes: dict[str, Any]  # those that the recipe leaves lazy
 
 
-@dataclass(frozen=True)
 class Case:
-    template: Template
-    generator: str
-    params: Mapping[str, str]  # everything after the colon of the id
+    """Runs make these by the hundred thousand, so all that a run reads is worked out at once."""
 
-    @property
-    def op(self) -> OpVersion:
-        return self.template.op
+    def __init__(self, template: Template, generator: str, params: Mapping[str, str]) -> None:
+        self.template = template
+        self.generator = generator
+        self.params = params  # everything after the colon of the id
+        self.op = op = template.op
+        self.kind = template.kind
+        self.reason = template.reason  # why the case is invalid or unspecified
+        self.id = format_id(op.name, op.version, generator, params)
+        self.types = {param: params[param] for param in template.types}
+        self.form = _form(*map(params.get, ("opset", *FORM_AXES)))
+        # The same for cases that differ only in their form.
+        self.data_key: Hashable = (template, *self.types.values())
 
-    @property
-    def kind(self) -> Kind:
-        return self.template.kind
-
-    @property
-    def reason(self) -> str:
-        """Why the case is invalid or unspecified."""
-        return self.template.reason
-
-    @cached_property
-    def id(self) -> str:
-        return format_id(self.op.name, self.op.version, self.generator, self.params)
-
-    @cached_property
-    def types(self) -> dict[str, str]:
-        return {param: self.params[param] for param in self.template.types}
-
-    @cached_property
-    def form(self) -> Form:
-        chosen = {axis: self.params[axis] for axis in FORM_AXES if axis in self.params}
-        return Form(int(self.params["opset"]), **chosen)
-
-    @property
-    def data_key(self) -> Hashable:
-        """The same for cases that differ only in their form."""
-        return self.template, *self.types.values()
+    def __repr__(self) -> str:
+        return self.id
 
     def draw(self) -> Data:
         template, types, random = self.template, self.types, Stream(self._seed())
@@ -145,6 +127,12 @@ class Case:
         return attributes
 
 
+@cache
+def _form(opset: str, *choices: str | None) -> Form:
+    chosen = {axis: it for axis, it in zip(FORM_AXES, choices, strict=True) if it is not None}
+    return Form(int(opset), **chosen)
+
+
 def _operand(slot: Slot, draw: Draw) -> Operand:
     source = slot.source
     if isinstance(source, Lazy):
@@ -159,5 +147,10 @@ def _operand(slot: Slot, draw: Draw) -> Operand:
 
     symbols = source.symbols if isinstance(source, Lazy) else None
     if symbols is None and isinstance(value, np.ndarray) and slot.can_be_dynamic:
-        symbols = tuple(f"{slot.name}_{axis}" for axis in range(value.ndim))
+        symbols = _symbols(slot.name, value.ndim)
     return Operand(slot.name, value, slot.is_parameter, symbols)
+
+
+@cache
+def _symbols(name: str, rank: int) -> tuple[str, ...]:
+    return tuple(f"{name}_{axis}" for axis in range(rank))

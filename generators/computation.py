@@ -24,4 +24,5 @@ class Computation:
     nodes: Sequence[NodeProto]
     operands: Sequence[Operand]
     outputs: Mapping[str, str | None]  # name to type, where the schema fixes it
+    # Always with the default domain, which some importers read whether or not a node uses it.
     opsets: Mapping[str, int]

@@ -54,7 +54,8 @@ class Space:
 class _BitSpace:
     """A space in which each choice is one bit, and a set of choices is an int."""
 
-    axes: list[list[int]]  # single-valued first, then the longest first
+    fixed: list[int]  # the choices of the axes that have only one
+    axes: list[list[int]]  # the others, longest first
     excluded: dict[int, int]  # for each choice, those that cannot share its row
 
 
@@ -102,7 +103,8 @@ class Cover:
             if first in excluded and second in excluded:
                 excluded[first] |= second
                 excluded[second] |= first
-        return _BitSpace(axes, excluded)
+        fixed = [axis[0] for axis in axes if len(axis) == 1]
+        return _BitSpace(fixed, [axis for axis in axes if len(axis) != 1], excluded)
 
     def _record(self, row: list[int]) -> None:
         self._rows += 1
@@ -115,11 +117,10 @@ class Cover:
         choices = list(bits.excluded)
         everything = sum(choices)
         for group in combinations(choices, self._strength - 1):
-            if any(bits.excluded[first] & second for first, second in combinations(group, 2)):
-                continue
             partners = everything
             for choice in group:
-                partners &= ~bits.excluded[choice]
+                # A group that holds two choices which exclude each other has no partners.
+                partners = partners & ~bits.excluded[choice] if choice & partners else 0
             while missing := partners & ~self._met[sum(group)]:
                 partner = next(choice for choice in choices if choice & missing)
                 partners &= ~partner
@@ -127,15 +128,21 @@ class Cover:
                     yield row
 
     def _grow(self, space: _BitSpace, seed: list[int]) -> Row | None:
-        excluded = 0
+        excluded, seeded, row = 0, sum(seed), list(seed)
         for choice in seed:
             excluded |= space.excluded[choice]
-        open_axes = [axis for axis in space.axes if not sum(axis) & sum(seed)]
-        row = self._fill(space, seed, open_axes, excluded)
-        if row is None:
+        for choice in space.fixed:
+            if not choice & seeded:
+                if choice & excluded:
+                    return None
+                row.append(choice)
+                excluded |= space.excluded[choice]
+        open_axes = [axis for axis in space.axes if not sum(axis) & seeded]
+        filled = self._fill(space, row, open_axes, excluded)
+        if filled is None:
             return None
-        self._record(row)
-        return dict(self._choices[choice] for choice in row)
+        self._record(filled)
+        return dict(map(self._choices.__getitem__, filled))
 
     def _fill(
         self, space: _BitSpace, row: list[int], open_axes: list[list[int]], excluded: int

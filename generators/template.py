@@ -71,13 +71,13 @@ class Template:
         self.inputs += [None] * (len(names) - len(self.inputs))
         self.inputs[names.index(name)] = value
 
-    @property
+    @cached_property
     def kind(self) -> Kind:
         if self.op.deprecated or self.recipe.invalid:
             return "invalid"
         return "unspecified" if self.recipe.unspecified else "valid"
 
-    @property
+    @cached_property
     def reason(self) -> str:
         if self.op.deprecated:
             return f"{self.op.name} is deprecated in this opset."

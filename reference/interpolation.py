@@ -55,7 +55,7 @@ class Taps:
     leeway: Array  # how far a computed weight may be from the exact one
 
     def only(self, kept: Array) -> Taps:
-        return replace(self, weights=self.weights * kept, leeway=self.leeway * kept)
+        return Taps(self.indices, self.weights * kept, self.leeway * kept)
 
     def inside(self, size: int) -> Taps:
         """Nothing is read outside the axis."""
@@ -82,11 +82,9 @@ def taps_at(coordinates: Array, kernel: Filter, drift: Array | float, epsilon: f
     indices = nearest[..., None] + np.arange(-reach, reach + 1)
     distance = np.abs(indices - coordinates[..., None])
     shift = np.asarray(drift)[..., None]
-    weights = kernel.weight(distance)
-    leeway = np.maximum(
-        np.abs(kernel.weight(distance + shift) - weights),
-        np.abs(kernel.weight(np.abs(distance - shift)) - weights),
-    )
+    distances = np.array([distance, distance + shift, np.abs(distance - shift)])
+    weights, further, nearer = kernel.weight(distances)
+    leeway = np.maximum(np.abs(further - weights), np.abs(nearer - weights))
     leeway += epsilon * kernel.roundings * (distance <= kernel.radius + shift)
     return Taps(indices, weights, leeway)
 

@@ -14,7 +14,13 @@ from onnx_conformance.ir.protos import read_attribute, read_sparse_tensor, read_
 from onnx_conformance.ir.schemas import OpVersion
 from onnx_conformance.ir.values import Value
 from onnx_conformance.reference.answers import Answer, value_of
-from onnx_conformance.reference.registry import Context, Implementation, implementations, require
+from onnx_conformance.reference.registry import (
+    Context,
+    Implementation,
+    Invalid,
+    implementations,
+    require,
+)
 
 _OPERAND_DTYPES = {
     AttributeProto.INT: np.int64,
@@ -54,7 +60,7 @@ def run_nodes(
     with np.errstate(all="ignore"):
         for position, node in enumerate(nodes):
             results = run_node(node, scope, opsets, nodes[:position])
-            for name, answer in zip(node.output, results, strict=False):
+            for name, answer in zip(node.output[:], results, strict=False):
                 if name:
                     answers[name] = answer
                     scope[name] = value_of(answer)
@@ -67,16 +73,18 @@ def run_node(
     opsets: Mapping[str, int],
     earlier_nodes: Sequence[NodeProto] = (),
 ) -> list[Answer]:
+    domain = _domain(node.domain)
     try:
-        op = schemas.at_opset(node.op_type, opsets[_domain(node.domain)])
+        op = schemas.at_opset(node.op_type, opsets[domain])
     except LookupError as error:
         raise NotImplementedError(f"no schema for {node.op_type}: {error}") from None
-    require(not op.deprecated, f"{op.name} is deprecated since opset {op.version}")
+    if op.deprecated:
+        raise Invalid(f"{op.name} is deprecated since opset {op.version}")
     implementation = implementations().get((op.name, op.version))
-    if implementation is None or op.domain != _domain(node.domain):
+    if implementation is None or op.domain != domain:
         raise NotImplementedError(f"the reference has no {op}")
 
-    names = list(node.input)
+    names = node.input[:]
     while names and not names[-1]:
         names.pop()
     inputs = [scope[name] if name else None for name in names]
@@ -96,14 +104,14 @@ def sees_form(op: OpVersion) -> bool:
 def _keywords(implementation: Implementation, context: Context) -> dict[str, Any]:
     op = context.op
     keywords = dict(op.defaults)
-    for attribute in context.node.attribute:
-        require(attribute.name in op.attributes, f"{op} has no attribute {attribute.name}")
-        if attribute.type == AttributeProto.GRAPH:
-            keywords[attribute.name] = _Closure(attribute.g, context)
-        else:
-            keywords[attribute.name] = read_attribute(attribute)
-    missing = op.required_attributes - keywords.keys()
-    require(not missing, f"{op} needs the attribute {min(missing, default='')}")
+    for attribute in context.node.attribute[:]:
+        name = attribute.name
+        if name not in op.attributes:
+            raise Invalid(f"{op} has no attribute {name}")
+        is_graph = attribute.type == AttributeProto.GRAPH
+        keywords[name] = _Closure(attribute.g, context) if is_graph else read_attribute(attribute)
+    if missing := op.required_attributes - keywords.keys():
+        raise Invalid(f"{op} needs the attribute {min(missing)}")
     keywords.pop("consumed_inputs", None)  # a legacy hint with no effect on the result
     for name in implementation.operand_names & keywords.keys():
         keywords[name] = np.asarray(keywords[name], _OPERAND_DTYPES.get(op.attributes[name]))  # type: ignore[call-overload]

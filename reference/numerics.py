@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from onnx_conformance.reference.answers import Bounded
 
 DType = np.dtype[Any]
 FLOAT32 = np.dtype(np.float32)
+FLOAT64 = np.dtype(np.float64)
 
 ARITHMETIC_ULPS = 1.0
 DIVISION_ULPS = 2.5
@@ -32,6 +34,7 @@ def widen(array: Array) -> Array:
     return array.astype(np.longdouble if needs_more else np.float64)
 
 
+@cache
 def epsilon(dtype: DType) -> float:
     return float(BY_DTYPE[dtype].finfo.eps)
 
@@ -43,10 +46,24 @@ def coarsest(*dtypes: DType) -> DType:
 
 def ulp(exact: Array, dtype: DType) -> Array:
     """The spacing of `dtype` at each value, as if its exponent had no upper limit."""
+    exact = np.asarray(exact)
+    if exact.dtype != FLOAT64:
+        return _spacing(exact, dtype)
+    # Nearly every bound comes through here. The sign bit only makes the index count from the end.
+    return _spacing_by_exponent(dtype)[exact.view(np.int64) >> 52]
+
+
+def _spacing(exact: Array, dtype: DType) -> Array:
     info = BY_DTYPE[dtype].finfo
     size = np.maximum(np.abs(np.where(np.isfinite(exact), exact, 0)), float(info.smallest_normal))
     _, exponent = np.frexp(size)
-    return np.ldexp(np.ones_like(size), exponent - 1 - info.nmant)
+    return np.ldexp(size.dtype.type(1), exponent - (1 + info.nmant))
+
+
+@cache
+def _spacing_by_exponent(dtype: DType) -> Array:
+    """For each value of float64's 11 exponent bits."""
+    return _spacing((np.arange(2**11, dtype=np.int64) << 52).view(np.float64), dtype)
 
 
 def round_to(exact: Array, dtype: DType) -> Array:

@@ -48,14 +48,12 @@ class Tracked:
     @staticmethod
     def of(array: Array, precision: DType | None = None) -> Tracked:
         """An input, to be worked on in `precision`: by default, its own type."""
-        exact = widen(array)
-        start = Tracked(exact, np.zeros_like(exact), array.dtype)
+        start = _without_error(widen(array), array.dtype)
         return start if precision is None else start.cast(precision)
 
     def constant(self, number: Array | float) -> Tracked:
         """A number, such as an attribute, that may first be rounded to this precision."""
-        exact = np.asarray(number).astype(self.exact.dtype)
-        return Tracked(exact, np.zeros_like(exact), self.precision).cast(self.precision, force=True)
+        return self._lifted(number).cast(self.precision, force=True)
 
     def cast(self, precision: DType, *, force: bool = False) -> Tracked:
         """Go on in another precision."""
@@ -137,8 +135,9 @@ class Tracked:
 
     def __matmul__(self, operand: Operand) -> Tracked:
         other = self._lifted(operand)
-        carried = self.error @ other._largest + np.abs(self.exact) @ other.error
-        rounding = sum_error(self.shape[-1] - 1, self._largest @ other._largest, self.precision)
+        largest = other._largest
+        carried = self.error @ largest + np.abs(self.exact) @ other.error
+        rounding = sum_error(self.shape[-1] - 1, self._largest @ largest, self.precision)
         return self.step(self.exact @ other.exact, carried + rounding, 0)
 
     def __rmatmul__(self, operand: Operand) -> Tracked:
@@ -197,7 +196,9 @@ class Tracked:
     def step(self, exact: Array, carried: Array, ulps: Array | float) -> Tracked:
         """The result of a step that inherits the error `carried`, and adds `ulps` of its own."""
         exact = np.asarray(exact)
-        error = carried + ulps * ulp(np.abs(exact) + carried, self.precision)
+        error = carried
+        if isinstance(ulps, np.ndarray) or ulps:
+            error = carried + ulps * ulp(np.abs(exact) + carried, self.precision)
         return Tracked(exact, _settled(error, exact), self.precision)
 
     @property
@@ -207,13 +208,16 @@ class Tracked:
     def _lifted(self, operand: Operand) -> Tracked:
         if isinstance(operand, Tracked):
             return operand
-        exact = np.asarray(operand).astype(self.exact.dtype)
-        return Tracked(exact, np.zeros_like(exact), self.precision)
+        return _without_error(np.asarray(operand).astype(self.exact.dtype), self.precision)
+
+
+def _without_error(exact: Array, precision: DType) -> Tracked:
+    return Tracked(exact, np.zeros(exact.shape, exact.dtype), precision)
 
 
 def _settled(error: Array, exact: Array) -> Array:
     """An infinity or a NaN must be matched, and must not spoil the bounds of later steps."""
-    return np.where(np.isfinite(exact) & ~np.isnan(error), error, 0)
+    return np.where(np.isfinite(exact), np.fmax(error, 0.0), 0.0)
 
 
 def concatenate(parts: Sequence[Tracked], axis: int = 0) -> Tracked:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from dataclasses import dataclass
 from functools import cache
+from operator import attrgetter
 from types import UnionType
 from typing import Any, get_args, get_origin, get_type_hints
 
@@ -44,9 +45,8 @@ class Result:
 
     def to_line(self) -> str:
         """JSON on one line, without the fields that are empty."""
-        fields = {name: getattr(self, name) for name in self.__slots__}
-        kept = {name: value for name, value in fields.items() if value or value == 0}
-        return json.dumps(kept, separators=(",", ":"))
+        fields = zip(self.__slots__, _FIELDS_OF(self), strict=True)
+        return _ENCODER.encode({name: value for name, value in fields if value or value == 0})
 
     @classmethod
     def from_line(cls, line: str | bytes) -> Result:
@@ -61,6 +61,10 @@ class Result:
         if result.verdict not in VERDICTS or result.kind not in KINDS:
             raise ValueError(f"unknown kind or verdict: {result.kind!r}, {result.verdict!r}")
         return result
+
+
+_FIELDS_OF = attrgetter(*Result.__slots__)
+_ENCODER = json.JSONEncoder(separators=(",", ":"), check_circular=False)
 
 
 def check_field_types(record: Any) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import importlib
 import io
 import json
@@ -25,6 +26,7 @@ def serve(adapter_path: str) -> None:
     reply(wire.frame(greeting))
     if adapter is None:
         return
+    gc.freeze()  # the backend's modules live on, and scanning them again and again is dear
     for header, payload in messages:
         child = os.fork() if header.get("fork") else 0
         if child:

@@ -40,7 +40,7 @@ class OpVersion:
     def __repr__(self) -> str:
         return f"{self.name}/{self.version}"
 
-    @property
+    @cached_property
     def deprecated(self) -> bool:
         return self.schema.deprecated
 

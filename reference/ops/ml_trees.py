@@ -60,6 +60,8 @@ class _Forest:
         for rows, leaf in self._arrivals(widen(x)):
             for target, weight in self.leaves[leaf]:
                 require(0 <= target < targets, f"no target {target}")
+                if not len(rows):
+                    continue
                 cells = rows, target
                 total[cells] = np.where(count[cells], combine(total[cells], weight), weight)
                 magnitude[cells] += abs(weight)

@@ -20,6 +20,7 @@ from onnx_conformance.reference.tracked import Tracked, concatenate, stack
 
 Activation = Callable[[Tracked], Tracked]
 State = Sequence[Tracked]  # H, and for an LSTM also C
+Step = Callable[[Tracked, State], State]
 
 # For each direction, whether it runs backwards. "foward" is GRU-1's misspelt default.
 _BACKWARDS = {"forward": [False], "foward": [False], "reverse": [True]}
@@ -89,40 +90,52 @@ def _activate(function: Activation, clip: float | None, x: Tracked) -> Tracked:
     return function(x if clip is None else x.clip(-clip, clip))
 
 
-@dataclass(frozen=True)
-class _Gate:
-    """One gate's weights in one direction. A bias has no columns if absent, and else one."""
-
-    w: Array
-    r: Array
-    w_bias: Array
-    r_bias: Array
-
-    def __call__(self, x: Tracked, h: Tracked) -> Tracked:
-        """Xt*(W^T) + Ht-1*(R^T) + Wb + Rb"""
-        return _linear([x, h], [self.w, self.r, self.w_bias, self.r_bias])
-
-
-def _linear(inputs: list[Tracked], weights: list[Array]) -> Tracked:
+class _Linear:
     """Products and biases as one dot product, so that the bound holds for any order of adding."""
-    matrix = np.concatenate(weights, axis=1).T
-    biases = len(matrix) - sum(it.shape[1] for it in inputs)
-    ones = Tracked.of(np.ones((inputs[0].shape[0], biases), matrix.dtype))
-    return concatenate([*inputs, ones], axis=1) @ matrix
+
+    def __init__(self, weights: Sequence[Array], biases: Sequence[Array], batch: int) -> None:
+        """Each has a row for each result. A bias has no columns if absent, and else one."""
+        self._matrix = Tracked.of(np.concatenate([*weights, *biases], axis=1).T)
+        columns = sum(it.shape[1] for it in biases)
+        self._ones = Tracked.of(np.ones((batch, columns), weights[0].dtype))
+
+    def __call__(self, *inputs: Tracked) -> Tracked:
+        return concatenate([*inputs, self._ones], axis=1) @ self._matrix
 
 
 @dataclass(frozen=True)
 class _Direction:
+    """One direction's weights and biases, each with its gates along the first axis."""
+
     index: int
-    gates: Sequence[_Gate]
+    w: Array
+    r: Array
+    w_bias: Array
+    r_bias: Array
     activations: Sequence[Activation]
+    batch: int
+
+    def gates(self, first: int, count: int) -> Callable[[Tracked, Tracked], list[Tracked]]:
+        """Xt*(W^T) + Ht-1*(R^T) + Wb + Rb, for each of `count` gates."""
+        hidden = self.r.shape[1]
+        w, r, w_bias, r_bias = (
+            np.concatenate(it[first : first + count])
+            for it in (self.w, self.r, self.w_bias, self.r_bias)
+        )
+        linear = _Linear([w, r], [w_bias, r_bias], self.batch)
+
+        def totals(x: Tracked, h: Tracked) -> list[Tracked]:
+            joined = linear(x, h)
+            return [joined[:, at * hidden : (at + 1) * hidden] for at in range(count)]
+
+        return totals
 
 
 @dataclass(frozen=True)
 class _Cell:
     gates: int
     default_activations: Sequence[str]
-    step: Callable[[_Direction, Tracked, State], State]
+    step_for: Callable[[_Direction], Step]
 
 
 def _layer(
@@ -170,10 +183,10 @@ def _layer(
     active = (np.arange(steps)[:, None] < lengths)[..., None]
     runs = []
     for index, backwards in enumerate(_BACKWARDS[direction]):
-        parts = [it.reshape(cell.gates, hidden, it.shape[1]) for it in (w[index], r[index])]
-        parts += list(biases[index].reshape(2, cell.gates, hidden, biases.shape[2]))
-        gates = [_Gate(*weights) for weights in zip(*parts, strict=True)]
-        step = partial(cell.step, _Direction(index, gates, functions[index * count :][:count]))
+        own_w, own_r = (it[index].reshape(cell.gates, hidden, it.shape[2]) for it in (w, r))
+        w_bias, r_bias = biases[index].reshape(2, cell.gates, hidden, biases.shape[2])
+        own = functions[index * count :][:count]
+        step = cell.step_for(_Direction(index, own_w, own_r, w_bias, r_bias, own, batch))
         state = [Tracked.of(it[index]) for it in starts]
         runs.append(_run(step, Tracked.of(x), state, active, backwards))
 
@@ -187,7 +200,7 @@ def _layer(
 
 
 def _run(
-    step: Callable[[Tracked, State], State],
+    step: Step,
     x: Tracked,
     state: State,
     active: Array,
@@ -199,7 +212,9 @@ def _run(
     sequence = Tracked.of(np.zeros(shape, x.precision))
     for t in reversed(times) if backwards else times:
         updated = step(x[t], state)
-        state = [new.where(active[t], old) for new, old in zip(updated, state, strict=True)]
+        if not active[t].all():
+            updated = [new.where(active[t], old) for new, old in zip(updated, state, strict=True)]
+        state = updated
         sequence.exact[t], sequence.error[t] = state[0].exact, state[0].error
     return [sequence.where(active, 0), *state]
 
@@ -214,11 +229,12 @@ def rnn(
     initial_h: Array | None = None,
     **attributes: Any,
 ) -> list[Bounded]:
-    def step(direction: _Direction, x: Tracked, state: State) -> State:
-        (gate,), (f,) = direction.gates, direction.activations
-        return [f(gate(x, state[0]))]
+    def step_for(direction: _Direction) -> Step:
+        gates, (f,) = direction.gates(0, 1), direction.activations
+        return lambda x, state: [f(*gates(x, *state))]
 
-    return _layer(_Cell(1, ["Tanh"], step), (x, w, r, b, sequence_lens), [initial_h], **attributes)
+    cell = _Cell(1, ["Tanh"], step_for)
+    return _layer(cell, (x, w, r, b, sequence_lens), [initial_h], **attributes)
 
 
 @implements("GRU", versions=[1, 3, 7, 14, 22])
@@ -233,18 +249,24 @@ def gru(
     linear_before_reset: int = 0,
     **attributes: Any,
 ) -> list[Bounded]:
-    def step(direction: _Direction, x: Tracked, state: State) -> State:
-        (update_gate, reset_gate, gate), (f, g) = direction.gates, direction.activations
-        (h,) = state
-        update, reset = f(update_gate(x, h)), f(reset_gate(x, h))
-        if linear_before_reset:
-            recurrent = reset * _linear([h], [gate.r, gate.r_bias])
-            candidate = g(_linear([x], [gate.w, gate.w_bias]) + recurrent)
-        else:
-            candidate = g(gate(x, reset * h))
-        return [(1 - update) * candidate + update * h]
+    def step_for(direction: _Direction) -> Step:
+        f, g = direction.activations
+        update_and_reset, hidden_gate = direction.gates(0, 2), direction.gates(2, 1)
+        from_input = _Linear([direction.w[2]], [direction.w_bias[2]], direction.batch)
+        from_state = _Linear([direction.r[2]], [direction.r_bias[2]], direction.batch)
 
-    cell = _Cell(3, ["Sigmoid", "Tanh"], step)
+        def step(x: Tracked, state: State) -> State:
+            (h,) = state
+            update, reset = map(f, update_and_reset(x, h))
+            if linear_before_reset:
+                candidate = g(from_input(x) + reset * from_state(h))
+            else:
+                candidate = g(*hidden_gate(x, reset * h))
+            return [(1 - update) * candidate + update * h]
+
+        return step
+
+    cell = _Cell(3, ["Sigmoid", "Tanh"], step_for)
     return _layer(cell, (x, w, r, b, sequence_lens), [initial_h], **attributes)
 
 
@@ -264,24 +286,29 @@ def lstm(
 ) -> list[Bounded] | list[Either]:
     require(p is None or p.shape == (len(r), 3 * r.shape[-1]), "P has the wrong shape")
 
-    def step(derived: str | None, direction: _Direction, x: Tracked, state: State) -> State:
-        f, g, h = direction.activations
-        hidden, cell = state
+    def step_for(derived: str | None, direction: _Direction) -> Step:
+        gates, (f, g, h) = direction.gates(0, 4), direction.activations
 
-        def gate(name: str, cell: Tracked) -> Tracked:
-            position = "iof".index(name)
-            total = direction.gates[position](x, hidden)
-            if p is not None:
-                total += cell * p[direction.index].reshape(3, -1)[position]
-            return f(total)
+        def step(x: Tracked, state: State) -> State:
+            hidden, cell = state
+            *totals, candidate = gates(x, hidden)
 
-        admit = 1 - gate("f", cell) if derived == "i" else gate("i", cell)
-        keep = 1 - admit if derived == "f" else gate("f", cell)
-        cell = keep * cell + admit * g(direction.gates[3](x, hidden))
-        return [gate("o", cell) * h(cell), cell]
+            def gate(name: str, cell: Tracked) -> Tracked:
+                position = "iof".index(name)
+                total = totals[position]
+                if p is not None:
+                    total += cell * p[direction.index].reshape(3, -1)[position]
+                return f(total)
+
+            admit = 1 - gate("f", cell) if derived == "i" else gate("i", cell)
+            keep = 1 - admit if derived == "f" else gate("f", cell)
+            cell = keep * cell + admit * g(candidate)
+            return [gate("o", cell) * h(cell), cell]
+
+        return step
 
     def outputs(derived: str | None) -> list[Bounded]:
-        cell = _Cell(4, ["Sigmoid", "Tanh", "Tanh"], partial(step, derived))
+        cell = _Cell(4, ["Sigmoid", "Tanh", "Tanh"], partial(step_for, derived))
         return _layer(cell, (x, w, r, b, sequence_lens), [initial_h, initial_c], **attributes)
 
     if not input_forget:

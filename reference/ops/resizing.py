@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from functools import partial
+from functools import cached_property, lru_cache, partial
 from itertools import product
 
 import numpy as np
@@ -55,7 +55,7 @@ class Stretch:
         return replace(self, scale=Fraction(self.resized, self.original))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Line:
     """x_original = slope * x_resized + offset, along one axis."""
 
@@ -68,7 +68,7 @@ class Line:
         unmoved = self.stretch.resized <= 1 or self.slope == 1
         return self.stretch.resized == self.stretch.original and unmoved and self.offset == 0
 
-    @property
+    @cached_property
     def coordinates(self) -> list[Fraction]:
         return [self.slope * position + self.offset for position in range(self.stretch.resized)]
 
@@ -82,6 +82,7 @@ class Line:
         return COORDINATE_EPSILONS * precision * length
 
 
+@lru_cache(maxsize=1024)  # fractions are slow, and many cases share an axis
 def _line(stretch: Stretch, transform: str) -> Line:
     if not stretch.resized:
         return Line(stretch, Fraction(1))
@@ -162,14 +163,16 @@ def _fit(originals: list[int], sizes: list[int], policy: str) -> tuple[list[Frac
 def _nearest(x: Array, lines: Sequence[Line], nearest_mode: str) -> list[Array]:
     """The right result, and then those that float32 coordinates may lead to."""
     require(nearest_mode in ROUNDINGS, f"there is no nearest_mode {nearest_mode}")
-    rounded = ROUNDINGS[nearest_mode]
-    picks = []
-    for line in lines:
-        drift, coordinates = Fraction(line.drift(epsilon(FLOAT32))), line.coordinates
-        shifts = (0, -drift, drift) if drift else (0,)
-        options = dict.fromkeys(tuple(rounded(it + by) for it in coordinates) for by in shifts)
-        picks.append([np.array(it, np.int64).clip(0, line.stretch.original - 1) for it in options])
+    picks = [_pixels(line, nearest_mode) for line in lines]
     return [x[np.ix_(*chosen)] for chosen in product(*picks)]
+
+
+@lru_cache(maxsize=1024)
+def _pixels(line: Line, nearest_mode: str) -> list[Array]:
+    rounded, drift = ROUNDINGS[nearest_mode], Fraction(line.drift(epsilon(FLOAT32)))
+    shifts = (0, -drift, drift) if drift else (0,)
+    options = dict.fromkeys(tuple(rounded(it + by) for it in line.coordinates) for by in shifts)
+    return [np.array(it, np.int64).clip(0, line.stretch.original - 1) for it in options]
 
 
 def _interpolate(
@@ -183,38 +186,41 @@ def _interpolate(
     if BY_DTYPE[x.dtype].family in ("bool", "string", "complex"):
         raise NotImplementedError("the reference interpolates only real numbers")
     dtype = working_type(x.dtype)
-    samples, terms = Samples.of(widen(x)), 0
-    wide, precision = samples.exact.dtype, epsilon(dtype)
-    # Scales are float32, so coordinates in float32 are a matter of accuracy for any type.
-    rough = samples
-    for axis, line in enumerate(lines):
-        if line.is_identity:
-            continue
-        stretch = line.stretch
-        coordinates = np.array([_as_float(it, wide) for it in line.coordinates], wide)
-        is_widened = antialias and 0 < stretch.scale < 1
-        used = kernel.stretched(_as_float(1 / stretch.scale, wide)) if is_widened else kernel
+    exact, precision = widen(x), epsilon(dtype)
+    moved = [(axis, line) for axis, line in enumerate(lines) if not line.is_identity]
+    if not moved:
+        return x
 
-        moved = []
-        for source, coarseness in ((samples, precision), (rough, epsilon(FLOAT32))):
-            taps = taps_at(coordinates, used, line.drift(coarseness), precision)
+    def read(coordinate_precision: float) -> tuple[Samples, int]:
+        """The samples, and how many terms each one sums."""
+        samples, terms = Samples.of(exact), 0
+        for axis, line in moved:
+            stretch = line.stretch
+            coordinates = _as_floats(line.coordinates, exact.dtype)
+            is_widened = antialias and 0 < stretch.scale < 1
+            used = kernel
+            if is_widened:
+                used = kernel.stretched(_as_floats([1 / stretch.scale], exact.dtype)[0])
+            taps = taps_at(coordinates, used, line.drift(coordinate_precision), precision)
             taps = (taps.inside if exclude_outside else taps.clamped)(stretch.original)
             taps = taps.normalised() if exclude_outside or is_widened else taps
-            moved.append(source.along(axis, taps))
-        samples, rough = moved
-        terms += 2 * math.ceil(used.radius)
-    if not terms:
-        return x
-    has_slack = any(line.drift(epsilon(FLOAT32)) for line in lines) and x.dtype == np.float64
-    slack = rough.weight_error if has_slack else 0.0
+            samples = samples.along(axis, taps)
+            terms += 2 * math.ceil(used.radius)
+        return samples, terms
+
+    samples, terms = read(precision)
+    # Scales are float32, so coordinates in float32 are a matter of accuracy for any type.
+    has_slack = x.dtype == np.float64 and any(line.drift(epsilon(FLOAT32)) for line in lines)
+    slack = read(epsilon(FLOAT32))[0].weight_error if has_slack else 0.0
     if is_float(x):
         return replace(samples.bounded(x.dtype, dtype, terms), slack=slack)
     # The text does not say how an integer result is rounded.
     return samples.integers(x.dtype, dtype, terms, roundings=(np.rint, np.floor, np.ceil))
 
 
-def _as_float(number: Fraction, dtype: np.dtype[np.floating]) -> Array:
-    return np.asarray(dtype.type(number.numerator) / dtype.type(number.denominator))
+def _as_floats(numbers: Sequence[Fraction], dtype: np.dtype[np.floating]) -> Array:
+    numerators = np.array([it.numerator for it in numbers], dtype)
+    return numerators / np.array([it.denominator for it in numbers], dtype)
 
 
 def _flattened(answers: Sequence[Array | Bounded | Either]) -> Either:

@@ -28,10 +28,10 @@ _PYTHON_ERRORS = re.compile(
 
 def declines(error: Exception | str, *own_words: str) -> bool:
     """Whether an error declares a lack of support, in common words or in the backend's own."""
-    if isinstance(error, NotImplementedError):
+    text = str(error)
+    if isinstance(error, NotImplementedError) or any(words in text for words in own_words):
         return True
-    text = _PYTHON_ERRORS.sub("", str(error))
-    return bool(_DECLINES.search(text)) or any(words in text for words in own_words)
+    return bool(_DECLINES.search(_PYTHON_ERRORS.sub("", text)))
 
 
 def choice(options: dict[str, str], name: str, allowed: Sequence[str]) -> str:
