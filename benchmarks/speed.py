@@ -8,6 +8,7 @@ CPU time and peak memory are those of a command and all the processes that it st
 from __future__ import annotations
 
 import argparse
+import ctypes
 import io
 import os
 import subprocess
@@ -22,6 +23,7 @@ from pathlib import Path
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
+PR_SET_CHILD_SUBREAPER = 36
 SUITE = (sys.executable, "-m", "onnx_conformance")
 OFFICIAL_TESTS = """
 import onnx.backend.test, onnxruntime.backend
@@ -38,13 +40,21 @@ class Cost:
 
 
 def cost_of(*command: str | Path, may_fail: bool = False) -> Cost:
+    # A process that outlives its parent would otherwise take its CPU time with it.
+    if ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0):
+        raise SystemExit("Cannot adopt orphans, so some CPU time would go uncounted.")
     began = time.monotonic()
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
+    wall, usages = time.monotonic() - began, [usage]
+    with suppress(ChildProcessError):
+        while True:
+            usages.append(os.wait4(-1, 0)[2])
     process.returncode = os.waitstatus_to_exitcode(status)
     if process.returncode and not (may_fail and process.returncode == 1):
         raise SystemExit(f"{' '.join(map(str, command))} ended with {process.returncode}")
-    return Cost(time.monotonic() - began, usage.ru_utime + usage.ru_stime, usage.ru_maxrss >> 10)
+    cpu = sum(it.ru_utime + it.ru_stime for it in usages)
+    return Cost(wall, cpu, max(it.ru_maxrss for it in usages) >> 10)
 
 
 def official_suite(scratch: Path) -> tuple[int, Cost]:

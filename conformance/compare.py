@@ -12,7 +12,7 @@ import numpy as np
 from onnx_conformance.ir.types import BY_DTYPE
 from onnx_conformance.ir.values import Array, Map, Opt, Seq
 from onnx_conformance.reference.answers import Answer, Bounded, Either, Judged, value_of
-from onnx_conformance.reference.numerics import epsilon, ulp
+from onnx_conformance.reference.numerics import epsilon, is_float, ulp
 
 # An error of up to this many bounds is a matter of accuracy.
 IMPRECISE_BOUNDS = 4
@@ -133,6 +133,8 @@ def _compare_elements(
     example = np.asarray(value_of(expected))
     if actual.dtype != object and actual.tobytes() == example.tobytes():
         return None
+    if _is_within_bounds(expected, actual):
+        return None
     grades = grade_elements(expected, actual).ravel()
     if not grades.any():
         return None
@@ -145,6 +147,15 @@ def _compare_elements(
         f" ({_allowance(expected, actual, index)}); {len(differing)} of {actual.size} differ"
     )
     return Mismatch(worst, "value", detail, differing=differing.tolist())
+
+
+def _is_within_bounds(expected: Array | Bounded | Either, actual: Array) -> bool:
+    """A quick way to the usual outcome. What it does not settle is graded in full."""
+    first = expected.right[0] if isinstance(expected, Either) else expected
+    if not (isinstance(first, Bounded) and is_float(actual)):
+        return False
+    is_near = np.abs(actual.astype(first.exact.dtype) - first.exact) <= first.bound
+    return bool(is_near.all() and (not first.signed_zero or first.exact.all()))
 
 
 def show(element: Any) -> str:

@@ -11,7 +11,7 @@ from onnx import printer
 
 from onnx_conformance.compare import Mismatch, show
 from onnx_conformance.ir.types import BY_DTYPE
-from onnx_conformance.ir.values import to_plain
+from onnx_conformance.ir.values import Array, to_plain
 from onnx_conformance.reference.answers import Judged, value_of
 from onnx_conformance.trials import Trial
 
@@ -73,11 +73,18 @@ def preview(name: str, plain: Any, focus: int = 0, differing: Sequence[int] = ()
         "type": BY_DTYPE[array.dtype].name,
         "shape": list(array.shape),
         "start": start,
-        "values": [show(element) for element in array.flat[start : start + SHOWN_ELEMENTS]],
+        "values": _as_text(array.flat[start : start + SHOWN_ELEMENTS]),
     }
-    if marked := sorted(it for it in differing if start <= it < start + SHOWN_ELEMENTS):
-        shown["differing"] = marked
+    if marked := [it for it in differing if start <= it < start + SHOWN_ELEMENTS]:
+        shown["differing"] = sorted(marked)
     return shown
+
+
+def _as_text(elements: Array) -> list[str]:
+    if elements.dtype == object:
+        return list(map(show, elements))
+    # Python's own integers print the same as NumPy's, and much sooner.
+    return list(map(str, elements.tolist() if elements.dtype.kind in "biu" else elements))
 
 
 def value_lines(previews: Sequence[dict[str, Any]], indent: str = "") -> Iterator[str]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from onnx import ModelProto
 
@@ -19,7 +20,7 @@ from onnx_conformance.reference.propagation import run_propagating
 from onnx_conformance.subnormals import answers_allowing_flush
 
 
-@dataclass(frozen=True)
+@dataclass
 class Label:
     """What a result says of its case."""
 
@@ -33,7 +34,7 @@ class Label:
     dtype: str = ""  # the type of the first type parameter that has a choice
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Trial:
     label: Label
     model: ModelProto
@@ -51,39 +52,60 @@ def label_of(case: Case) -> Label:
 
 
 def prepare(case: Case) -> Trial:
-    return Preparer().prepare(case)
+    preparer = Preparer()
+    return write(preparer.solve(preparer.draw(case)))
+
+
+class Drawn(NamedTuple):
+    case: Case
+    computation: Computation
+
+
+class Solved(NamedTuple):
+    case: Case
+    computation: Computation
+    expected: list[Answer] | None  # None unless the case is valid
+    results: list[Value] | None  # what the outputs are declared from
 
 
 class Preparer:
-    """Successive cases that differ only in their form share their data and their answers."""
+    """The first steps of `prepare`. Successive forms of a computation share data and answers."""
 
     def __init__(self) -> None:
-        self._data_key: Hashable = None
-        self._data: Data | None = None
-        self._expected: dict[Hashable, list[Answer]] = {}
+        self._data: dict[Hashable, Data] = {}
+        self._expected: dict[Hashable, dict[Hashable, list[Answer]]] = {}
 
-    def prepare(self, case: Case) -> Trial:
-        if case.data_key != self._data_key:
-            self._data, self._data_key, self._expected = case.draw(), case.data_key, {}
-        computation = case.computation(self._data)
-        if case.kind == "valid":
-            expected = self._expected_of(case, computation)
-            results = [value_of(answer) for answer in expected]
-            _check_types(computation, results)
-            model, inputs = build_model(computation, case.form, results)
-            return Trial(label_of(case), model, inputs, expected)
-        guess = _best_guess(computation) if case.kind == "unspecified" else None
-        model, inputs = build_model(computation, case.form, guess, sized=False)
-        return Trial(label_of(case), model, inputs, None)
+    def draw(self, case: Case) -> Drawn:
+        if case.data_key not in self._data:
+            self._data = {case.data_key: case.draw()}
+        return Drawn(case, case.computation(self._data[case.data_key]))
+
+    def solve(self, drawn: Drawn) -> Solved:
+        case, computation = drawn
+        if case.kind != "valid":
+            guess = _best_guess(computation) if case.kind == "unspecified" else None
+            return Solved(case, computation, None, guess)
+        expected = self._expected_of(case, computation)
+        results = [value_of(answer) for answer in expected]
+        _check_types(computation, results)
+        return Solved(case, computation, expected, results)
 
     def _expected_of(self, case: Case, computation: Computation) -> list[Answer]:
         is_pattern, form = case.op.domain == PATTERN_DOMAIN, case.form
         form_matters = is_pattern or len(computation.nodes) > 1 or sees_form(case.op)
         key = (form.opset, form.defaults, form.absent) if form_matters else None
-        if key not in self._expected:
-            run = run_propagating if is_pattern else run_nodes
-            self._expected[key] = _answers(computation, run)
-        return self._expected[key]
+        if case.data_key not in self._expected:
+            self._expected = {case.data_key: {}}
+        known = self._expected[case.data_key]
+        if key not in known:
+            known[key] = _answers(computation, run_propagating if is_pattern else run_nodes)
+        return known[key]
+
+
+def write(solved: Solved) -> Trial:
+    case, computation, expected, results = solved
+    model, inputs = build_model(computation, case.form, results, sized=expected is not None)
+    return Trial(label_of(case), model, inputs, expected)
 
 
 def _answers(

@@ -22,7 +22,7 @@ from onnx_conformance.ir.types import element_of
 from onnx_conformance.ir.values import Value, type_of
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Data:
     """A case's values, which are the same in every form."""
 

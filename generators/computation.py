@@ -10,7 +10,7 @@ from onnx import NodeProto
 from onnx_conformance.ir.values import Value
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Operand:
     name: str
     value: Value
@@ -19,7 +19,7 @@ class Operand:
     symbols: Sequence[str | None] | None
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Computation:
     nodes: Sequence[NodeProto]
     operands: Sequence[Operand]

@@ -20,7 +20,7 @@ WIDEST = ("int64", "float64")
 COARSEST = ("bfloat16",)
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Draw:
     """What a lazy value may depend on."""
 

@@ -37,7 +37,7 @@ class Subgraph(Protocol):
     def __call__(self, *inputs: Value) -> list[Any]: ...
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Context:
     """Passed to a function that has a keyword-only parameter named `context`."""
 

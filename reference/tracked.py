@@ -35,7 +35,7 @@ Operand: TypeAlias = "Tracked | Array | float"
 Axes: TypeAlias = int | tuple[int, ...] | None
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(slots=True, eq=False)
 class Tracked:
     """A computation in `precision` gives a result within `error` of `exact`."""
 

@@ -25,7 +25,7 @@ PASSES_UNOPTIMIZED = "passes with the optimizer off"
 FAILS_UNOPTIMIZED = "fails with the optimizer off too"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Result:
     id: str
     op: str
@@ -53,8 +53,10 @@ class Result:
         """Raises ValueError for a line that is no result. Unknown fields are passed over."""
         try:
             stored = json.loads(line)
-            known = {name: stored[name] for name in stored.keys() & cls.__slots__}
-            result = cls(**{**known, "notes": tuple(stored.get("notes", ()))})
+            for name in stored.keys() - _FIELD_NAMES:
+                del stored[name]
+            result = cls(**stored)
+            result.notes = tuple(result.notes)
         except (TypeError, AttributeError, RecursionError) as error:
             raise ValueError(f"not a result: {error}") from None
         check_field_types(result)
@@ -63,6 +65,7 @@ class Result:
         return result
 
 
+_FIELD_NAMES = frozenset(Result.__slots__)
 _FIELDS_OF = attrgetter(*Result.__slots__)
 _ENCODER = json.JSONEncoder(separators=(",", ":"), check_circular=False)
 
@@ -70,16 +73,20 @@ _ENCODER = json.JSONEncoder(separators=(",", ":"), check_circular=False)
 def check_field_types(record: Any) -> None:
     """Raises ValueError if a dataclass that was read from JSON holds a value of the wrong type."""
     record_class: Any = type(record)
-    for name, allowed in _field_types(record_class):
-        if not isinstance(getattr(record, name), allowed):
-            raise ValueError(f"{name} cannot be {getattr(record, name)!r:.60}")
+    names, allowed, fields_of = _field_types(record_class)
+    values = fields_of(record)
+    fitting = list(map(isinstance, values, allowed))
+    if not all(fitting):
+        position = fitting.index(False)
+        raise ValueError(f"{names[position]} cannot be {values[position]!r:.60}")
 
 
 @cache
-def _field_types(record_class: Any) -> list[tuple[str, tuple[type, ...]]]:
-    found = []
-    for name, hint in get_type_hints(record_class).items():
+def _field_types(record_class: Any) -> tuple[list[str], list[tuple[type, ...]], attrgetter[Any]]:
+    """The fields' names, the classes that each allows, and a function that reads them all."""
+    hints, allowed = get_type_hints(record_class), []
+    for hint in hints.values():
         options = get_args(hint) if isinstance(hint, UnionType) else (hint,)
         classes = tuple(get_origin(option) or option for option in options)
-        found.append((name, (*classes, int) if float in classes else classes))
-    return found
+        allowed.append((*classes, int) if float in classes else classes)
+    return list(hints), allowed, attrgetter(*hints)

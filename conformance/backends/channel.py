@@ -30,6 +30,10 @@ class Died(Exception):
     """The process ended, broke the protocol or passed a limit."""
 
 
+class ChildDied(Died):
+    """Only the supervisor's child ended, and the channel can be used again."""
+
+
 class TimedOut(Exception):
     pass
 
@@ -71,12 +75,14 @@ class Channel:
         self._chatter = deque([bytearray()])  # for the next reply, and for each one after it
         self._awaited = 0
         self._has_ended = False
+        self._preamble = b""
+        self._watched: list[psutil.Process] = []
 
     def send(self, messages: Sequence[bytes]) -> None:
         """Queue messages. Each one's reply must be received before more are sent."""
         self._awaited = len(messages)
         self._chatter = deque([bytearray()])
-        self._unsent = memoryview(b"".join(messages))
+        self._unsent, self._preamble = memoryview(b"".join([self._preamble, *messages])), b""
         self._poll.register(self._in, select.POLLOUT)
         self._write()
 
@@ -100,6 +106,8 @@ class Channel:
         self._awaited -= 1
         if len(self._chatter) == 1:
             self._read(self._err)
+        if reply[0].get("status") == wire.CHILD_ENDED:
+            raise self._child_death(reply[0])
         chatter = self.chatter()
         if len(self._chatter) > 1:
             self._chatter.popleft()
@@ -183,20 +191,22 @@ class Channel:
         self._next_check = time.monotonic() + _CHECK_SECONDS
         # A child that holds the pipes open would otherwise hide its parent's death.
         self._has_ended |= self._process.poll() is not None
-        used = 0
         # Finding children reads the whole process table, which costs as much as several cases.
-        for member in self._family(with_children=is_slow):
+        if is_slow or not self._watched:
+            self._watched = self._family()
+        used = 0
+        for member in self._watched:
             with contextlib.suppress(psutil.Error):
                 used += member.memory_info().rss
         if used > self._memory_limit:
             raise Died(f"stopped for using over {self._memory_limit >> 20} MB of memory")
 
-    def _family(self, with_children: bool = True) -> list[psutil.Process]:
+    def _family(self) -> list[psutil.Process]:
         if self._process.returncode is not None:
             return []
         try:
             leader = psutil.Process(self._process.pid)
-            return [leader, *leader.children(recursive=True)] if with_children else [leader]
+            return [leader, *leader.children(recursive=True)]
         except psutil.Error:
             return []
 
@@ -206,10 +216,32 @@ class Channel:
         except subprocess.TimeoutExpired:
             return Died("closed its pipes")
         self._read(self._err)
-        if status >= 0:
-            return Died(f"exited with status {status}")
-        name = next((it.name for it in signal.Signals if it == -status), f"signal {-status}")
-        return Died(f"killed by {name}")
+        return Died(_manner_of_end(status))
+
+    def _child_death(self, header: dict[str, Any]) -> Died:
+        code, password = header.get("code"), header.get("password")
+        if not isinstance(code, int):
+            return Died(f"broke the protocol: there is no status {wire.CHILD_ENDED!r}")
+        if _group_members(self._process.pid) != [self._process.pid]:
+            return Died(_manner_of_end(code))  # closing the channel ends what the child left
+        self._preamble, self._watched = f"\n{password}\n".encode(), []
+        return ChildDied(_manner_of_end(code))
+
+
+def _group_members(group: int) -> list[int]:
+    members = []
+    for pid in psutil.pids():
+        with contextlib.suppress(OSError):
+            if pid and os.getpgid(pid) == group:
+                members.append(pid)
+    return members
+
+
+def _manner_of_end(status: int) -> str:
+    if status >= 0:
+        return f"exited with status {status}"
+    name = next((it.name for it in signal.Signals if it == -status), f"signal {-status}")
+    return f"killed by {name}"
 
 
 def _parse_header(line: bytearray) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from typing import Any, Self
 
 from onnx_conformance.backends import wire
 from onnx_conformance.backends.catalog import Backend
-from onnx_conformance.backends.channel import Channel, Died, Message, TimedOut
+from onnx_conformance.backends.channel import Channel, ChildDied, Died, Message, TimedOut
 from onnx_conformance.backends.questions import Question
 from onnx_conformance.errors import RunError
 
@@ -27,7 +27,7 @@ _DEFAULT_ENV = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 _FORCED_ENV = {"ORT_DISABLE_TELEMETRY": "1", "PYTHONUNBUFFERED": "1"}
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Reply:
     status: str  # "ok", "crash", "timeout" or a refusal; "wrong" for a broken rewritten model
     outputs: Sequence[Any] = ()
@@ -123,7 +123,10 @@ class BackendProcess:
             try:
                 replies.append(_reply(question, channel.receive(self._timeout), had_company))
             except (Died, TimedOut) as error:
-                self.stop()
+                if isinstance(error, ChildDied):
+                    self._cases_run = 0
+                else:
+                    self.stop()
                 status = "timeout" if isinstance(error, TimedOut) else "crash"
                 failure = Reply(status, (), str(error), "", channel.chatter(), had_company)
                 return [*replies, failure]

@@ -11,6 +11,7 @@ from typing import IO, Any, Callable, Iterator
 
 from onnx_conformance.backends import wire
 from onnx_conformance.backends.adapter import Adapter, NotRun, Request, Unsupported
+from onnx_conformance.backends.supervisor import fork_servers
 
 
 def load_adapter(path: str) -> type[Adapter]:
@@ -27,6 +28,8 @@ def serve(adapter_path: str) -> None:
     if adapter is None:
         return
     gc.freeze()  # the backend's modules live on, and scanning them again and again is dear
+    if adapter.can_fork:
+        fork_servers(requests, reply)
     for header, payload in messages:
         child = os.fork() if header.get("fork") else 0
         if child:
@@ -55,7 +58,7 @@ def _take_standard_streams() -> tuple[IO[bytes], Callable[[bytes], None]]:
 def _messages(stream: IO[bytes]) -> Iterator[tuple[dict[str, Any], io.BytesIO]]:
     for line in stream:
         if line.startswith(wire.MARKER):
-            header = json.loads(line[len(wire.MARKER) :])
+            header = json.loads(line[len(wire.MARKER) :].decode())
             yield header, io.BytesIO(stream.read(header["bytes"]))
 
 

@@ -5,6 +5,8 @@ from __future__ import annotations
 import io
 import json
 from dataclasses import dataclass
+from functools import reduce
+from operator import mul
 from typing import Any, Sequence
 
 import numpy as np
@@ -17,7 +19,10 @@ MARKER = b"@onnx-conformance "
 # Our own server writes this to stderr before each reply. When several requests are queued, it
 # tells what was printed for which.
 END_OF_CHATTER = b"\0@onnx-conformance\0"
+# The status with which supervisor.py says that the process which was answering has ended.
+CHILD_ENDED = "child-ended"
 
+_ENCODER = json.JSONEncoder(check_circular=False)
 _NATIVE = {
     name: np.dtype(name)
     for name in (
@@ -67,7 +72,7 @@ def name_of_dtype(dtype_name: str) -> str:
 
 def byte_size(type_name: str, shape: Sequence[int]) -> int:
     """The bytes that a tensor of a type that NumPy lacks takes in `raw_data`."""
-    return (int(np.prod(shape, dtype=np.int64)) * _NARROW[type_name][1] + 7) // 8
+    return (reduce(mul, map(int, shape), 1) * _NARROW[type_name][1] + 7) // 8
 
 
 def is_narrow(type_name: str) -> bool:
@@ -122,7 +127,7 @@ def with_arrays(value: Any) -> Any:
 
 
 def frame(header: dict[str, Any], chunks: Sequence[bytes] = ()) -> bytes:
-    line = json.dumps({**header, "bytes": sum(map(len, chunks))}).encode()
+    line = _ENCODER.encode({**header, "bytes": sum(map(len, chunks))}).encode()
     return b"".join([b"\n", MARKER, line, b"\n", *chunks])
 
 
@@ -135,14 +140,16 @@ def encode(value: Any, chunks: list[bytes]) -> Any:
     if isinstance(value, dict):
         keys = encode(np.array(list(value)), chunks)
         return {"keys": keys, "values": encode(np.array(list(value.values())), chunks)}
-    if not isinstance(value, RawTensor):
+    if isinstance(value, RawTensor):
+        name, shape, data = value.type, value.shape, value.data
+    else:
         array = np.asarray(value)
         if array.dtype.kind in "OUS":
             strings = [_text(item) for item in array.flat]
             return {"type": "string", "shape": list(array.shape), "strings": strings}
-        value = _as_raw(array)
-    chunks.append(value.data)
-    return {"type": value.type, "shape": list(value.shape), "bytes": len(value.data)}
+        shape, (name, data) = array.shape, _name_and_bytes(array)
+    chunks.append(data)
+    return {"type": name, "shape": list(shape), "bytes": len(data)}
 
 
 def _text(item: Any) -> str:
@@ -153,13 +160,13 @@ def _text(item: Any) -> str:
     return str(item)
 
 
-def _as_raw(array: np.ndarray[Any, Any]) -> RawTensor:
+def _name_and_bytes(array: np.ndarray[Any, Any]) -> tuple[str, bytes]:
     if array.dtype in _NATIVE_NAMES:
-        return RawTensor(_NATIVE_NAMES[array.dtype], array.shape, array.tobytes())
-    if array.dtype.name not in _NARROW_NAMES:
+        return _NATIVE_NAMES[array.dtype], array.tobytes()
+    name = _NARROW_NAMES.get(array.dtype.type.__name__)  # `dtype.name` is slow
+    if name is None:
         raise TypeError(f"ONNX has no type {array.dtype}")
-    name = _NARROW_NAMES[array.dtype.name]
-    return RawTensor(name, array.shape, pack(array, _NARROW[name][1]))
+    return name, pack(array, _NARROW[name][1])
 
 
 def decode(description: Any, payload: io.BytesIO) -> Any:

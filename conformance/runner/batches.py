@@ -8,20 +8,23 @@ from dataclasses import dataclass, field
 from functools import cache, partial
 from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 from onnx_conformance import folders
 from onnx_conformance.generators.case import Case
 from onnx_conformance.ir.schemas import OpVersion
 from onnx_conformance.runner.job import Job, digest
-from onnx_conformance.trials import Label, Preparer, Trial, label_of
+from onnx_conformance.trials import Drawn, Label, Preparer, Trial, label_of, write
 
 FOLDERS_IN_BATCH = 100
 # Under a time budget, every operator version gets its first case before any gets its second, and
 # so on in rounds that end at these counts.
 _ROUNDS = (0, 1, 2, 4, 8, 16, 40, 100, 300, None)
 
+Step = Callable[[Any], Any]
 
-@dataclass(frozen=True)
+
+@dataclass(slots=True)
 class Generated:
     case: Case
     preparer: Preparer = field(default_factory=Preparer)
@@ -33,8 +36,12 @@ class Generated:
     def label(self) -> Label:
         return label_of(self.case)
 
-    def trial(self) -> Trial:
-        return self.preparer.prepare(self.case)
+    def begin(self) -> Drawn:
+        return self.preparer.draw(self.case)
+
+    @property
+    def steps(self) -> Sequence[Step]:
+        return self.preparer.solve, write
 
 
 @dataclass(frozen=True)
@@ -45,10 +52,15 @@ class Stored:
     def label(self) -> Label:
         return Label(self.id, "unknown", 0, 0)
 
-    def trial(self) -> Trial:
+    def begin(self) -> Trial:
         return folders.load_trial(self.root, self.id)
 
+    @property
+    def steps(self) -> Sequence[Step]:
+        return ()
 
+
+# What an entry begins with is taken through its steps, and is then a trial.
 Entry = Generated | Stored
 
 

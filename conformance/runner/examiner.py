@@ -6,7 +6,7 @@ import re
 import time
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from onnx_conformance.backends.catalog import Backend
 from onnx_conformance.backends.process import BackendProcess, Reply
@@ -22,7 +22,7 @@ from onnx_conformance.reports.results import (
     PASSES_UNOPTIMIZED,
     Result,
 )
-from onnx_conformance.runner.batches import Entry
+from onnx_conformance.runner.batches import Entry, Step
 from onnx_conformance.runner.job import Job
 from onnx_conformance.trials import Trial
 from onnx_conformance.widening import Widening
@@ -30,7 +30,7 @@ from onnx_conformance.widening import Widening
 _FAILURES = ("wrong", "imprecise", "error", "crash", "timeout")
 # Each of these costs a restart or a time-out, so they are not run again without the optimizer.
 _FATAL = ("crash", "timeout")
-_BURST_SECONDS = 0.1
+_BURST_SECONDS = 0.02
 
 _Item = TypeVar("_Item")
 
@@ -38,6 +38,26 @@ _Item = TypeVar("_Item")
 class _Ready(NamedTuple):
     trial: Trial
     question: Question
+
+
+class _Preparation:
+    """An entry on its way to the backend. If a step fails, `made` is its result."""
+
+    def __init__(self, entry: Entry) -> None:
+        self.entry = entry
+        self.made: Any = None
+        self.take(lambda _: entry.begin())
+
+    def take(self, step: Step) -> None:
+        if isinstance(self.made, Result):
+            return
+        try:
+            self.made = step(self.made)
+        except BrokenCase as error:
+            label, cause = vars(self.entry.label()), str(error)
+            self.made = Result(**label, verdict="not-run", stage=BROKEN_CASE_STAGE, detail=cause)
+        except Exception as error:
+            self.made = suite_fault(self.entry.label(), error)
 
 
 class Examiner:
@@ -61,20 +81,19 @@ class Examiner:
 
     def examine(self, entries: Iterable[Entry]) -> Iterator[Result]:
         """Each step takes many cases in a row: warm caches make that about a quarter cheaper."""
-        for burst in _bursts(map(self._prepare, entries)):
-            replies = self._main.ask_each([it.question for it in burst if isinstance(it, _Ready)])
-            for it in burst:
+        for burst in _bursts(map(_Preparation, entries)):
+            for steps in zip(*(it.entry.steps for it in burst), strict=True):
+                for preparation, step in zip(burst, steps, strict=True):
+                    preparation.take(step)
+            for preparation in burst:
+                preparation.take(self._ready)
+            made = [preparation.made for preparation in burst]
+            replies = self._main.ask_each([it.question for it in made if isinstance(it, _Ready)])
+            for it in made:
                 yield self._conclude(it.trial, next(replies)) if isinstance(it, _Ready) else it
 
-    def _prepare(self, entry: Entry) -> _Ready | Result:
-        try:
-            trial = self._widening.apply(entry.trial())
-            return _Ready(trial, question_for(self._main, trial))
-        except BrokenCase as error:
-            label = vars(entry.label())
-            return Result(**label, verdict="not-run", stage=BROKEN_CASE_STAGE, detail=str(error))
-        except Exception as error:
-            return suite_fault(entry.label(), error)
+    def _ready(self, trial: Trial) -> _Ready:
+        return _Ready(self._widening.apply(trial), question_for(self._main, trial))
 
     def _conclude(self, trial: Trial, reply: Reply) -> Result:
         try:
