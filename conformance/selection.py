@@ -88,16 +88,20 @@ class Selection:
         ]
 
     def cases_of(self, op: OpVersion) -> list[Case]:
-        return [
+        return list(self._cases_of(op))
+
+    def cases(self) -> Iterator[Case]:
+        for op in self.op_versions():
+            yield from self._cases_of(op)
+
+    def _cases_of(self, op: OpVersion) -> Iterator[Case]:
+        """A generator is planned only when it is reached."""
+        return (
             case
             for generator in generators_for(op)
             for case in self._matching(op, generator)
             if self._has_opset(case.form.opset) and self._has_dtype(case)
-        ]
-
-    def cases(self) -> Iterator[Case]:
-        for op in self.op_versions():
-            yield from self.cases_of(op)
+        )
 
     def require_cases(self) -> None:
         """Raises UsageError if the selection is empty, or if one of its queries selects nothing."""

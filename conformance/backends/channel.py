@@ -22,7 +22,7 @@ LARGEST_REPLY = 256 * 2**20
 LONGEST_LINE = 32 * 2**20
 _CHECK_SECONDS = 0.5
 # Less than any backend takes for a case. Waking for each reply would cost a fifth of a fast one.
-_NAP_PER_REPLY = 0.0004
+_NAP_PER_REPLY = 0.0003
 _READ_SIZE = 2**16
 
 

@@ -113,9 +113,10 @@ class BackendProcess:
         """The replies up to the first crash or time-out."""
         channel = self.start()
         forks, self._isolated = self._isolated and self._can_fork, False
-        flags = {"fork": True} if forks else {}
+        first, *others = questions
+        flags = {"fork": True} if forks else {"followed_by": len(others)} if others else {}
         began = time.monotonic()
-        channel.send([wire.frame(it.header | flags, it.chunks) for it in questions])
+        channel.send([wire.frame(*it) for it in [(first.header | flags, first.chunks), *others]])
         replies = []
         for question in questions:
             had_company = self._cases_run > 0

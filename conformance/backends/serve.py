@@ -7,11 +7,14 @@ import importlib
 import io
 import json
 import os
-from typing import IO, Any, Callable, Iterator
+from itertools import islice
+from typing import IO, Any, Callable, Dict, Iterator, Tuple
 
 from onnx_conformance.backends import wire
 from onnx_conformance.backends.adapter import Adapter, NotRun, Request, Unsupported
 from onnx_conformance.backends.supervisor import fork_servers
+
+_Message = Tuple[Dict[str, Any], io.BytesIO]
 
 
 def load_adapter(path: str) -> type[Adapter]:
@@ -30,13 +33,13 @@ def serve(adapter_path: str) -> None:
     gc.freeze()  # the backend's modules live on, and scanning them again and again is dear
     if adapter.can_fork:
         fork_servers(requests, reply)
-    for header, payload in messages:
+    for header, request in _requests(messages):
         child = os.fork() if header.get("fork") else 0
         if child:
             if os.waitpid(child, 0)[1]:
                 raise SystemExit("the forked process died")
             continue
-        reply(_answer(adapter, header["request"], _request(header, payload)))
+        reply(_answer(adapter, header["request"], request))
         if header.get("fork"):
             os._exit(0)
 
@@ -55,11 +58,18 @@ def _take_standard_streams() -> tuple[IO[bytes], Callable[[bytes], None]]:
     return requests, reply
 
 
-def _messages(stream: IO[bytes]) -> Iterator[tuple[dict[str, Any], io.BytesIO]]:
+def _messages(stream: IO[bytes]) -> Iterator[_Message]:
     for line in stream:
         if line.startswith(wire.MARKER):
             header = json.loads(line[len(wire.MARKER) :].decode())
             yield header, io.BytesIO(stream.read(header["bytes"]))
+
+
+def _requests(messages: Iterator[_Message]) -> Iterator[tuple[dict[str, Any], Request]]:
+    """Those that were queued together are decoded together, while the caches are warm."""
+    for first in messages:
+        queued = [first, *islice(messages, first[0].get("followed_by", 0))]
+        yield from [(header, _request(header, payload)) for header, payload in queued]
 
 
 def _start(path: str, options: dict[str, str]) -> tuple[Adapter | None, dict[str, Any]]:

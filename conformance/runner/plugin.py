@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gc
 import time
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -42,7 +43,7 @@ class Delivery:
     versions: dict[str, str] = field(default_factory=dict)  # of suite, onnx and backend
     lines: str = ""
     digests: Sequence[int] = ()
-    verdicts: Sequence[str] = ()
+    verdicts: dict[str, int] = field(default_factory=dict)  # of the valid cases
     finished_batch: str = ""
     error: str = ""  # why the run cannot go on
 
@@ -115,7 +116,7 @@ def _delivery(versions: dict[str, str], results: list[Result], finished: str = "
         versions,
         lines="".join([f"{result.to_line()}\n" for result in results]),
         digests=[digest(result.id) for result in results],
-        verdicts=[result.verdict for result in results if result.kind == "valid"],
+        verdicts=dict(Counter(result.verdict for result in results if result.kind == "valid")),
         finished_batch=finished,
     )
 

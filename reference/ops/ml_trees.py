@@ -57,18 +57,26 @@ class _Forest:
         require(aggregate in _AGGREGATES, f"no aggregate_function {aggregate}")
         combine = {"MIN": np.minimum, "MAX": np.maximum}.get(aggregate, np.add)
         total, magnitude, count = np.zeros((3, len(x), targets), np.longdouble)
-        for rows, leaf in self._arrivals(widen(x)):
-            for target, weight in self.leaves[leaf]:
-                require(0 <= target < targets, f"no target {target}")
-                if not len(rows):
-                    continue
-                cells = rows, target
-                total[cells] = np.where(count[cells], combine(total[cells], weight), weight)
-                magnitude[cells] += abs(weight)
-                count[cells] += 1
+        rows, voted, weights = self._votes(widen(x), targets)
+        cells = rows, voted
+        if combine is not np.add:
+            total[cells] = weights  # any of its votes is a start for a minimum or maximum
+        combine.at(total, cells, weights)
+        np.add.at(magnitude, cells, np.abs(weights))
+        np.add.at(count, cells, 1)
         error = sum_error(count + 1, magnitude, dtype) * (combine is np.add)
         share = len(self.roots) if aggregate == "AVERAGE" else 1
         return Scores(total / share, error / share)
+
+    def _votes(self, examples: Array, targets: int) -> tuple[Array, Array, Array]:
+        """The row, the target and the weight of every vote."""
+        votes = []
+        for rows, leaf in self._arrivals(examples):
+            for target, weight in self.leaves[leaf]:
+                require(0 <= target < targets, f"no target {target}")
+                votes += [(row, target, weight) for row in rows.tolist()]
+        row_of, target_of, weight_of = np.array(votes, np.float64).reshape(-1, 3).T
+        return row_of.astype(np.int64), target_of.astype(np.int64), weight_of.astype(np.longdouble)
 
     def _arrivals(self, examples: Array) -> list[tuple[Array, Key]]:
         """Each leaf that is reached, with the rows that reach it."""

@@ -108,7 +108,7 @@ class OnnxRuntime(Adapter):
             if missing:
                 raise RuntimeError(f"the session did not use {', '.join(sorted(missing))}")
         for name in types_of(request):
-            if is_narrow(name) and "seq." in name:
+            if "seq." in name and is_narrow(name):
                 raise NotRun(f"the backend's Python API cannot carry {name}")
         with stage("run"):
             if any(map(is_narrow, request.output_types.values())):
