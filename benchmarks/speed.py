@@ -11,6 +11,7 @@ import argparse
 import ctypes
 import io
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -102,8 +103,13 @@ def bare_loop(profile: str, ids: set[str]) -> float:
 def compare_rates(scratch: Path, profile: str) -> Cost:
     from onnx_conformance.reports.runs import Run
 
+    # A shared machine's speed drifts, so the official suite runs twice before ours and twice after.
+    officials = [official_suite(scratch) for _ in range(2)]
     ours = cost_of(*SUITE, "run", f"--profile={profile}", "-n2", "--out", scratch / "two")
-    official_count, official = official_suite(scratch)
+    officials += [official_suite(scratch) for _ in range(2)]
+    official_count = officials[0][0]
+    official_seconds = sorted(cost.cpu for _, cost in officials)
+    official_mean = statistics.fmean(official_seconds)
     verdicts = {it.id: (it.verdict, it.kind) for it in Run.open(scratch / "two").results()}
     reached = sum(verdict != "not-run" for verdict, _ in verdicts.values())
     # Cases that are not valid may corrupt memory, and this loop has no process to restart.
@@ -117,12 +123,16 @@ def compare_rates(scratch: Path, profile: str) -> Cost:
     print(f"{'':<22}{'cases':>9}{'CPU s':>9}{'cases/CPU s':>13}")
     for name, count, seconds in (
         (f"{profile}, end to end", reached, ours.cpu),
-        ("official node suite", official_count, official.cpu),
+        ("official node suite", official_count, official_mean),
         ("bare onnxruntime", len(safe), bare),
     ):
         print(f"{name:<22}{count:>9,}{seconds:>9.1f}{count / seconds:>13.0f}")
     rate = reached / ours.cpu
-    print(f"{rate / (official_count / official.cpu):.1f} times the official suite's rate")
+    mean, least, most = (
+        rate * seconds / official_count
+        for seconds in (official_mean, official_seconds[0], official_seconds[-1])
+    )
+    print(f"{mean:.1f} times the official suite's rate ({least:.1f} to {most:.1f}, by its run)")
     print(f"{len(safe) / bare / rate:.2f} times the bare loop's cost")
     print(f"{profile} on two workers: {ours.wall:.0f} s, largest process {ours.megabytes} MB")
     return ours
