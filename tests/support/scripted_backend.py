@@ -1,0 +1,36 @@
+"""An adapter that prints each request's id, does what the id says, and answers with its state."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+
+import numpy as np
+
+from onnx_conformance.backends.adapter import Adapter
+
+
+class ScriptedAdapter(Adapter):
+    def __init__(self, options):
+        self.can_fork = options["forks"] == "yes"
+        self.started_in = os.getpid()
+        self.cases = 0
+
+    def version(self):
+        return "1"
+
+    def run(self, request):
+        print(request.id, file=sys.stderr)
+        self.cases += 1
+        if request.id == "abandon":
+            print(subprocess.Popen(["sleep", "120"]).pid, file=sys.stderr)
+        if request.id in ("crash", "abandon"):
+            os.kill(os.getpid(), signal.SIGKILL)
+        if request.id == "eat":
+            self.hoard = np.ones(2**26)
+        if request.id in ("hang", "eat"):
+            time.sleep(120)
+        if request.id == "slow":
+            time.sleep(0.4)
+        return [np.array([self.started_in, self.cases]), *request.inputs.values()]
