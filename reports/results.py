@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-import json
 from dataclasses import dataclass
 from functools import cache
 from operator import attrgetter
 from types import UnionType
 from typing import Any, get_args, get_origin, get_type_hints
+
+from onnx_conformance.ir.json_lines import dumps, loads
 
 # A fault in a generator or the reference. It is never the backend's, and it fails the run.
 SUITE_FAULT = "suite-fault"
@@ -46,13 +47,14 @@ class Result:
     def to_line(self) -> str:
         """JSON on one line, without the fields that are empty."""
         fields = zip(self.__slots__, _FIELDS_OF(self), strict=True)
-        return _ENCODER.encode({name: value for name, value in fields if value or value == 0})
+        kept = {name: value for name, value in fields if value or value == 0}
+        return dumps(kept).decode()
 
     @classmethod
     def from_line(cls, line: str | bytes) -> Result:
         """Raises ValueError for a line that is no result. Unknown fields are passed over."""
         try:
-            stored = json.loads(line)
+            stored = loads(line)
             for name in stored.keys() - _FIELD_NAMES:
                 del stored[name]
             result = cls(**stored)
@@ -67,7 +69,6 @@ class Result:
 
 _FIELD_NAMES = frozenset(Result.__slots__)
 _FIELDS_OF = attrgetter(*Result.__slots__)
-_ENCODER = json.JSONEncoder(separators=(",", ":"), check_circular=False)
 
 
 def check_field_types(record: Any) -> None:

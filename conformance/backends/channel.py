@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import json
 import os
 import select
 import signal
@@ -16,6 +15,7 @@ from typing import Any, NamedTuple
 import psutil
 
 from onnx_conformance.backends import wire
+from onnx_conformance.ir.json_lines import loads
 
 STDERR_KEPT = 4000
 LARGEST_REPLY = 256 * 2**20
@@ -219,12 +219,12 @@ class Channel:
         return Died(_manner_of_end(status))
 
     def _child_death(self, header: dict[str, Any]) -> Died:
-        code, password = header.get("code"), header.get("password")
+        code, token = header.get("code"), header.get("token")
         if not isinstance(code, int):
             return Died(f"broke the protocol: there is no status {wire.CHILD_ENDED!r}")
         if _group_members(self._process.pid) != [self._process.pid]:
             return Died(_manner_of_end(code))  # closing the channel ends what the child left
-        self._preamble, self._watched = f"\n{password}\n".encode(), []
+        self._preamble, self._watched = f"\n{token}\n".encode(), []
         return ChildDied(_manner_of_end(code))
 
 
@@ -246,7 +246,7 @@ def _manner_of_end(status: int) -> str:
 
 def _parse_header(line: bytearray) -> dict[str, Any]:
     try:
-        header = json.loads(line)
+        header = loads(line)
     except (ValueError, RecursionError) as error:
         raise Died(f"broke the protocol: the header is not JSON: {error}") from None
     size = header.setdefault("bytes", 0) if isinstance(header, dict) else None

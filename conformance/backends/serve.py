@@ -5,7 +5,6 @@ from __future__ import annotations
 import gc
 import importlib
 import io
-import json
 import os
 from itertools import islice
 from typing import IO, Any, Callable, Dict, Iterator, Tuple
@@ -13,6 +12,7 @@ from typing import IO, Any, Callable, Dict, Iterator, Tuple
 from onnx_conformance.backends import wire
 from onnx_conformance.backends.adapter import Adapter, NotRun, Request, Unsupported
 from onnx_conformance.backends.supervisor import fork_servers
+from onnx_conformance.ir.json_lines import loads
 
 _Message = Tuple[Dict[str, Any], io.BytesIO]
 
@@ -61,7 +61,7 @@ def _take_standard_streams() -> tuple[IO[bytes], Callable[[bytes], None]]:
 def _messages(stream: IO[bytes]) -> Iterator[_Message]:
     for line in stream:
         if line.startswith(wire.MARKER):
-            header = json.loads(line[len(wire.MARKER) :].decode())
+            header = loads(line[len(wire.MARKER) :])
             yield header, io.BytesIO(stream.read(header["bytes"]))
 
 

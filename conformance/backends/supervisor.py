@@ -20,8 +20,8 @@ def fork_servers(requests: IO[bytes], reply: Callable[[bytes], None]) -> None:
             return
         status = os.waitpid(child, 0)[1]
         code = -os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)
-        password = os.urandom(8).hex()
-        reply(wire.frame({"status": wire.CHILD_ENDED, "code": code, "password": password}))
-        # What is left of the child's queue is skipped, up to the suite's echo of the password.
-        if f"{password}\n".encode() not in requests:
+        token = os.urandom(8).hex()
+        reply(wire.frame({"status": wire.CHILD_ENDED, "code": code, "token": token}))
+        # What is left of the child's queue is skipped, up to the suite's echo of the token.
+        if f"{token}\n".encode() not in requests:
             raise SystemExit

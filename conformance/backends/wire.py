@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import io
-import json
 from dataclasses import dataclass
 from functools import reduce
 from operator import mul
@@ -11,6 +10,7 @@ from typing import Any, Sequence
 
 import numpy as np
 
+from onnx_conformance.ir.json_lines import dumps
 from onnx_conformance.ir.packing import pack, unpack
 
 PROTOCOL = 1
@@ -22,7 +22,6 @@ END_OF_CHATTER = b"\0@onnx-conformance\0"
 # The status with which supervisor.py says that the process which was answering has ended.
 CHILD_ENDED = "child-ended"
 
-_ENCODER = json.JSONEncoder(check_circular=False)
 _NATIVE = {
     name: np.dtype(name)
     for name in (
@@ -127,7 +126,7 @@ def with_arrays(value: Any) -> Any:
 
 
 def frame(header: dict[str, Any], chunks: Sequence[bytes] = ()) -> bytes:
-    line = _ENCODER.encode({**header, "bytes": sum(map(len, chunks))}).encode()
+    line = dumps({**header, "bytes": sum(map(len, chunks))})
     return b"".join([b"\n", MARKER, line, b"\n", *chunks])
 
 

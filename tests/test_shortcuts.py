@@ -1,0 +1,63 @@
+"""Each shortcut that speed asks for gives what the long way gives."""
+
+import json
+import pickle
+
+import numpy as np
+import pytest
+
+from onnx_conformance.backends.catalog import find_backend
+from onnx_conformance.ir import json_lines
+from onnx_conformance.ir.types import ELEMENTS, FLOATS
+from onnx_conformance.reference.answers import Bounded, Either
+from onnx_conformance.reference.numerics import ulp
+from onnx_conformance.runner.batches import batches_of
+from onnx_conformance.runner.job import Job
+from onnx_conformance.selection import Selection
+from onnx_conformance.trials import prepare, write
+
+
+def described(answer):
+    if isinstance(answer, Either):
+        return [[described(it) for it in part] for part in (answer.right, answer.imprecise)]
+    if isinstance(answer, Bounded):
+        parts = answer.value, answer.exact, answer.bound, answer.slack
+        return [np.asarray(it, np.float64).tobytes() for it in parts]
+    return answer.tobytes() if isinstance(answer, np.ndarray) else pickle.dumps(answer)
+
+
+# Softplus reads its opset, MaxPool its list of outputs, and If its subgraphs.
+@pytest.mark.parametrize(
+    "query", ["Softplus/1", "MaxPool/12:T=float32", "If/13:V=float32", "WrittenOutSwish", "Elu/6"]
+)
+def test_forms_that_share_their_work_get_the_same_trials(query):
+    job = Job(find_backend("reference"), Selection.parse([query]))
+    entries = [entry for batch in batches_of(job) for entry in batch.entries()]
+    assert len({entry.case.data_key for entry in entries}) < len(entries)
+    for entry in entries:
+        shared, alone = write(entry.preparer.solve(entry.begin())), prepare(entry.case)
+        assert shared.model.SerializeToString() == alone.model.SerializeToString(), entry.id
+        for mine, other in (
+            (shared.inputs.values(), alone.inputs.values()),
+            (shared.expected or (), alone.expected or ()),
+        ):
+            assert list(map(described, mine)) == list(map(described, other)), entry.id
+
+
+@pytest.mark.parametrize("name", sorted(FLOATS))
+def test_the_table_of_spacings_agrees_with_the_formula(name):
+    powers = np.ldexp(1.0, np.arange(-1074, 1024))
+    sizes = np.concatenate([powers, np.nextafter(powers, 0), [np.inf, np.nan]])
+    numbers, dtype = np.concatenate([sizes, -sizes]), ELEMENTS[name].dtype
+    np.testing.assert_array_equal(ulp(numbers, dtype), ulp(numbers.astype(np.longdouble), dtype))
+
+
+@pytest.mark.parametrize("has_orjson", [True, False])
+@pytest.mark.parametrize("text", ["plain", "日本語 \u2028 🙂", "lone \udc80", 'a"\\\n\0'])
+def test_a_line_of_json_is_what_the_standard_library_makes(monkeypatch, has_orjson, text):
+    if not has_orjson:
+        monkeypatch.setattr(json_lines, "orjson", None)
+    value = {"id": text, "shape": (1, 2**63), "none": None}
+    line = json_lines.dumps(value)
+    assert line == json.dumps(value, separators=(",", ":")).encode()
+    assert json_lines.loads(line) == json.loads(line)
