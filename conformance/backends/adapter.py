@@ -45,7 +45,7 @@ class Adapter:
     install: ClassVar[str] = ""
     # The options that turn the backend's optimizer off. A failure is run again with them.
     without_optimizer: ClassVar[dict[str, str]] = {}
-    # Whether the process may fork after `__init__`: a cheap way to rerun a failure on its own.
+    # Whether the backend works in a child forked after `__init__`, which is cheaper than a start.
     can_fork: bool = False
     # Whether `run` returns, as one uint8 array, a serialized model that should mean the same.
     rewrites: ClassVar[bool] = False

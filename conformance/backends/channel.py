@@ -21,6 +21,7 @@ STDERR_KEPT = 4000
 LARGEST_REPLY = 256 * 2**20
 LONGEST_LINE = 32 * 2**20
 _CHECK_SECONDS = 0.5
+_SEARCH_SECONDS = 2.0
 # Less than any backend takes for a case. Waking for each reply would cost a fifth of a fast one.
 _NAP_PER_REPLY = 0.0003
 _READ_SIZE = 2**16
@@ -77,6 +78,7 @@ class Channel:
         self._has_ended = False
         self._preamble = b""
         self._watched: list[psutil.Process] = []
+        self._next_search = 0.0
 
     def send(self, messages: Sequence[bytes]) -> None:
         """Queue messages. Each one's reply must be received before more are sent."""
@@ -192,8 +194,8 @@ class Channel:
         # A child that holds the pipes open would otherwise hide its parent's death.
         self._has_ended |= self._process.poll() is not None
         # Finding children reads the whole process table, which costs as much as several cases.
-        if is_slow or not self._watched:
-            self._watched = self._family()
+        if is_slow or time.monotonic() >= self._next_search:
+            self._watched, self._next_search = self._family(), time.monotonic() + _SEARCH_SECONDS
         used = 0
         for member in self._watched:
             with contextlib.suppress(psutil.Error):
@@ -224,7 +226,7 @@ class Channel:
             return Died(f"broke the protocol: there is no status {wire.CHILD_ENDED!r}")
         if _group_members(self._process.pid) != [self._process.pid]:
             return Died(_manner_of_end(code))  # closing the channel ends what the child left
-        self._preamble, self._watched = f"\n{token}\n".encode(), []
+        self._preamble, self._next_search = f"\n{token}\n".encode(), 0.0
         return ChildDied(_manner_of_end(code))
 
 

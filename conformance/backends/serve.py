@@ -37,7 +37,7 @@ def serve(adapter_path: str) -> None:
         child = os.fork() if header.get("fork") else 0
         if child:
             if os.waitpid(child, 0)[1]:
-                raise SystemExit("the forked process died")
+                os._exit(1)  # the suite waits for a reply, so the child's death must show
             continue
         reply(_answer(adapter, header["request"], request))
         if header.get("fork"):

@@ -77,6 +77,11 @@ def test_each_queued_case_has_the_whole_time_limit(process, queue_lengths):
     assert queue_lengths[-2:] == [1, 1]
 
 
+def test_a_leak_over_many_quick_cases_is_stopped(process):
+    replies = process.ask_each([to_run("leak", b"", [], [])] * 2000)
+    assert any("over 300 MB" in it.message for it in replies)
+
+
 def test_only_a_backend_that_can_fork_is_spared_its_start(process):
     first, *crashes, last = ask(process, ["a", "crash", "crash", "b"])
     assert [it.status for it in crashes] == ["crash", "crash"]

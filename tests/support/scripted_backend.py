@@ -16,6 +16,8 @@ class ScriptedAdapter(Adapter):
         self.can_fork = options["forks"] == "yes"
         self.started_in = os.getpid()
         self.cases = 0
+        self.hoard = []
+        time.sleep(0.5)  # a real start lasts beyond the first look at its memory
 
     def version(self):
         return "1"
@@ -28,7 +30,10 @@ class ScriptedAdapter(Adapter):
         if request.id in ("crash", "abandon"):
             os.kill(os.getpid(), signal.SIGKILL)
         if request.id == "eat":
-            self.hoard = np.ones(2**26)
+            self.hoard.append(np.ones(2**26))
+        if request.id == "leak":
+            self.hoard.append(np.ones(2**16))
+            time.sleep(0.002)
         if request.id in ("hang", "eat"):
             time.sleep(120)
         if request.id == "slow":
