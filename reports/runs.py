@@ -44,10 +44,17 @@ class RunInfo:
     format: int = FORMAT
 
     def write(self, folder: Path) -> None:
-        """All or nothing, so that a full disk leaves the old file whole."""
-        draft = folder / f".{RUN_FILE}.new"
-        draft.write_text(json.dumps(asdict(self), indent=2) + "\n", encoding="utf-8")
-        os.replace(draft, folder / RUN_FILE)
+        write_whole(folder / RUN_FILE, (json.dumps(asdict(self), indent=2) + "\n").encode())
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    """All or nothing, so that a full disk leaves the old file as it was."""
+    draft = path.with_name(f".{path.name}.new")
+    try:
+        draft.write_bytes(content)
+        os.replace(draft, path)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -127,7 +128,14 @@ def _shard(text: str) -> tuple[int, int]:
 def _publish(finished: Run) -> Summary:
     from onnx_conformance.reports.publish import write_report
 
-    summary = write_report(finished)
+    try:
+        summary = write_report(finished)
+    except OSError as error:
+        folder = shlex.quote(str(finished.folder))
+        raise RunError(
+            f"Cannot write the report in {finished.folder}: {error.strerror}. The results are kept,"
+            f" and `onnx-conformance report {folder} --out {folder}` writes it from them."
+        ) from None
     click.echo("\n".join(summary.lines()))
     click.echo(f"Report: {(finished.folder / 'index.html').resolve()}")
     return summary

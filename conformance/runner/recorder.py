@@ -13,7 +13,14 @@ from typing import Self
 
 from onnx_conformance.errors import RunError, UsageError
 from onnx_conformance.reports.publish import OWN_NAMES
-from onnx_conformance.reports.runs import RESULTS_FILE, RUN_FILE, Run, RunInfo, difference
+from onnx_conformance.reports.runs import (
+    RESULTS_FILE,
+    RUN_FILE,
+    Run,
+    RunInfo,
+    difference,
+    write_whole,
+)
 from onnx_conformance.runner.job import digest
 
 PREVIOUS_FOLDER = "previous-run"
@@ -126,7 +133,7 @@ class Recorder:
         elif results.exists():
             previous = self.folder / PREVIOUS_FOLDER
             previous.mkdir(exist_ok=True)
-            (previous / RUN_FILE).write_bytes((self.folder / RUN_FILE).read_bytes())
+            write_whole(previous / RUN_FILE, (self.folder / RUN_FILE).read_bytes())
             results.replace(previous / RESULTS_FILE)
         self.info.write(self.folder)
         return os.open(results, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o666)

@@ -68,13 +68,29 @@ def test_an_interrupted_run_resumes(tmp_path, unbroken, stop, jobs):
     check_resumes(out, unbroken)
 
 
-def test_a_full_disk_keeps_finished_results(tmp_path, unbroken):
-    def limit_file_size():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (30_000, 30_000))
+def room_for(size):
+    return lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
 
-    said = call(*RUN, "-n1", "--out", tmp_path, env=FAULT, status=3, preexec_fn=limit_file_size)
+
+def test_a_full_disk_keeps_finished_results(tmp_path, unbroken):
+    said = call(*RUN, "-n1", "--out", tmp_path, env=FAULT, status=3, preexec_fn=room_for(30_000))
     assert "results.jsonl: File too large" in said
     check_resumes(tmp_path, unbroken)
+
+
+def test_a_second_run_on_a_full_disk_spoils_neither_earlier_one(copied, unbroken):
+    shutil.copytree(unbroken, copied / "previous-run")
+    call(*RUN, "-n1", "--out", copied, env=FAULT, status=3, preexec_fn=room_for(100))
+    for folder in (copied, copied / "previous-run"):
+        assert (run_info(folder), results(folder)) == (run_info(unbroken), results(unbroken))
+    assert not list(copied.rglob(".*"))
+
+
+def test_a_report_that_does_not_fit_says_how_to_write_it_later(tmp_path):
+    arguments = "run", "Size/1", "--profile=smoke", FAULTY, "--out", tmp_path
+    said = call(*arguments, status=3, preexec_fn=room_for(10_000))
+    assert f"onnx-conformance report {tmp_path} --out {tmp_path}" in said
+    assert "Score 100.0%" in call("report", tmp_path, "--out", tmp_path)
 
 
 def test_a_budget_says_what_it_left_out(tmp_path, unbroken):
