@@ -3,7 +3,7 @@
     python benchmarks/growth.py RUN [--times 10]
 
 Each result of a whole `standard` run is repeated under new ids. For `run`, these stand in for the
-examiner's: a case's own work does not depend on how many others there are, and all the rest is real.
+examiner's, since a case's own work does not depend on how many others there are. The rest is real.
 """
 
 from __future__ import annotations

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
-from onnx import printer
+from onnx import ModelProto, printer
 
 from onnx_conformance.compare import Mismatch, show
 from onnx_conformance.ir.types import BY_DTYPE
@@ -20,8 +20,8 @@ SHOWN_ITEMS = 4
 MODEL_TEXT_LIMIT = 3000
 
 
-def model_text(trial: Trial) -> str:
-    text = printer.to_text(trial.model)
+def model_text(model: ModelProto) -> str:
+    text = printer.to_text(model)
     if len(text) <= MODEL_TEXT_LIMIT:
         return text
     # Long lines are tensors. Cutting each keeps the nodes, which matter more.
@@ -32,12 +32,12 @@ def evidence_of(
     trial: Trial, actual: Sequence[Any] | None = None, mismatch: Mismatch | None = None
 ) -> dict[str, Any]:
     """The `evidence` of a result, as docs/formats.md describes it."""
-    names = [output.name for output in trial.model.graph.output]
+    names = [name for name, _ in trial.outputs]
     differing = {mismatch.output: mismatch.differing} if mismatch else {}
     # Inputs are cut to the same elements as the output, which suits elementwise operators.
     focus = mismatch.differing[0] if mismatch and mismatch.differing else 0
     evidence: dict[str, Any] = {
-        "model": model_text(trial),
+        "model": model_text(trial.model),
         "inputs": [preview(name, to_plain(it), focus) for name, it in trial.inputs.items()],
     }
     if trial.expected is not None:

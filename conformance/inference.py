@@ -7,7 +7,6 @@ is imprecise.
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -185,7 +184,7 @@ def _evidence(trial: Trial, inferred: Sequence[Inferred]) -> dict[str, Any]:
 
     names = [output.name for output in trial.model.graph.output]
     evidence = {
-        "model": model_text(replace(trial, model=_without_output_shapes(trial.model))),
+        "model": model_text(_without_output_shapes(trial.model)),
         "inputs": [],
         "actual": [
             line(name, it.type, it.shape) for name, it in zip(names, inferred, strict=False)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import traceback
+from collections.abc import Callable
 from typing import Any
 
 from onnx_conformance.backends.process import BackendProcess, Reply
@@ -10,7 +11,6 @@ from onnx_conformance.backends.questions import Question, to_run
 from onnx_conformance.compare import compare
 from onnx_conformance.evidence import evidence_of
 from onnx_conformance.inference import judge_types, question_of_types
-from onnx_conformance.ir.protos import read_type
 from onnx_conformance.ir.values import to_plain, type_of
 from onnx_conformance.reports.results import SUITE_FAULT, Result
 from onnx_conformance.rewriting import run_rewritten
@@ -25,8 +25,7 @@ def question_for(backend: BackendProcess, trial: Trial) -> Question:
     if backend.backend.infers:
         return question_of_types(trial)
     inputs = [(name, type_of(value), to_plain(value)) for name, value in trial.inputs.items()]
-    outputs = [(output.name, read_type(output.type)) for output in trial.model.graph.output]
-    return to_run(trial.label.id, trial.model.SerializeToString(), inputs, outputs)
+    return to_run(trial.label.id, trial.model.SerializeToString(), inputs, trial.outputs)
 
 
 def with_outputs(backend: BackendProcess, trial: Trial, reply: Reply) -> Reply:
@@ -36,13 +35,17 @@ def with_outputs(backend: BackendProcess, trial: Trial, reply: Reply) -> Reply:
 
 
 def judge(trial: Trial, reply: Reply) -> Result:
-    result = _judge(trial, reply)
+    result = _judge(trial, reply, evidence_of)
     if reply.rewritten and result.evidence:
         result.evidence["model"] += f"\n\n# Rewritten as:\n{reply.rewritten}"
     return result
 
 
-def _judge(trial: Trial, reply: Reply) -> Result:
+def passes(trial: Trial, reply: Reply) -> bool:
+    return _judge(trial, reply, lambda *_: None).verdict == "pass"
+
+
+def _judge(trial: Trial, reply: Reply, show: Callable[..., Any]) -> Result:
     if reply.inferred is not None:
         return _result(trial.label, **judge_types(trial, reply.inferred))
     kind = trial.label.kind
@@ -55,16 +58,16 @@ def _judge(trial: Trial, reply: Reply) -> Result:
             detail=reply.message,
             stage=reply.stage,
             stderr=reply.stderr,
-            evidence=evidence_of(trial),
+            evidence=show(trial),
         )
     if kind == "invalid":
-        evidence = evidence_of(trial, reply.outputs)
+        evidence = show(trial, reply.outputs)
         return _result(trial.label, "wrong", detail="accepted an invalid model", evidence=evidence)
     if trial.expected is None:
         # Any answer will do. It is kept, because what backends do here is worth comparing.
-        return _result(trial.label, "pass", evidence=evidence_of(trial, reply.outputs))
+        return _result(trial.label, "pass", evidence=show(trial, reply.outputs))
 
-    names = [output.name for output in trial.model.graph.output]
+    names = [name for name, _ in trial.outputs]
     mismatch = compare(names, trial.expected, reply.outputs)
     if mismatch is None:
         return _result(trial.label, "pass")
@@ -74,7 +77,7 @@ def _judge(trial: Trial, reply: Reply) -> Result:
         detail=mismatch.detail,
         aspect=mismatch.aspect,
         stderr=reply.stderr,
-        evidence=evidence_of(trial, reply.outputs, mismatch),
+        evidence=show(trial, reply.outputs, mismatch),
     )
 
 

@@ -28,7 +28,7 @@ def run_rewritten(trial: Trial, reply: Reply) -> Reply:
     model = _model_in(reply)
     if model is None:
         return replace(reply, status="error", message="the reply holds no model")
-    reply = replace(reply, rewritten=model_text(replace(trial, model=model)))
+    reply = replace(reply, rewritten=model_text(model))
     if fault := _new_fault(trial, model):
         return replace(reply, status="wrong", message=f"the rewritten model {fault}")
 

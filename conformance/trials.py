@@ -10,12 +10,13 @@ from onnx import ModelProto
 
 from onnx_conformance.generators.case import Case, Data
 from onnx_conformance.generators.computation import Computation
+from onnx_conformance.ir.protos import read_type
 from onnx_conformance.ir.schemas import PATTERN_DOMAIN
 from onnx_conformance.ir.values import Value, type_of
 from onnx_conformance.models import build_model
 from onnx_conformance.reference import Invalid
 from onnx_conformance.reference.answers import Answer, value_of
-from onnx_conformance.reference.interpreter import run_nodes, sees_form
+from onnx_conformance.reference.interpreter import run_nodes, seen_of_form
 from onnx_conformance.reference.propagation import run_propagating
 from onnx_conformance.subnormals import answers_allowing_flush
 
@@ -34,12 +35,19 @@ class Label:
     dtype: str = ""  # the type of the first type parameter that has a choice
 
 
-@dataclass(slots=True)
+@dataclass
 class Trial:
     label: Label
     model: ModelProto
     inputs: Mapping[str, Value]
     expected: Sequence[Answer] | None  # None unless the case is valid
+    # Names and types, in graph order. Reading them from the model is slow, but is the default.
+    outputs: Sequence[tuple[str, str]] = ()
+
+    def __post_init__(self) -> None:
+        self.outputs = self.outputs or [
+            (it.name, read_type(it.type)) for it in self.model.graph.output
+        ]
 
 
 def label_of(case: Case) -> Label:
@@ -91,21 +99,21 @@ class Preparer:
         return Solved(case, computation, expected, results)
 
     def _expected_of(self, case: Case, computation: Computation) -> list[Answer]:
-        is_pattern, form = case.op.domain == PATTERN_DOMAIN, case.form
-        form_matters = is_pattern or len(computation.nodes) > 1 or sees_form(case.op)
-        key = (form.opset, form.defaults, form.absent) if form_matters else None
+        key = tuple(seen_of_form(computation.nodes, computation.opsets))
         if case.data_key not in self._expected:
             self._expected = {case.data_key: {}}
         known = self._expected[case.data_key]
         if key not in known:
-            known[key] = _answers(computation, run_propagating if is_pattern else run_nodes)
+            run = run_propagating if case.op.domain == PATTERN_DOMAIN else run_nodes
+            known[key] = _answers(computation, run)
         return known[key]
 
 
 def write(solved: Solved) -> Trial:
     case, computation, expected, results = solved
     model, inputs = build_model(computation, case.form, results, sized=expected is not None)
-    return Trial(label_of(case), model, inputs, expected)
+    outputs = list(zip(computation.outputs, map(type_of, results), strict=True)) if results else ()
+    return Trial(label_of(case), model, inputs, expected, outputs)
 
 
 def _answers(

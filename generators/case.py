@@ -28,6 +28,7 @@ class Data:
 
     operands: Sequence[Operand]
     attributes: dict[str, Any]  # those that the recipe leaves lazy
+    wired: Sequence[NodeProto]  # a pattern's nodes
 
 
 class Case:
@@ -66,14 +67,15 @@ class Case:
             for name, source in sorted(template.attributes.items())
             if isinstance(source, Lazy)
         }
-        return Data(operands, attributes)
+        wiring = template.recipe.wiring
+        return Data(operands, attributes, wiring.nodes(types) if wiring else ())
 
     def computation(self, data: Data | None = None) -> Computation:
         """`data` spares drawing again what a case with the same `data_key` has drawn."""
         data = data or self.draw()
         if wiring := self.template.recipe.wiring:
-            nodes, declared = wiring.nodes(self.types), wiring.output_types(self.types)
-            return Computation(nodes, data.operands, declared, {"": self.form.opset})
+            declared = wiring.output_types(self.types)
+            return Computation(data.wired, data.operands, declared, {"": self.form.opset})
 
         outputs = {
             name: self._output_type(self.op.output_at(position))

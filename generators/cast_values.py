@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from fractions import Fraction
 from functools import cache
 
 import numpy as np
@@ -23,9 +22,9 @@ _LONG_FRACTIONS = (0.1, 0.9, 1.1, 2.7, 5.3, 1 / 3, 99.999, 314.15926)
 _WIDE = (2**24 + 1, 2**31 + 1, 2**32, 2**32 + 1, 2**40, 2**53 + 1, 2**62, 2**63 + 1, 3 * 2**62)
 
 
-def _spacing(number: Number, element: Element) -> Fraction:
+def _spacing_exponent(number: Number, element: Element) -> int:
     exponent = math.frexp(number)[1] - 1
-    return Fraction(2) ** (max(exponent, int(element.finfo.minexp)) - int(element.finfo.nmant))
+    return max(exponent, int(element.finfo.minexp)) - int(element.finfo.nmant)
 
 
 def in_range(number: Number, element: Element) -> bool:
@@ -37,8 +36,9 @@ def in_range(number: Number, element: Element) -> bool:
 def holds(number: Number, element: Element) -> bool:
     if not in_range(number, element):
         return False
-    step = _spacing(number, element) if element.family == "float" else 1
-    return Fraction(number) % step == 0
+    exponent = _spacing_exponent(number, element) if element.family == "float" else 0
+    numerator, denominator = number.as_integer_ratio()
+    return (numerator << max(-exponent, 0)) % (denominator << max(exponent, 0)) == 0
 
 
 def _landmarks(element: Element) -> list[Number]:

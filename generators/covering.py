@@ -161,7 +161,10 @@ class Cover:
             return candidates
         whole, met = sum(row), self._met
         turn = self._rows % len(candidates)  # so that ties do not always go the same way
-        gains = dict.fromkeys(candidates[turn:] + candidates[:turn], 0)
+        in_turn = candidates[turn:] + candidates[:turn]
+        if self._strength == 2:  # the same as below, for the case that every run plans
+            return sorted(in_turn, key=lambda choice: (whole & met[choice]).bit_count())
+        gains = dict.fromkeys(in_turn, 0)
         for group in map(sum, combinations(row, self._strength - 2)):
             for choice in candidates:
                 gains[choice] += (whole & ~met[group | choice]).bit_count()

@@ -191,4 +191,6 @@ def _same(value: Any, default: Any) -> bool:
         return False
     if isinstance(default, float):
         return bool(np.float32(value).tobytes() == np.float32(default).tobytes())
+    if isinstance(value, int | str):
+        return bool(value == default)
     return bool(np.array_equal(value, default))

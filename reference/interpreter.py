@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +11,6 @@ from onnx import AttributeProto, GraphProto, ModelProto, NodeProto
 
 from onnx_conformance.ir import schemas
 from onnx_conformance.ir.protos import read_attribute, read_sparse_tensor, read_tensor
-from onnx_conformance.ir.schemas import OpVersion
 from onnx_conformance.ir.values import Value
 from onnx_conformance.reference.answers import Answer, value_of
 from onnx_conformance.reference.registry import (
@@ -57,6 +56,7 @@ def run_nodes(
     """The named outputs. Each has the bound of its own node, whose inputs count as exact."""
     scope = dict(values)
     answers: dict[str, Answer] = {}
+    nodes = list(nodes)
     with np.errstate(all="ignore"):
         for position, node in enumerate(nodes):
             results = run_node(node, scope, opsets, nodes[:position])
@@ -94,11 +94,19 @@ def run_node(
     return [np.asarray(it) if isinstance(it, np.generic) else it for it in results]
 
 
-def sees_form(op: OpVersion) -> bool:
-    """Whether the operator's function can tell a node's opset, or how the node is written."""
-    implementation = implementations().get((op.name, op.version))
-    takes_context = implementation is not None and "context" in implementation.parameters
-    return takes_context or AttributeProto.GRAPH in op.attributes.values()
+def seen_of_form(nodes: Sequence[NodeProto], opsets: Mapping[str, int]) -> list[Hashable]:
+    """All that the functions can tell of how these nodes are written, beyond what they mean."""
+    seen: list[Hashable] = []
+    for node in nodes:
+        op = schemas.at_opset(node.op_type, opsets[_domain(node.domain)])
+        seen.append(op)
+        implementation = implementations().get((op.name, op.version))
+        if implementation is not None and "context" in implementation.parameters:
+            seen += [*opsets.items(), node.SerializeToString()]
+        if AttributeProto.GRAPH in op.attributes.values():
+            for attribute in node.attribute:
+                seen += seen_of_form(attribute.g.node, opsets)
+    return seen
 
 
 def _keywords(implementation: Implementation, context: Context) -> dict[str, Any]:
@@ -115,6 +123,8 @@ def _keywords(implementation: Implementation, context: Context) -> dict[str, Any
     keywords.pop("consumed_inputs", None)  # a legacy hint with no effect on the result
     for name in implementation.operand_names & keywords.keys():
         keywords[name] = np.asarray(keywords[name], _OPERAND_DTYPES.get(op.attributes[name]))  # type: ignore[call-overload]
+    if "op" in implementation.parameters:
+        keywords["op"] = op
     if "context" in implementation.parameters:
         keywords["context"] = context
     return keywords

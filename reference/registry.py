@@ -39,7 +39,10 @@ class Subgraph(Protocol):
 
 @dataclass(slots=True)
 class Context:
-    """Passed to a function that has a keyword-only parameter named `context`."""
+    """Passed to a function that has a keyword-only parameter named `context`.
+
+    One that needs only its version takes `op` in its place, and so serves every form at once.
+    """
 
     op: OpVersion
     node: NodeProto

@@ -75,7 +75,7 @@ def write_page(summary: Summary, folder: Path) -> None:
             old.unlink()
     for name, content in _data_files(summary):
         # A page opened from disk can load scripts, but not fetch data.
-        packed = base64.b64encode(gzip.compress(content, compresslevel=2, mtime=0)).decode()
+        packed = base64.b64encode(gzip.compress(content, compresslevel=1, mtime=0)).decode()
         (data / f"{name}.js").write_text(f'deliver("{name}", "{packed}");\n')
 
 

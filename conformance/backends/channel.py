@@ -22,8 +22,6 @@ LARGEST_REPLY = 256 * 2**20
 LONGEST_LINE = 32 * 2**20
 _CHECK_SECONDS = 0.5
 _SEARCH_SECONDS = 2.0
-# Less than any backend takes for a case. Waking for each reply would cost a fifth of a fast one.
-_NAP_PER_REPLY = 0.0003
 _READ_SIZE = 2**16
 
 
@@ -75,13 +73,19 @@ class Channel:
         self._header: dict[str, Any] | None = None
         self._chatter = deque([bytearray()])  # for the next reply, and for each one after it
         self._awaited = 0
+        self._nap = 0.0
         self._has_ended = False
         self._preamble = b""
         self._watched: list[psutil.Process] = []
         self._next_search = 0.0
 
-    def send(self, messages: Sequence[bytes]) -> None:
-        """Queue messages. Each one's reply must be received before more are sent."""
+    def send(self, messages: Sequence[bytes], nap: float = 0.0) -> None:
+        """Queue messages. Each one's reply must be received before more are sent.
+
+        Waking for each reply costs a fifth of a fast case, so `receive` sleeps `nap` seconds for
+        each that is still to come.
+        """
+        self._nap = nap
         self._awaited = len(messages)
         self._chatter = deque([bytearray()])
         self._unsent, self._preamble = memoryview(b"".join([self._preamble, *messages])), b""
@@ -92,8 +96,8 @@ class Channel:
         """The next reply. A failure belongs to the message that this reply would have answered."""
         began = time.monotonic()
         reply = self._take_reply()
-        if reply is None and self._awaited > 1 and not self._received:
-            time.sleep(_NAP_PER_REPLY * self._awaited)
+        if reply is None and self._awaited > 1 and not (self._received or self._unsent):
+            time.sleep(self._nap * self._awaited)
         while reply is None:
             if self._has_ended and not self._read(self._out):
                 raise self._death()

@@ -49,6 +49,7 @@ class BackendProcess:
         self.rewrites = False  # whether it answers with another model, and not with values
         self._cases_run = 0  # by the present process
         self._queue_length = 1
+        self._seconds_a_case = 0.0
         self._can_fork = False
         self._isolated = False
         self._timeout = timeout
@@ -116,7 +117,8 @@ class BackendProcess:
         first, *others = questions
         flags = {"fork": True} if forks else {"followed_by": len(others)} if others else {}
         began = time.monotonic()
-        channel.send([wire.frame(*it) for it in [(first.header | flags, first.chunks), *others]])
+        messages = [wire.frame(*it) for it in [(first.header | flags, first.chunks), *others]]
+        channel.send(messages, nap=0.6 * min(self._seconds_a_case, _QUEUE_SECONDS / _LONGEST_QUEUE))
         replies = []
         for question in questions:
             had_company = self._cases_run > 0
@@ -137,7 +139,8 @@ class BackendProcess:
     def _pace(self, count: int, seconds: float) -> None:
         """Queue what takes a moment. The protocol promises a program one request at a time."""
         if not self.backend.program:
-            fitting = int(count * _QUEUE_SECONDS / seconds)
+            self._seconds_a_case = seconds / count
+            fitting = int(_QUEUE_SECONDS / self._seconds_a_case)
             self._queue_length = max(1, min(fitting, 2 * self._queue_length, _LONGEST_QUEUE))
 
 

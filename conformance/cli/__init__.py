@@ -10,6 +10,7 @@ import click
 
 from onnx_conformance import __version__
 from onnx_conformance.errors import RunError, UsageError, match_name
+from onnx_conformance.garbage import collect_seldom
 
 # Each command's module in this package, and its function there.
 _COMMANDS = {
@@ -48,6 +49,7 @@ def commands() -> None:
 def main() -> None:
     # The arrays are small and the workers fill the cores, so BLAS threads would only spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    collect_seldom()
     sys.exit(_status(sys.argv[1:]))
 
 

@@ -23,7 +23,7 @@ def unpack(data: bytes, bits: int, dtype: Any, shape: tuple[int, ...]) -> np.nda
     if len(data) != needed:
         raise ValueError(f"shape {list(shape)} needs {needed} bytes, not {len(data)}")
     if bits >= 8:
-        return np.frombuffer(data, dtype).reshape(shape).copy()
+        return np.ndarray(shape, dtype, data).copy()
     stream = np.unpackbits(np.frombuffer(data, np.uint8), bitorder="little")[: count * bits]
     codes = np.packbits(stream.reshape(count, bits), axis=1, bitorder="little")
     return codes.view(dtype).reshape(shape)

@@ -124,6 +124,8 @@ def make_attribute(name: str, kind: int, value: Any, *, raw: bool = True) -> Att
         return AttributeProto(name=name, type=AttributeProto.INTS, ints=map(int, value))
     if kind == AttributeProto.FLOATS:
         return AttributeProto(name=name, type=AttributeProto.FLOATS, floats=map(float, value))
+    if kind == AttributeProto.STRING and isinstance(value, str):
+        return AttributeProto(name=name, type=AttributeProto.STRING, s=value.encode())
     if kind == AttributeProto.STRINGS:
         encoded = [text.encode() for text in value]
         return AttributeProto(name=name, type=AttributeProto.STRINGS, strings=encoded)
@@ -135,6 +137,10 @@ def make_attribute(name: str, kind: int, value: Any, *, raw: bool = True) -> Att
 def read_attribute(proto: AttributeProto) -> Any:
     """An attribute's value, with text as `str` and tensors as arrays."""
     match proto.type:
+        case AttributeProto.INT:
+            return proto.i
+        case AttributeProto.INTS:
+            return proto.ints[:]
         case AttributeProto.STRING:
             return proto.s.decode()
         case AttributeProto.STRINGS:

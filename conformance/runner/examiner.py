@@ -14,7 +14,7 @@ from onnx_conformance.backends.questions import Question
 from onnx_conformance.errors import RunError
 from onnx_conformance.folders import BrokenCase
 from onnx_conformance.ir.schemas import PATTERN_DOMAIN
-from onnx_conformance.judge import ask, judge, question_for, suite_fault, with_outputs
+from onnx_conformance.judge import ask, judge, passes, question_for, suite_fault, with_outputs
 from onnx_conformance.reports.results import (
     BROKEN_CASE_STAGE,
     FAILS_UNOPTIMIZED,
@@ -115,8 +115,8 @@ class Examiner:
         if reply.had_company and self._passes_alone(trial, result):
             return replace(result, notes=(PASSES_ALONE,))
         if result.verdict not in _FATAL and self._without_optimizer():
-            passes = self._passes_unoptimized(trial)
-            return replace(result, notes=(PASSES_UNOPTIMIZED if passes else FAILS_UNOPTIMIZED,))
+            note = PASSES_UNOPTIMIZED if self._passes_unoptimized(trial) else FAILS_UNOPTIMIZED
+            return replace(result, notes=(note,))
         return result
 
     def _passes_alone(self, trial: Trial, result: Result) -> bool:
@@ -125,14 +125,14 @@ class Examiner:
         if cause in self._confirmed_causes:
             return False
         self._fresh.isolate_next()
-        if judge(trial, ask(self._fresh, trial)).verdict == "pass":
+        if passes(trial, ask(self._fresh, trial)):
             return True
         self._confirmed_causes.add(cause)
         return False
 
     def _passes_unoptimized(self, trial: Trial) -> bool:
         process = self._without_optimizer()
-        return process is not None and judge(trial, ask(process, trial)).verdict == "pass"
+        return process is not None and passes(trial, ask(process, trial))
 
     def _without_optimizer(self) -> BackendProcess | None:
         backend = self._job.backend

@@ -15,6 +15,7 @@ import pytest
 
 from onnx_conformance import __version__
 from onnx_conformance.errors import RunError, UsageError
+from onnx_conformance.garbage import collect_seldom
 from onnx_conformance.reports.results import Result
 from onnx_conformance.runner.batches import Batch, batches_of
 from onnx_conformance.runner.examiner import Examiner
@@ -23,7 +24,6 @@ from onnx_conformance.runner.job import Job, digest
 # Results travel inside pytest's reports, so hosts need no shared disk.
 PROPERTY = "onnx-conformance"
 _SEND_SECONDS = 1.0
-_ALLOCATIONS_PER_SCAN = 50_000
 
 
 @dataclass(frozen=True)
@@ -134,9 +134,8 @@ def pytest_collection(session: pytest.Session) -> bool:
         for batch in batches_of(worker.job)
         if batch.name not in done
     ]
-    # What is loaded by now lives on, and cases make few cycles, so most scans would find nothing.
-    gc.freeze()
-    gc.set_threshold(_ALLOCATIONS_PER_SCAN)
+    gc.freeze()  # what is loaded by now lives on, and scanning it again and again is dear
+    collect_seldom()
     session.testscollected = len(session.items)
     config.hook.pytest_collection_finish(session=session)
     return True

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
+from onnx_conformance.ir.schemas import OpVersion
 from onnx_conformance.ir.types import BY_CODE
 from onnx_conformance.ir.values import Array, Shape
-from onnx_conformance.reference import Context, Subgraph, implements, require
+from onnx_conformance.reference import Subgraph, implements, require
 from onnx_conformance.reference.answers import Answer
 from onnx_conformance.reference.axes import broadcast_shape
 from onnx_conformance.reference.heads import merge_heads, repeat_heads, split_heads
@@ -85,7 +86,7 @@ def attention(
     softmax_precision: int | None = None,
     left_window_size: int = -1,
     right_window_size: int = -1,
-    context: Context,
+    op: OpVersion,
 ) -> list[Answer]:
     require(0 <= qk_matmul_output_mode <= 3, "qk_matmul_output_mode must be 0, 1, 2 or 3")
     require((past_key is None) == (past_value is None), "past_key and past_value go together")
@@ -121,7 +122,7 @@ def attention(
         allowed &= ahead <= right_window_size
     bias = np.where(allowed, 0.0, -np.inf)
     if attn_mask is not None:
-        bias = bias + _mask_bias(attn_mask, scores.shape, context.op.version)
+        bias = bias + _mask_bias(attn_mask, scores.shape, op.version)
 
     biased = capped + capped.constant(bias)
     weights = _softmax(biased.cast(_precision(softmax_precision, q.dtype))).cast(q.dtype)

@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 from onnx import TensorProto
 
+from onnx_conformance.ir.schemas import OpVersion
 from onnx_conformance.ir.types import BY_CODE, BY_DTYPE, Element
 from onnx_conformance.ir.values import Array
-from onnx_conformance.reference import Context, Invalid, implements, require
+from onnx_conformance.reference import Invalid, implements, require
 from onnx_conformance.reference.answers import Bounded, Either, Judged
 from onnx_conformance.reference.conversion import convert
 from onnx_conformance.reference.numerics import is_float, ulp, widen
@@ -23,29 +24,27 @@ FNUZ_SATURATES_INFINITY_SINCE = 24
 Result = Array | Bounded | Either | Judged
 
 
-def _target(to: int, context: Context) -> Element:
-    allowed = to in BY_CODE and BY_CODE[to].name in context.op.type_params["T2"]
-    require(allowed, f"{context.op} has no target type {to}")
+def _target(to: int, op: OpVersion) -> Element:
+    allowed = to in BY_CODE and BY_CODE[to].name in op.type_params["T2"]
+    require(allowed, f"{op} has no target type {to}")
     return BY_CODE[to]
 
 
 @implements("Cast", versions=[1])
-def cast_by_name(x: Array, *, to: str, context: Context) -> Result:
+def cast_by_name(x: Array, *, to: str, op: OpVersion) -> Result:
     codes = dict(TensorProto.DataType.items())
     require(to in codes, f"there is no type {to}")
-    return cast(x, to=codes[to], context=context)
+    return cast(x, to=codes[to], op=op)
 
 
 @implements("CastLike", versions=[15, 19, 21, 23, 24, 25])
-def cast_like(x: Array, target_type: Array, *, context: Context, **modes: Any) -> Result:
-    return cast(x, to=BY_DTYPE[target_type.dtype].code, context=context, **modes)
+def cast_like(x: Array, target_type: Array, *, op: OpVersion, **modes: Any) -> Result:
+    return cast(x, to=BY_DTYPE[target_type.dtype].code, op=op, **modes)
 
 
 @implements("Cast", versions=[6, 9, 13, 19, 21, 23, 24, 25, 28])
-def cast(
-    x: Array, *, to: int, saturate: int = 1, round_mode: str = "up", context: Context
-) -> Result:
-    target = _target(to, context)
+def cast(x: Array, *, to: int, saturate: int = 1, round_mode: str = "up", op: OpVersion) -> Result:
+    target = _target(to, op)
     if target.family == "string":
         return x if x.dtype == object else _spelled(x)
     if x.dtype == object:
@@ -58,7 +57,7 @@ def cast(
         undefined = whole.astype(np.float32).astype(target.dtype)
         return np.where(fits, convert(whole, target), undefined)
     value = convert(x, target, saturate=bool(saturate), round_mode=round_mode)
-    if target.name.endswith("fnuz") and context.op.version < FNUZ_SATURATES_INFINITY_SINCE:
+    if target.name.endswith("fnuz") and op.version < FNUZ_SATURATES_INFINITY_SINCE:
         by_table = np.where(np.isinf(widen(x)), np.nan, widen(value)).astype(target.dtype)
         return Either([by_table, value])
     if target.family != "float" or target.bits == 8:
@@ -118,7 +117,7 @@ def _spelled(x: Array) -> Judged:
 
 
 @implements("BitCast", versions=[26])
-def bit_cast(x: Array, *, to: int, context: Context) -> Array:
-    target = _target(to, context)
+def bit_cast(x: Array, *, to: int, op: OpVersion) -> Array:
+    target = _target(to, op)
     require(target.bits == BY_DTYPE[x.dtype].bits, "the types must have the same bit width")
     return x.copy().view(target.dtype)

@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from onnx_conformance.ir.schemas import OpVersion
 from onnx_conformance.ir.types import BY_DTYPE
 from onnx_conformance.ir.values import Array
-from onnx_conformance.reference import Context, implements, require
+from onnx_conformance.reference import implements, require
 from onnx_conformance.reference.answers import Answer, Bounded
 from onnx_conformance.reference.grids import is_power_of_two, quantized
 from onnx_conformance.reference.interpolation import LINEAR, sample_points, taps_at
@@ -139,14 +140,14 @@ def conv_transpose(
     *,
     group: int,
     kernel_shape: Ints = None,
-    context: Context,
+    op: OpVersion,
     **layout: Any,
 ) -> Bounded:
     _check_kernel(x, w, kernel_shape)
     batch, channels = x.shape[:2]
     require(channels == len(w), "the weights need one entry for each input channel")
     require(group > 0 and channels % group == 0, "group must divide the channels")
-    windows = _transposed_windows(x, w, context.op.version, **layout)
+    windows = _transposed_windows(x, w, op.version, **layout)
     depth, maps, count = channels // group, w.shape[1], math.prod(x.shape[2:])
 
     def spread(pixels: Array, filters: Array) -> Array:

@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from onnx_conformance.ir.schemas import OpVersion
 from onnx_conformance.ir.values import Array
-from onnx_conformance.reference import Context, implements, require
+from onnx_conformance.reference import implements, require
 from onnx_conformance.reference.answers import Answer, Bounded, Judged
 from onnx_conformance.reference.numerics import FLOAT32, coarsest, widen
 from onnx_conformance.reference.tracked import Tracked
@@ -27,9 +28,9 @@ def dropout_unless_testing(data: Array, *, is_test: int, ratio: float) -> list[A
 
 
 @implements("Dropout", versions=[7, 10])
-def dropout_without_a_mode(data: Array, *, ratio: float, context: Context) -> list[Answer]:
+def dropout_without_a_mode(data: Array, *, ratio: float, op: OpVersion) -> list[Answer]:
     """Nothing selects training in these versions, and the text gives the mask no values."""
-    return [data, _any_mask(data, data.dtype if context.op.version == 7 else np.dtype(bool))]
+    return [data, _any_mask(data, data.dtype if op.version == 7 else np.dtype(bool))]
 
 
 def _any_mask(data: Array, dtype: np.dtype[Any]) -> Bounded:

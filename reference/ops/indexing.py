@@ -6,8 +6,9 @@ import math
 
 import numpy as np
 
+from onnx_conformance.ir.schemas import OpVersion
 from onnx_conformance.ir.values import Array, Shape
-from onnx_conformance.reference import Context, implements, require
+from onnx_conformance.reference import implements, require
 from onnx_conformance.reference.accumulation import computable, within_product
 from onnx_conformance.reference.answers import Bounded
 from onnx_conformance.reference.axes import normal_axis
@@ -95,18 +96,18 @@ def scatter_elements(
     *,
     axis: int,
     reduction: str = "none",
-    context: Context,
+    op: OpVersion,
 ) -> Array | Bounded:
     positions = _element_positions(data.shape, indices, axis)
-    return _scattered(data, positions, updates, reduction, context.op.version)
+    return _scattered(data, positions, updates, reduction, op.version)
 
 
 @implements("ScatterND", versions=[11, 13, 16, 18, 29])
 def scatter_nd(
-    data: Array, indices: Array, updates: Array, *, reduction: str = "none", context: Context
+    data: Array, indices: Array, updates: Array, *, reduction: str = "none", op: OpVersion
 ) -> Array | Bounded:
     positions = _slice_positions(data.shape, indices)
-    return _scattered(data, positions, updates, reduction, context.op.version)
+    return _scattered(data, positions, updates, reduction, op.version)
 
 
 def _scattered(

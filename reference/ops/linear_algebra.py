@@ -8,8 +8,9 @@ from collections.abc import Callable
 
 import numpy as np
 
+from onnx_conformance.ir.schemas import OpVersion
 from onnx_conformance.ir.values import Array
-from onnx_conformance.reference import Context, implements, require
+from onnx_conformance.reference import implements, require
 from onnx_conformance.reference.accumulation import accumulator, computable
 from onnx_conformance.reference.answers import Bounded
 from onnx_conformance.reference.axes import broadcast_shape
@@ -46,9 +47,9 @@ def gemm(
     transA: int,
     transB: int,
     broadcast: int = 1,
-    context: Context,
+    op: OpVersion,
 ) -> Array | Bounded:
-    is_generalized = context.op.version >= 29
+    is_generalized = op.version >= 29
     require(a.ndim == 2 or (is_generalized and a.ndim >= 1), f"A cannot have rank {a.ndim}")
     require(b.ndim == 2, "B must be a matrix")
     a = a.swapaxes(-1, -2) if transA and a.ndim > 1 else a

@@ -11,9 +11,10 @@ from itertools import product
 
 import numpy as np
 
+from onnx_conformance.ir.schemas import OpVersion
 from onnx_conformance.ir.types import BY_DTYPE
 from onnx_conformance.ir.values import Array, Shape
-from onnx_conformance.reference import Context, Invalid, implements, require
+from onnx_conformance.reference import Invalid, implements, require
 from onnx_conformance.reference.answers import Bounded, Either
 from onnx_conformance.reference.axes import normal_axes
 from onnx_conformance.reference.interpolation import (
@@ -267,9 +268,9 @@ def resize(
     antialias: int = 0,
     axes: Sequence[int] | None = None,
     keep_aspect_ratio_policy: str = "stretch",
-    context: Context,
+    op: OpVersion,
 ) -> Either:
-    transform, version = coordinate_transformation_mode, context.op.version
+    transform, version = coordinate_transformation_mode, op.version
     require(mode in ("nearest", "linear", "cubic"), f"there is no mode {mode}")
     require(transform != "tf_half_pixel_for_nn" or version == 11, f"{transform} was removed")
     require(transform != "half_pixel_symmetric" or version >= 19, f"{transform} came later")

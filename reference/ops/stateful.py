@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
+from onnx_conformance.ir.schemas import OpVersion
 from onnx_conformance.ir.values import Array
-from onnx_conformance.reference import Context, implements, require
+from onnx_conformance.reference import implements, require
 from onnx_conformance.reference.answers import Answer
 from onnx_conformance.reference.heads import merge_heads, repeat_heads, split_heads
 from onnx_conformance.reference.numerics import FLOAT32, coarsest, sum_error, widen
@@ -30,14 +31,14 @@ def linear_attention(
     update_rule: str,
     chunk_size: int,  # a hint that does not change the result
     v_num_heads: int = 0,
-    context: Context,
+    op: OpVersion,
 ) -> list[Answer]:
     require(update_rule in ("linear", "gated", "delta", "gated_delta"), "unknown update_rule")
     require((decay is not None) == ("gated" in update_rule), "decay goes with the gated rules")
     require((beta is not None) == ("delta" in update_rule), "beta goes with the delta rules")
     require(not v_num_heads or q_num_heads == kv_num_heads, "v_num_heads excludes query groups")
     state_type = query.dtype if past_state is None else past_state.dtype
-    in_float32 = context.op.version >= COMPUTES_IN_FLOAT32_SINCE
+    in_float32 = op.version >= COMPUTES_IN_FLOAT32_SINCE
     precision = FLOAT32 if in_float32 else coarsest(query.dtype, state_type)
 
     heads, output_heads = v_num_heads or kv_num_heads, v_num_heads or q_num_heads

@@ -24,9 +24,9 @@ def importable(monkeypatch):
 def queue_lengths(monkeypatch):
     lengths, send = [], Channel.send
 
-    def counting(self, messages):
+    def counting(self, messages, **options):
         lengths.append(len(messages))
-        send(self, messages)
+        send(self, messages, **options)
 
     monkeypatch.setattr(Channel, "send", counting)
     return lengths
