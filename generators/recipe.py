@@ -92,7 +92,7 @@ class Wiring(Protocol):
     def output_types(self, types: Mapping[str, str]) -> dict[str, str]: ...
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Recipe:
     # Each a Lazy, a list or number (which takes the operand's type), a finished value, or None.
     inputs: Sequence[Any] = ()

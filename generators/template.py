@@ -21,7 +21,7 @@ LEGACY_ATTRIBUTE = "consumed_inputs"
 FINISHED = (np.ndarray, Seq, Opt, Map)
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Slot:
     """A present operand: where its value comes from, and what gives it its type."""
 

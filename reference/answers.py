@@ -14,7 +14,7 @@ import numpy as np
 from onnx_conformance.ir.values import Array, Value
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(slots=True, eq=False)
 class Bounded:
     """Each element may be up to `bound` from `exact`. An infinite bound allows anything."""
 

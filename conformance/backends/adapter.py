@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from contextlib import contextmanager
+from contextlib import ContextDecorator
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Iterator
+from typing import Any, ClassVar
 
 from onnx_conformance.backends.wire import Inferred, RawTensor
 
@@ -72,11 +72,15 @@ class Adapter:
         return isinstance(error, NotImplementedError)
 
 
-@contextmanager
-def stage(name: str) -> Iterator[None]:
+class stage(ContextDecorator):
     """Name the stage that an exception comes from: "import", "compile" or "run"."""
-    try:
-        yield
-    except Exception as error:
-        vars(error).setdefault("conformance_stage", name)
-        raise
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
+        if isinstance(error, Exception):
+            vars(error).setdefault("conformance_stage", self._name)

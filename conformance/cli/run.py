@@ -91,7 +91,7 @@ def run(
     if outcome.error is not None:
         raise outcome.error
     summary = _publish(finished)
-    _require_sound(finished, outcome)
+    _require_sound(summary, outcome)
 
     holds = True
     if expectations is not None:
@@ -141,15 +141,19 @@ def _publish(finished: Run) -> Summary:
     return summary
 
 
-def _require_sound(finished: Run, outcome: Outcome) -> None:
+def _require_sound(summary: Summary, outcome: Outcome) -> None:
     """No gate is judged on a run that was stopped, or in which the suite or its input failed."""
     from onnx_conformance.reports.results import BROKEN_CASE_STAGE, SUITE_FAULT
 
     if outcome.interrupted:
         click.echo("To go on, run the same command with --resume.", err=True)
         raise click.Abort
-    if faults := list(finished.results(containing=f'"verdict":"{SUITE_FAULT}"')):
+    finished = summary.index.run
+    if any(table.having([SUITE_FAULT], kind=None) for table in summary.index):
+        faults = list(finished.results(containing=f'"verdict":"{SUITE_FAULT}"'))
         cause = faults[0].detail.strip().splitlines()[-1]
         raise RunError(f"The suite itself failed on {len(faults)} cases. {faults[0].id}: {cause}")
+    if not finished.info.selection.get("cases"):
+        return
     if broken := list(finished.results(containing=f'"stage":"{BROKEN_CASE_STAGE}"')):
         raise UsageError(f"Stored cases that could not be read: {len(broken)}. {broken[0].detail}")

@@ -115,20 +115,18 @@ class _Direction:
     activations: Sequence[Activation]
     batch: int
 
-    def gates(self, first: int, count: int) -> Callable[[Tracked, Tracked], list[Tracked]]:
-        """Xt*(W^T) + Ht-1*(R^T) + Wb + Rb, for each of `count` gates."""
-        hidden = self.r.shape[1]
+    def gates(self, first: int, count: int) -> _Linear:
+        """Xt*(W^T) + Ht-1*(R^T) + Wb + Rb, for `count` gates side by side."""
         w, r, w_bias, r_bias = (
             np.concatenate(it[first : first + count])
             for it in (self.w, self.r, self.w_bias, self.r_bias)
         )
-        linear = _Linear([w, r], [w_bias, r_bias], self.batch)
+        return _Linear([w, r], [w_bias, r_bias], self.batch)
 
-        def totals(x: Tracked, h: Tracked) -> list[Tracked]:
-            joined = linear(x, h)
-            return [joined[:, at * hidden : (at + 1) * hidden] for at in range(count)]
-
-        return totals
+    def part(self, joined: Tracked, first: int, count: int = 1) -> Tracked:
+        """Some of the gates that stand side by side."""
+        hidden = self.r.shape[1]
+        return joined[:, first * hidden : (first + count) * hidden]
 
 
 @dataclass(frozen=True)
@@ -231,7 +229,7 @@ def rnn(
 ) -> list[Bounded]:
     def step_for(direction: _Direction) -> Step:
         gates, (f,) = direction.gates(0, 1), direction.activations
-        return lambda x, state: [f(*gates(x, *state))]
+        return lambda x, state: [f(gates(x, *state))]
 
     cell = _Cell(1, ["Tanh"], step_for)
     return _layer(cell, (x, w, r, b, sequence_lens), [initial_h], **attributes)
@@ -257,11 +255,12 @@ def gru(
 
         def step(x: Tracked, state: State) -> State:
             (h,) = state
-            update, reset = map(f, update_and_reset(x, h))
+            both = f(update_and_reset(x, h))
+            update, reset = direction.part(both, 0), direction.part(both, 1)
             if linear_before_reset:
                 candidate = g(from_input(x) + reset * from_state(h))
             else:
-                candidate = g(*hidden_gate(x, reset * h))
+                candidate = g(hidden_gate(x, reset * h))
             return [(1 - update) * candidate + update * h]
 
         return step
@@ -291,18 +290,20 @@ def lstm(
 
         def step(x: Tracked, state: State) -> State:
             hidden, cell = state
-            *totals, candidate = gates(x, hidden)
+            totals = gates(x, hidden)
+            # Without peepholes, no gate waits for the cell, and f can take all three at once.
+            opened = f(direction.part(totals, 0, 3)) if p is None else totals
 
             def gate(name: str, cell: Tracked) -> Tracked:
                 position = "iof".index(name)
-                total = totals[position]
-                if p is not None:
-                    total += cell * p[direction.index].reshape(3, -1)[position]
-                return f(total)
+                if p is None:
+                    return direction.part(opened, position)
+                peephole = p[direction.index].reshape(3, -1)[position]
+                return f(direction.part(totals, position) + cell * peephole)
 
             admit = 1 - gate("f", cell) if derived == "i" else gate("i", cell)
             keep = 1 - admit if derived == "f" else gate("f", cell)
-            cell = keep * cell + admit * g(candidate)
+            cell = keep * cell + admit * g(direction.part(totals, 3))
             return [gate("o", cell) * h(cell), cell]
 
         return step
