@@ -82,7 +82,7 @@ class Channel:
     def send(self, messages: Sequence[bytes], nap: float = 0.0) -> None:
         """Queue messages. Each one's reply must be received before more are sent.
 
-        Waking for each reply costs a fifth of a fast case, so `receive` sleeps `nap` seconds for
+        Waking for each reply is dear beside a fast case, so `receive` sleeps `nap` seconds for
         each that is still to come.
         """
         self._nap = nap
