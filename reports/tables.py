@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 import re
+import zlib
 from array import array
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator
@@ -30,6 +31,7 @@ ABSENT = ""
 PATTERN_DOMAIN = "pattern"
 # Of one operator. A backend that never repeats itself must not make the work quadratic.
 _MOST_OUTCOMES = 300
+_IDS_PACKED_AT = 2**15  # bytes
 
 _TYPE = re.compile(r"((seq|optional|map)\..+)|bool|string|(u?int|b?float|complex)[0-9]\w*")
 _PARTICULARS = re.compile(
@@ -81,7 +83,9 @@ class Table:
         self.lines = array("I")  # of each case in the results file, from 0
         self.offsets = array("Q")
         self.sizes = array("f")
-        self._ids = bytearray()
+        # Ids are long and much alike. Unpacked, they would be most of a report's memory.
+        self._packed_ids: list[bytes] = []
+        self._ids = bytearray()  # the latest
         self._by_pair: defaultdict[str, array[int]] = defaultdict(partial(array, "I"))
         self._by_outcome: defaultdict[Outcome, array[int]] = defaultdict(partial(array, "I"))
 
@@ -91,6 +95,9 @@ class Table:
         self.offsets.append(offset)
         self.sizes.append(_size(result))
         self._ids += result.id.replace("\0", " ").encode(errors="surrogatepass") + b"\0"
+        if len(self._ids) > _IDS_PACKED_AT:
+            self._packed_ids.append(zlib.compress(self._ids, 1))
+            self._ids.clear()
 
         pairs = [
             f"{VERSION}={result.version}",
@@ -116,7 +123,8 @@ class Table:
         return (1 << len(self.lines)) - 1
 
     def ids(self) -> list[str]:
-        return self._ids.decode(errors="surrogatepass").split("\0")[:-1]
+        joined = b"".join([*map(zlib.decompress, self._packed_ids), self._ids])
+        return joined.decode(errors="surrogatepass").split("\0")[:-1]
 
     @cached_property
     def columns(self) -> dict[str, dict[str, Rows]]:

@@ -11,6 +11,8 @@ from onnx_conformance.ir import json_lines
 from onnx_conformance.ir.types import ELEMENTS, FLOATS
 from onnx_conformance.reference.answers import Bounded, Either
 from onnx_conformance.reference.numerics import ulp
+from onnx_conformance.reports.results import Result
+from onnx_conformance.reports.tables import Table
 from onnx_conformance.runner.batches import batches_of
 from onnx_conformance.runner.job import Job
 from onnx_conformance.selection import Selection
@@ -61,3 +63,11 @@ def test_a_line_of_json_is_what_the_standard_library_makes(monkeypatch, has_orjs
     line = json_lines.dumps(value)
     assert line == json.dumps(value, separators=(",", ":")).encode()
     assert json_lines.loads(line) == json.loads(line)
+
+
+def test_packed_ids_come_back_in_order():
+    ids = [f"Add/14/{'long' * 20}\udc80:case={number}" for number in range(1000)]
+    table = Table("Add", "", has_queries=True)
+    for line, case_id in enumerate(ids):
+        table.add(Result(case_id, "Add", 14, 14, "valid", "pass"), line, 0)
+    assert table.ids() == ids
