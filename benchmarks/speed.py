@@ -72,7 +72,6 @@ def bare_loop(profile: str, ids: set[str]) -> float:
     from onnx_conformance.backends import wire
     from onnx_conformance.backends.adapter import Request
     from onnx_conformance.backends.adapters.onnxruntime import OnnxRuntime
-    from onnx_conformance.ir.protos import read_type
     from onnx_conformance.ir.values import to_plain, type_of
     from onnx_conformance.selection import Selection
     from onnx_conformance.trials import Trial, prepare
@@ -86,7 +85,7 @@ def bare_loop(profile: str, ids: set[str]) -> float:
             trial.model.SerializeToString(),
             {name: wire.decode(it, payload) for name, it in described.items()},
             {name: type_of(it) for name, it in trial.inputs.items()},
-            {output.name: read_type(output.type) for output in trial.model.graph.output},
+            dict(trial.outputs),
         )
 
     adapter, selection, seconds = OnnxRuntime({}), Selection(profile=profile), 0.0

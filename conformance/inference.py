@@ -28,8 +28,7 @@ def question_of_types(trial: Trial) -> Question:
     model = _without_output_shapes(trial.model)
     fed = [it for it in model.graph.input if it.name in trial.inputs]
     inputs = [(it.name, read_type(it.type), _declared_dims(it.type)) for it in fed]
-    outputs = [(it.name, read_type(it.type)) for it in model.graph.output]
-    return to_infer(trial.label.id, model.SerializeToString(), inputs, outputs)
+    return to_infer(trial.label.id, model.SerializeToString(), inputs, trial.outputs)
 
 
 def judge_types(trial: Trial, inferred: Sequence[Inferred]) -> dict[str, Any]:
@@ -83,7 +82,7 @@ def _agrees(dims: Dims, shape: Shape, sizes: dict[Any, int]) -> bool:
 
 
 def _loss(trial: Trial, results: Sequence[Value], inferred: Sequence[Inferred]) -> Mismatch | None:
-    names = [output.name for output in trial.model.graph.output]
+    names = [name for name, _ in trial.outputs]
     symbols = _symbol_sizes(trial)
     # The experiments are costly, and needless where nothing is left open.
     if not all(_is_complete(it.shape, symbols) for it in inferred):
@@ -182,7 +181,7 @@ def _evidence(trial: Trial, inferred: Sequence[Inferred]) -> dict[str, Any]:
         shape = "of unknown rank" if dims is None else _text(dims)
         return {"name": name, "type": f"{type_name or 'unknown type'} {shape}"}
 
-    names = [output.name for output in trial.model.graph.output]
+    names = [name for name, _ in trial.outputs]
     evidence = {
         "model": model_text(_without_output_shapes(trial.model)),
         "inputs": [],

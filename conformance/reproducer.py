@@ -21,7 +21,6 @@ from onnx_conformance.backends.catalog import BUILT_IN, Backend, adapter_class
 from onnx_conformance.errors import UsageError
 from onnx_conformance.evidence import evidence_of, value_lines
 from onnx_conformance.export import tolerance_of, write_case
-from onnx_conformance.ir.protos import read_type
 from onnx_conformance.ir.values import to_plain, type_of
 from onnx_conformance.reference.answers import value_of
 from onnx_conformance.reports.rendering import render
@@ -76,7 +75,7 @@ class Reproducer:
 
     def _write_script(self, folder: Path, known_wrong: bool) -> None:
         trial, literals = self.trial, _Literals(folder)
-        output_types = {it.name: read_type(it.type) for it in trial.model.graph.output}
+        output_types = dict(trial.outputs)
         expected = [to_plain(value_of(answer)) for answer in trial.expected or ()]
         module, _, adapter = self.backend.adapter.partition(":")
         script = render(
