@@ -125,8 +125,9 @@ class Selection:
                     found[case.id] = case
                 else:
                     partial.append(query)
+        takes_all = any(not query.params for query in partial)
         for case in plan(op, generator, self.profile) if partial else ():
-            if any(query.admits(case.params) for query in partial):
+            if takes_all or any(query.admits(case.params) for query in partial):
                 found[case.id] = case
         return list(found.values())
 

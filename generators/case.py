@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,8 @@ from onnx_conformance.ir.protos import make_attribute
 from onnx_conformance.ir.schemas import Formal
 from onnx_conformance.ir.types import element_of
 from onnx_conformance.ir.values import Value, type_of
+
+_FORM_PARAMS = ("opset", *FORM_AXES)
 
 
 @dataclass(slots=True)
@@ -43,7 +45,7 @@ class Case:
         self.reason = template.reason  # why the case is invalid or unspecified
         self.id = format_id(op.name, op.version, generator, params)
         self.types = {param: params[param] for param in template.types}
-        self.form = _form(*map(params.get, ("opset", *FORM_AXES)))
+        self.form = _form(*map(params.get, _FORM_PARAMS))
         # The same for cases that differ only in their form.
         self.data_key: Hashable = (template, *self.types.values())
 
@@ -52,21 +54,18 @@ class Case:
 
     def draw(self) -> Data:
         template, types, random = self.template, self.types, Stream(self._seed())
-        operands: list[Operand] = []
-        drawn: dict[str, Value] = {}
-
-        def draw_for(type_or_param: str) -> Draw:
-            earlier = [drawn.get(name) for name in template.input_names]
-            return Draw(types.get(type_or_param, type_or_param), types, random, earlier)
-
+        operands = []
+        earlier: list[Value | None] = [None] * len(template.inputs)
         for slot in template.slots:
-            operands.append(_operand(slot, draw_for(slot.type)))
-            drawn[slot.name] = operands[-1].value
-        attributes = {
-            name: source(draw_for(self.op.outputs[0].type))
-            for name, source in sorted(template.attributes.items())
-            if isinstance(source, Lazy)
-        }
+            draw = Draw(types.get(slot.type, slot.type), types, random, earlier.copy())
+            operands.append(_operand(slot, draw))
+            if slot.position is not None:
+                earlier[slot.position] = operands[-1].value
+        attributes = {}
+        for name in template.lazy_attributes:
+            typed_by = self.op.outputs[0].type
+            draw = Draw(types.get(typed_by, typed_by), types, random, earlier)
+            attributes[name] = template.attributes[name](draw)
         wiring = template.recipe.wiring
         return Data(operands, attributes, wiring.nodes(types) if wiring else ())
 
@@ -77,56 +76,56 @@ class Case:
             declared = wiring.output_types(self.types)
             return Computation(data.wired, data.operands, declared, {"": self.form.opset})
 
+        template, form = self.template, self.form
         outputs = {
-            name: self._output_type(self.op.output_at(position))
-            for position, name in enumerate(self.template.output_names)
-            if name
+            name: typed_by and self.types.get(typed_by, typed_by)
+            for name, typed_by in template.output_types.items()
         }
-        opsets = {"": COMPANION_OPSET, self.op.domain: self.form.opset}
-        nodes = [*self.template.recipe.earlier_nodes, self._node(data)]
-        return Computation(nodes, data.operands, outputs, opsets)
+        raw = form.encoding == "raw" or not template.has_tensor_attribute
+        if data.attributes:
+            node = _node(template, form.defaults, form.absent, raw, data.attributes)
+        else:
+            node = _shared_node(template, form.defaults, form.absent, raw)
+        opsets = {"": COMPANION_OPSET, self.op.domain: form.opset}
+        return Computation([*template.recipe.earlier_nodes, node], data.operands, outputs, opsets)
+
+    def written_attributes(self) -> dict[str, Any]:
+        return self.template.written_attributes(self.form.defaults)
 
     def _seed(self) -> str:
         """The id without its form, so that every form of a computation has the same data."""
-        params = {
-            name: value
-            for name, value in self.params.items()
-            if name not in FORM_AXES and name != "opset"
-        }
+        params = dict(self.params)
+        for name in _FORM_PARAMS:
+            params.pop(name, None)
         return format_id(self.op.name, self.op.version, self.generator, params)
 
-    def _output_type(self, formal: Formal) -> str | None:
-        if formal.homogeneous or self.kind != "valid":
-            return self.types.get(formal.type, formal.type)
-        return None
 
-    def _node(self, data: Data) -> NodeProto:
-        node = NodeProto(
-            op_type=self.op.name,
-            input=self._listed(self.template.input_names, self.op.inputs),
-            output=self._listed(self.template.output_names, self.op.outputs),
-        )
-        if self.op.domain:
-            node.domain = self.op.domain
-        raw = self.form.encoding == "raw"
-        for name, value in sorted((self.written_attributes() | data.attributes).items()):
-            node.attribute.append(make_attribute(name, self.op.attributes[name], value, raw=raw))
-        return node
+def _node(
+    template: Template, defaults: str, absent: str, raw: bool, drawn: dict[str, Any]
+) -> NodeProto:
+    op = template.op
+    node = NodeProto(
+        op_type=op.name,
+        input=_listed(template.input_names, op.inputs, absent),
+        output=_listed(template.output_names, op.outputs, absent),
+    )
+    if op.domain:
+        node.domain = op.domain
+    for name, value in sorted((template.written_attributes(defaults) | drawn).items()):
+        node.attribute.append(make_attribute(name, op.attributes[name], value, raw=raw))
+    return node
 
-    def _listed(self, names: list[str], formals: tuple[Formal, ...]) -> list[str]:
-        if self.form.absent == "short":
-            return names
-        return names + ["" for formal in formals[len(names) :] if formal.optional]
 
-    def written_attributes(self) -> dict[str, Any]:
-        """The attributes that this form writes. Some may still be lazy."""
-        attributes = dict(self.template.attributes)
-        for name, default in self.template.defaults.items():
-            if self.form.defaults == "written" or name in self.op.required_attributes:
-                attributes[name] = default
-            else:
-                attributes.pop(name, None)
-        return attributes
+@lru_cache(maxsize=1024)
+def _shared_node(template: Template, defaults: str, absent: str, raw: bool) -> NodeProto:
+    """With no attribute to draw, a node is the same in every type."""
+    return _node(template, defaults, absent, raw, {})
+
+
+def _listed(names: list[str], formals: tuple[Formal, ...], absent: str) -> list[str]:
+    if absent == "short":
+        return names
+    return names + ["" for formal in formals[len(names) :] if formal.optional]
 
 
 @cache

@@ -16,12 +16,12 @@ class Operand:
     value: Value
     is_parameter: bool
     # A name for each dimension that the dynamic forms leave open; None keeps one static.
-    symbols: Sequence[str | None] | None
+    symbols: tuple[str | None, ...] | None
 
 
 @dataclass(slots=True)
 class Computation:
-    nodes: Sequence[NodeProto]
+    nodes: Sequence[NodeProto]  # other cases may share them, so copy one to change it
     operands: Sequence[Operand]
     outputs: Mapping[str, str | None]  # name to type, where the schema fixes it
     # Always with the default domain, which some importers read whether or not a node uses it.

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections import defaultdict, deque
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations, islice, product
-from typing import Any
+from typing import Any, NamedTuple
 
 Choice = tuple[str, Hashable]
 Row = dict[str, Any]
@@ -20,10 +20,10 @@ class Space:
     conflicts: Sequence[tuple[Choice, Choice]] = ()
 
     def allows(self, row: Row) -> bool:
-        return not any(
-            row.get(first) == first_value and row.get(second) == second_value
-            for (first, first_value), (second, second_value) in self.conflicts
-        )
+        for (first, first_value), (second, second_value) in self.conflicts:
+            if row.get(first) == first_value and row.get(second) == second_value:
+                return False
+        return True
 
     def product(self, base: Row, varied: Sequence[str]) -> Iterator[Row]:
         """Every allowed row that differs from `base` only on the `varied` axes."""
@@ -50,13 +50,30 @@ class Space:
                     yield row
 
 
-@dataclass(frozen=True)
-class _BitSpace:
+class _BitAxis(NamedTuple):
+    choices: list[int]
+    whole: int
+    rivals: dict[int, int]  # for each choice, all the axis's choices
+
+
+class _BitSpace(NamedTuple):
     """A space in which each choice is one bit, and a set of choices is an int."""
 
     fixed: list[int]  # the choices of the axes that have only one
-    axes: list[list[int]]  # the others, longest first
+    axes: list[_BitAxis]  # the others, longest first
     excluded: dict[int, int]  # for each choice, those that cannot share its row
+
+
+class _Bits(dict[Choice, int]):
+    """Gives each choice a bit when it is first asked for."""
+
+    def __init__(self) -> None:
+        self.choices: dict[int, Choice] = {}
+
+    def __missing__(self, choice: Choice) -> int:
+        self[choice] = bit = 1 << len(self)
+        self.choices[bit] = choice
+        return bit
 
 
 class Cover:
@@ -64,14 +81,14 @@ class Cover:
 
     def __init__(self, strength: int) -> None:
         self._strength = strength
-        self._bits: dict[Choice, int] = {}
-        self._choices: dict[int, Choice] = {}
+        self._bits = _Bits()
+        self._axes: dict[Hashable, _BitAxis] = {}  # most are the same in every space
         # For each set of strength - 1 choices, all the choices that it has shared a row with.
         self._met: dict[int, int] = defaultdict(int)
         self._rows = 0
 
     def add(self, row: Row) -> None:
-        self._record([self._bit(choice) for choice in row.items()])
+        self._record([self._bits[choice] for choice in row.items()])
 
     def best_row(self, space: Space) -> Row | None:
         """One row of `space`, with as many new combinations as a greedy choice finds."""
@@ -86,43 +103,57 @@ class Cover:
                 yield index, row
                 turns.append((index, rows))
 
-    def _bit(self, choice: Choice) -> int:
-        if choice not in self._bits:
-            self._bits[choice] = 1 << len(self._bits)
-            self._choices[self._bits[choice]] = choice
-        return self._bits[choice]
-
     def _as_bits(self, space: Space) -> _BitSpace:
-        axes = [[self._bit((axis, it)) for it in values] for axis, values in space.axes.items()]
-        axes.sort(key=lambda axis: (len(axis) > 1, -len(axis)))
-        excluded = {}
+        fixed, axes, excluded = [], [], {}
+        for name, values in space.axes.items():
+            if len(values) == 1:
+                fixed.append(bit := self._bits[name, values[0]])
+                excluded[bit] = bit
+            else:
+                axes.append(self._axis(name, tuple(values)))
+        axes.sort(key=lambda axis: (bool(axis.choices), -len(axis.choices)))
         for axis in axes:
-            excluded.update(dict.fromkeys(axis, sum(axis)))
-        for pair in space.conflicts:
-            first, second = map(self._bit, pair)
+            excluded.update(axis.rivals)
+        for one, other in space.conflicts:
+            first, second = self._bits[one], self._bits[other]
             if first in excluded and second in excluded:
                 excluded[first] |= second
                 excluded[second] |= first
-        fixed = [axis[0] for axis in axes if len(axis) == 1]
-        return _BitSpace(fixed, [axis for axis in axes if len(axis) != 1], excluded)
+        return _BitSpace(fixed, axes, excluded)
+
+    def _axis(self, name: str, values: tuple[Hashable, ...]) -> _BitAxis:
+        if (axis := self._axes.get((name, values))) is None:
+            bits = [self._bits[name, value] for value in values]
+            axis = _BitAxis(bits, sum(bits), dict.fromkeys(bits, sum(bits)))
+            self._axes[name, values] = axis
+        return axis
+
+    def _groups(self, choices: Iterable[int]) -> Iterable[int]:
+        """Every set of strength - 1 choices."""
+        if self._strength == 2:
+            return choices
+        return map(sum, combinations(choices, self._strength - 1))
 
     def _record(self, row: list[int]) -> None:
         self._rows += 1
-        whole = sum(row)
-        for group in combinations(row, self._strength - 1):
-            self._met[sum(group)] |= whole
+        whole, met = sum(row), self._met
+        for group in self._groups(row):
+            met[group] |= whole
 
     def _missing_rows(self, space: Space) -> Iterator[Row]:
         bits = self._as_bits(space)
         choices = list(bits.excluded)
-        everything = sum(choices)
-        for group in combinations(choices, self._strength - 1):
+        everything, met = sum(choices), self._met
+        groups = combinations(choices, self._strength - 1)
+        for group, together in zip(groups, self._groups(choices), strict=True):
+            if not everything & ~met[together] & ~bits.excluded[group[0]]:
+                continue  # as most are, after the first few rows
             partners = everything
             for choice in group:
                 # A group that holds two choices which exclude each other has no partners.
                 partners = partners & ~bits.excluded[choice] if choice & partners else 0
-            while missing := partners & ~self._met[sum(group)]:
-                partner = next(choice for choice in choices if choice & missing)
+            while missing := partners & ~met[together]:
+                partner = next(filter(missing.__and__, choices))
                 partners &= ~partner
                 if (row := self._grow(bits, [*group, partner])) is not None:
                     yield row
@@ -137,28 +168,28 @@ class Cover:
                     return None
                 row.append(choice)
                 excluded |= space.excluded[choice]
-        open_axes = [axis for axis in space.axes if not sum(axis) & seeded]
-        filled = self._fill(space, row, open_axes, excluded)
-        if filled is None:
+        open_axes = [axis for axis in space.axes if not axis.whole & seeded]
+        if open_axes and not self._fill(space, row, open_axes, excluded):
             return None
-        self._record(filled)
-        return dict(map(self._choices.__getitem__, filled))
+        self._record(row)
+        return dict(map(self._bits.choices.__getitem__, row))
 
     def _fill(
-        self, space: _BitSpace, row: list[int], open_axes: list[list[int]], excluded: int
-    ) -> list[int] | None:
-        if not open_axes:
-            return row
-        candidates = [choice for choice in open_axes[0] if not choice & excluded]
-        for choice in self._best_first(candidates, row):
-            further = excluded | space.excluded[choice]
-            if filled := self._fill(space, [*row, choice], open_axes[1:], further):
-                return filled
-        return None
+        self, space: _BitSpace, row: list[int], open_axes: list[_BitAxis], excluded: int
+    ) -> bool:
+        """Add a choice from each open axis to `row`, or else leave it as it was."""
+        axis, *later = open_axes
+        candidates = axis.choices
+        if axis.whole & excluded:
+            candidates = [choice for choice in candidates if not choice & excluded]
+        for choice in self._best_first(candidates, row) if len(candidates) > 1 else candidates:
+            row.append(choice)
+            if not later or self._fill(space, row, later, excluded | space.excluded[choice]):
+                return True
+            row.pop()
+        return False
 
     def _best_first(self, candidates: list[int], row: list[int]) -> list[int]:
-        if len(candidates) < 2:
-            return candidates
         whole, met = sum(row), self._met
         turn = self._rows % len(candidates)  # so that ties do not always go the same way
         in_turn = candidates[turn:] + candidates[:turn]

@@ -33,12 +33,15 @@ class Draw:
     def element(self) -> Element:
         return element_of(self.type)
 
+    def of(self, type_name: str) -> Draw:
+        return Draw(type_name, self.types, self.random, self.inputs)
+
     def array(self, numbers: Any) -> Array:
         """`numbers` in this operand's element type."""
         return np.asarray(numbers).astype(self.element.dtype)
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True, eq=False)
 class Lazy:
     """An input or attribute that is made once the case's types and seed are known."""
 
@@ -51,12 +54,12 @@ class Lazy:
 
     def __call__(self, draw: Draw) -> Any:
         if self.type is not None:
-            draw = replace(draw, type=draw.types.get(self.type, self.type))
+            draw = draw.of(draw.types.get(self.type, self.type))
         return self.make(draw)
 
     def of(self, type_or_param: str) -> Lazy:
         """The same values in a given type, where the schema does not tie the operand to one."""
-        return replace(self, type=type_or_param)
+        return Lazy(self.make, self.suits, type_or_param, self.symbols, self.telling)
 
     def wide(self) -> Lazy:
         """The same values, marked as made to show a detour through a narrower type."""
@@ -64,7 +67,7 @@ class Lazy:
 
     def named(self, *symbols: str | None) -> Lazy:
         """Name the dimensions for the dynamic forms. None keeps a dimension static."""
-        return replace(self, symbols=symbols)
+        return Lazy(self.make, self.suits, self.type, symbols, self.telling)
 
 
 def lazy(

@@ -28,7 +28,8 @@ def space_of(template: Template, params: dict[str, str]) -> Space:
     axes: dict[str, tuple[str, ...]] = {name: (value,) for name, value in params.items()}
     axes |= template.types
     for axis, values in _forms(template).items():
-        axes[axis] = tuple(it for it in values if it in template.recipe.forms.get(axis, values))
+        kept = template.recipe.forms.get(axis)
+        axes[axis] = values if kept is None else tuple(it for it in values if it in kept)
         if not axes[axis]:
             raise ValueError(f"{template.op}: the recipe leaves no value for the form {axis}")
     axes["opset"] = (PLAIN_OPSET, OTHER_OPSET)[: len(template.op.opsets)]

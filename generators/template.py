@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -29,6 +28,7 @@ class Slot:
     source: Any
     type: str  # a type parameter, or a type's name
     is_parameter: bool
+    position: int | None = None  # among the node's inputs; None for a captured value
 
     @property
     def can_be_dynamic(self) -> bool:
@@ -60,6 +60,20 @@ class Template:
                 self._place(name, value)
         while self.inputs and self.inputs[-1] is None:
             self.inputs.pop()
+        self.kind, self.reason = kind_and_reason(op, recipe)
+        self.params = self._params()
+        self.input_names = self._input_names()
+        self.output_names = self._output_names()
+        self.slots = self._slots()
+        self.types = self._types()
+        self.output_types = self._output_types()
+        self.defaults = self._defaults()
+        varying = [param for param in self.types if len(op.type_params[param]) > 1]
+        self.main_type_param = next(iter([*varying, *self.types]), "")
+        self.lazy_attributes = sorted(
+            name for name, value in self.attributes.items() if isinstance(value, Lazy)
+        )
+        self.has_tensor_attribute = AttributeProto.TENSOR in map(op.attributes.get, self.attributes)
 
     def _place(self, name: str, value: Any) -> None:
         if name in self.op.attributes:
@@ -71,20 +85,7 @@ class Template:
         self.inputs += [None] * (len(names) - len(self.inputs))
         self.inputs[names.index(name)] = value
 
-    @cached_property
-    def kind(self) -> Kind:
-        if self.op.deprecated or self.recipe.invalid:
-            return "invalid"
-        return "unspecified" if self.recipe.unspecified else "valid"
-
-    @cached_property
-    def reason(self) -> str:
-        if self.op.deprecated:
-            return f"{self.op.name} is deprecated in this opset."
-        return self.recipe.invalid or self.recipe.unspecified
-
-    @cached_property
-    def params(self) -> dict[str, str]:
+    def _params(self) -> dict[str, str]:
         params = {}
         for name, value in self.recipe.attributes.items():
             if isinstance(value, int | float | str) and WORD.fullmatch(spell(value)):
@@ -97,8 +98,7 @@ class Template:
                 raise ValueError(f"{self.op}: the tag {name}={params[name]} would need quoting")
         return params
 
-    @cached_property
-    def input_names(self) -> list[str]:
+    def _input_names(self) -> list[str]:
         names = []
         for position, source in enumerate(self.inputs):
             formal = self.op.input_at(position)
@@ -106,8 +106,7 @@ class Template:
             names.append("" if source is None else name)
         return names
 
-    @cached_property
-    def output_names(self) -> list[str]:
+    def _output_names(self) -> list[str]:
         if self.recipe.wiring:
             return []
         wanted = self.recipe.outputs
@@ -123,8 +122,7 @@ class Template:
             names.pop()
         return names
 
-    @cached_property
-    def slots(self) -> list[Slot]:
+    def _slots(self) -> list[Slot]:
         slots = []
         for position, source in enumerate(self.inputs):
             if source is not None:
@@ -133,15 +131,15 @@ class Template:
                 if isinstance(source, Lazy) and source.type:
                     typed_by = source.type
                 is_parameter = position not in self.recipe.data
-                slots.append(Slot(self.input_names[position], source, typed_by, is_parameter))
+                name = self.input_names[position]
+                slots.append(Slot(name, source, typed_by, is_parameter, position))
         for name, source in self.recipe.captured.items():
             if (own_type := _own_type(source)) is None:
                 raise ValueError(f"{self.op}: the captured value {name} has no type")
             slots.append(Slot(name, source, own_type, name not in self.recipe.data))
         return slots
 
-    @cached_property
-    def types(self) -> dict[str, tuple[str, ...]]:
+    def _types(self) -> dict[str, tuple[str, ...]]:
         """The types left for each parameter that a present input or output uses."""
         used = {slot.type for slot in self.slots}
         used.update(self.op.output_at(at).type for at, it in enumerate(self.output_names) if it)
@@ -158,8 +156,7 @@ class Template:
                 types[param] = tuple(name for name in types[param] if name in limit)
         return types
 
-    @cached_property
-    def defaults(self) -> Mapping[str, Any]:
+    def _defaults(self) -> Mapping[str, Any]:
         """The attributes that the `defaults` form omits or writes out."""
         defaults = dict(self.op.defaults)
         if LEGACY_ATTRIBUTE in self.op.attributes:
@@ -170,14 +167,36 @@ class Template:
             if name not in self.attributes or _same(self.attributes[name], default)
         }
 
-    @property
-    def has_tensor_attribute(self) -> bool:
-        return any(self.op.attributes[name] == AttributeProto.TENSOR for name in self.attributes)
+    def _output_types(self) -> dict[str, str | None]:
+        """Each output's type parameter or type, where the schema fixes it."""
+        formals = {name: self.op.output_at(at) for at, name in enumerate(self.output_names) if name}
+        return {
+            name: formal.type if formal.homogeneous or self.kind != "valid" else None
+            for name, formal in formals.items()
+        }
+
+    def written_attributes(self, defaults: str) -> dict[str, Any]:
+        """The attributes that a value of the `defaults` form writes. Some may still be lazy."""
+        attributes = dict(self.attributes)
+        for name, default in self.defaults.items():
+            if defaults == "written" or name in self.op.required_attributes:
+                attributes[name] = default
+            else:
+                attributes.pop(name, None)
+        return attributes
 
     @property
     def omits_trailing_optionals(self) -> bool:
         unlisted = (*self.op.inputs[len(self.inputs) :], *self.op.outputs[len(self.output_names) :])
         return any(formal.optional for formal in unlisted)
+
+
+def kind_and_reason(op: OpVersion, recipe: Recipe) -> tuple[Kind, str]:
+    if op.deprecated:
+        return "invalid", f"{op.name} is deprecated in this opset."
+    if recipe.invalid:
+        return "invalid", recipe.invalid
+    return ("unspecified" if recipe.unspecified else "valid"), recipe.unspecified
 
 
 def _own_type(source: Any) -> str | None:

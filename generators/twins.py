@@ -16,7 +16,7 @@ from onnx_conformance.generators import values
 from onnx_conformance.generators.operator import Op
 from onnx_conformance.generators.recipe import Draw, Lazy, Recipe
 from onnx_conformance.generators.registry import Generator, generators_for, register
-from onnx_conformance.generators.template import Template
+from onnx_conformance.generators.template import kind_and_reason
 from onnx_conformance.ir.types import ELEMENTS
 from onnx_conformance.ir.values import Array, map_tensors
 
@@ -62,11 +62,8 @@ def twin(
             for recipe in source.recipes(op):
                 params = {**recipe.attributes, **recipe.tags}
                 is_chosen = all(params.get(key) == it for key, it in (where or {}).items())
-                if (
-                    is_chosen
-                    and _data_positions(recipe)
-                    and Template(op.spec, recipe).kind == "valid"
-                ):
+                kind, _ = kind_and_reason(op.spec, recipe)
+                if is_chosen and _data_positions(recipe) and kind == "valid":
                     yield _narrowed(change.apply(recipe), types or {})
 
     for name in names:

@@ -6,7 +6,6 @@ Only arithmetic that IEEE 754 fixes may be used here. `exp` or `sin` differ betw
 from __future__ import annotations
 
 import math
-from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -110,13 +109,13 @@ def type_code(draw: Draw) -> int:
 
 @lazy()
 def sequence(draw: Draw, *items: Lazy) -> Seq:
-    inner = replace(draw, type=types.contained(draw.type))
+    inner = draw.of(types.contained(draw.type))
     return Seq(inner.type, tuple(item(inner) for item in items))
 
 
 @lazy()
 def optional(draw: Draw, item: Lazy | None) -> Opt:
-    inner = replace(draw, type=types.contained(draw.type))
+    inner = draw.of(types.contained(draw.type))
     return Opt(inner.type, None if item is None else item(inner))
 
 

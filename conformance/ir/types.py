@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, Literal
 
 import ml_dtypes
@@ -26,7 +26,7 @@ class Element:
     bits: int
     ir_version: int
 
-    @property
+    @cached_property
     def is_integer(self) -> bool:
         return self.family in ("int", "uint")
 
@@ -112,6 +112,7 @@ def is_tensor(type_name: str) -> bool:
     return type_name in ELEMENTS
 
 
+@cache
 def element_of(type_name: str) -> Element:
     """The innermost element type: int64 for `optional.seq.int64`."""
     return ELEMENTS[type_name.rpartition(".")[2]]

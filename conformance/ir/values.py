@@ -39,16 +39,17 @@ class Map:
 
 
 Value: TypeAlias = Array | Seq | Opt | Map
+_TENSORS = (np.ndarray, np.generic)
 
 
 def type_of(value: Value) -> str:
+    if isinstance(value, _TENSORS):
+        return BY_DTYPE[value.dtype].name
     if isinstance(value, Seq):
         return f"seq.{value.item_type}"
     if isinstance(value, Opt):
         return f"optional.{value.item_type}"
-    if isinstance(value, Map):
-        return f"map.{type_of(value.keys)}.{type_of(value.values)}"
-    return BY_DTYPE[value.dtype].name
+    return f"map.{type_of(value.keys)}.{type_of(value.values)}"
 
 
 def map_tensors(change: Callable[[Array], Array], value: Value) -> Value:
@@ -64,6 +65,8 @@ def map_tensors(change: Callable[[Array], Array], value: Value) -> Value:
 
 def to_plain(value: Value) -> Any:
     """The value as backends see it: an array, a list, a dict or None."""
+    if isinstance(value, _TENSORS):
+        return value
     if isinstance(value, Seq):
         return [to_plain(item) for item in value.items]
     if isinstance(value, Opt):

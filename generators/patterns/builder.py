@@ -29,7 +29,7 @@ class Inapplicable(Exception):
     """This variant of a family does not exist, or not in this opset."""
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(slots=True, eq=False)
 class Tensor:
     graph: Graph
     name: str
