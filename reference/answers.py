@@ -41,7 +41,7 @@ class Bounded:
         return self.rearranged(lambda array: array.reshape(shape))
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(slots=True, eq=False)
 class Either:
     """Each element may come from any of `right`. One from `imprecise` is right but for accuracy.
 

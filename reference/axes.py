@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from functools import lru_cache
 
 import numpy as np
 
@@ -22,6 +23,7 @@ def normal_axes(axes: Iterable[int], rank: int) -> list[int]:
     return normal
 
 
+@lru_cache(maxsize=1024)
 def broadcast_shape(*shapes: Shape) -> Shape:
     """ONNX's multidirectional broadcasting, which is NumPy's."""
     try:

@@ -6,7 +6,7 @@ import numpy as np
 
 from onnx_conformance.ir.types import BY_DTYPE, Element
 from onnx_conformance.ir.values import Array
-from onnx_conformance.reference.numerics import ulp, widen
+from onnx_conformance.reference.numerics import ulp, widen, zero_unless
 from onnx_conformance.reference.registry import require
 
 
@@ -39,9 +39,12 @@ def _as_integers(numbers: Array) -> Array:
     if source is not None and source.family != "float":
         return numbers.astype(np.int64).view(np.uint64)
     exact = widen(numbers)
-    whole = np.trunc(np.where(np.isfinite(exact), exact, 0))
-    size = np.fmod(np.abs(whole), 2.0**64).astype(np.uint64)
-    return np.where(whole < 0, -size, size)
+    whole = np.trunc(zero_unless(np.isfinite(exact), exact))
+    size = np.abs(whole)
+    if not np.count_nonzero(size >= 2.0**63):
+        return whole.astype(np.int64).view(np.uint64)
+    low_bits = np.fmod(size, 2.0**64).astype(np.uint64)
+    return np.where(whole < 0, -low_bits, low_bits)
 
 
 def _low_bits(bits: Array, target: Element) -> Array:

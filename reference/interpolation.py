@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -34,6 +35,7 @@ class Filter:
 LINEAR = Filter(lambda distance: np.maximum(1 - distance, 0), radius=1, roundings=1)
 
 
+@lru_cache(maxsize=16)
 def cubic(a: float) -> Filter:
     """Equation 4 of Keys, "Cubic convolution interpolation for digital image processing"."""
 
@@ -46,7 +48,7 @@ def cubic(a: float) -> Filter:
     return Filter(weight, radius=2, roundings=8)
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Taps:
     """What each sample reads along one axis. The last axis of each array runs over the taps."""
 
@@ -63,7 +65,7 @@ class Taps:
 
     def clamped(self, size: int) -> Taps:
         """The edge is read outside the axis."""
-        return replace(self, indices=self.indices.clip(0, size - 1))
+        return Taps(np.minimum(np.maximum(self.indices, 0), size - 1), self.weights, self.leeway)
 
     def normalised(self) -> Taps:
         total = self.weights.sum(-1, keepdims=True)
@@ -89,7 +91,7 @@ def taps_at(coordinates: Array, kernel: Filter, drift: Array | float, epsilon: f
     return Taps(indices, weights, leeway)
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Samples:
     exact: Array
     magnitude: Array  # the same sums over absolute values

@@ -47,6 +47,7 @@ def run_graph(
     return run_nodes(graph.node, scope, [output.name for output in graph.output], opsets)
 
 
+@np.errstate(all="ignore")
 def run_nodes(
     nodes: Sequence[NodeProto],
     values: Mapping[str, Value],
@@ -57,13 +58,12 @@ def run_nodes(
     scope = dict(values)
     answers: dict[str, Answer] = {}
     nodes = list(nodes)
-    with np.errstate(all="ignore"):
-        for position, node in enumerate(nodes):
-            results = run_node(node, scope, opsets, nodes[:position])
-            for name, answer in zip(node.output[:], results, strict=False):
-                if name:
-                    answers[name] = answer
-                    scope[name] = value_of(answer)
+    for position, node in enumerate(nodes):
+        results = run_node(node, scope, opsets, nodes[:position])
+        for name, answer in zip(node.output[:], results, strict=False):
+            if name:
+                answers[name] = answer
+                scope[name] = value_of(answer)
     return [answers[name] if name in answers else scope[name] for name in outputs]
 
 
@@ -90,7 +90,7 @@ def run_node(
     inputs = [scope[name] if name else None for name in names]
     context = Context(op, node, opsets, scope, earlier_nodes)
     result = implementation.function(*inputs, **_keywords(implementation, context))
-    results = result if isinstance(result, tuple | list) else [result]
+    results = result if isinstance(result, (tuple, list)) else [result]
     return [np.asarray(it) if isinstance(it, np.generic) else it for it in results]
 
 
@@ -118,10 +118,11 @@ def _keywords(implementation: Implementation, context: Context) -> dict[str, Any
             raise Invalid(f"{op} has no attribute {name}")
         is_graph = attribute.type == AttributeProto.GRAPH
         keywords[name] = _Closure(attribute.g, context) if is_graph else read_attribute(attribute)
-    if missing := op.required_attributes - keywords.keys():
+    if not op.required_attributes.issubset(keywords):
+        missing = op.required_attributes.difference(keywords)
         raise Invalid(f"{op} needs the attribute {min(missing)}")
     keywords.pop("consumed_inputs", None)  # a legacy hint with no effect on the result
-    for name in implementation.operand_names & keywords.keys():
+    for name in implementation.operand_names.intersection(keywords):
         keywords[name] = np.asarray(keywords[name], _OPERAND_DTYPES.get(op.attributes[name]))  # type: ignore[call-overload]
     if "op" in implementation.parameters:
         keywords["op"] = op

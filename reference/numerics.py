@@ -15,6 +15,9 @@ from onnx_conformance.reference.answers import Bounded
 DType = np.dtype[Any]
 FLOAT32 = np.dtype(np.float32)
 FLOAT64 = np.dtype(np.float64)
+_WIDEST = np.dtype(np.longdouble)
+_INT64 = np.dtype(np.int64)
+_FRACTION_BITS = np.array(52, np.int64)
 
 ARITHMETIC_ULPS = 1.0
 DIVISION_ULPS = 2.5
@@ -28,10 +31,21 @@ def is_float(array: Array) -> bool:
     return BY_DTYPE[array.dtype].family == "float"
 
 
+def is_whole(array: Array) -> bool:
+    numbers = widen(np.asarray(array))
+    return not np.count_nonzero(numbers != np.rint(numbers))
+
+
 def widen(array: Array) -> Array:
     """The same numbers in a type wide enough to compute in: float64, or wider for float64."""
-    needs_more = array.dtype.itemsize >= 8
-    return array.astype(np.longdouble if needs_more else np.float64)
+    return array.astype(_WIDEST if array.itemsize >= 8 else FLOAT64)
+
+
+def zero_unless(condition: Array, numbers: Array) -> Array:
+    """`np.where(condition, numbers, 0)`, which is quick where the condition holds throughout."""
+    if np.count_nonzero(condition) == condition.size and numbers.shape == condition.shape:
+        return np.asarray(numbers)
+    return np.where(condition, numbers, 0)
 
 
 @cache
@@ -50,12 +64,12 @@ def ulp(exact: Array, dtype: DType) -> Array:
     if exact.dtype != FLOAT64:
         return _spacing(exact, dtype)
     # Nearly every bound comes through here. The sign bit only makes the index count from the end.
-    return _spacing_by_exponent(dtype)[exact.view(np.int64) >> 52]
+    return _spacing_by_exponent(dtype)[exact.view(_INT64) >> _FRACTION_BITS]
 
 
 def _spacing(exact: Array, dtype: DType) -> Array:
     info = BY_DTYPE[dtype].finfo
-    size = np.maximum(np.abs(np.where(np.isfinite(exact), exact, 0)), float(info.smallest_normal))
+    size = np.maximum(zero_unless(np.isfinite(exact), np.abs(exact)), float(info.smallest_normal))
     _, exponent = np.frexp(size)
     return np.ldexp(size.dtype.type(1), exponent - (1 + info.nmant))
 
@@ -73,7 +87,7 @@ def round_to(exact: Array, dtype: DType) -> Array:
         return exact.astype(dtype)
     # A direct cast to a narrow type may pass through float32, and so round twice.
     spacing = ulp(exact, dtype)
-    return np.asarray(np.rint(exact / spacing) * spacing).astype(np.float64).astype(dtype)
+    return np.asarray(np.rint(exact / spacing) * spacing, FLOAT64).astype(dtype)
 
 
 def within(
@@ -106,7 +120,7 @@ def within_ulps(
 
 def _finite(bound: Array, exact: Array) -> Array:
     """An infinity or a NaN among the inputs must not become a bound that allows anything."""
-    return np.where(np.isfinite(bound) & np.isfinite(exact), bound, 0)
+    return zero_unless(np.isfinite(bound) & np.isfinite(exact), bound)
 
 
 def sum_error(terms: Array | int, magnitude: Array, dtype: DType) -> Array:
@@ -124,8 +138,8 @@ def within_sum(
     is exact in any order, and the bound shrinks to a single rounding.
     """
     error = sum_error(terms, magnitude, dtype)
-    present = [widen(np.asarray(operand)) for operand in operands if operand is not None]
-    if present and all(np.array_equal(operand, np.rint(operand)) for operand in present):
+    present = [operand for operand in operands if operand is not None]
+    if present and all(map(is_whole, present)):
         error = np.where(magnitude <= 2 / epsilon(dtype), 0, error)
     return within(exact, dtype, error)
 

@@ -19,7 +19,14 @@ from onnx_conformance.ir.types import BY_DTYPE
 from onnx_conformance.ir.values import Array, Value
 from onnx_conformance.reference.answers import Answer, Bounded, Either, value_of
 from onnx_conformance.reference.interpreter import run_node
-from onnx_conformance.reference.numerics import epsilon, is_float, widen, with_either_zero
+from onnx_conformance.reference.numerics import (
+    epsilon,
+    is_float,
+    is_whole,
+    widen,
+    with_either_zero,
+    zero_unless,
+)
 
 # Reassociated, a sum rounds at the size of its terms and not of its result.
 _SUMS = ("Add", "Sub", "Sum")
@@ -96,7 +103,7 @@ class _Run:
         if self._is_whole_arithmetic(node, answer):
             return np.zeros(centre.shape)
         bound = _reach(answer, centre)
-        if isinstance(answer, Bounded) and np.any(answer.slack):
+        if isinstance(answer, Bounded) and np.count_nonzero(answer.slack):
             # A function's accuracy near its zero is judged by the operator's own cases.
             self.casts_round |= node.op_type == "Cast"
             if node.op_type != "Cast" or self._loose_casts:
@@ -113,18 +120,18 @@ class _Run:
             return False
         if any(name in self._radii for name in node.input):
             return False
-        operands = (widen(self._values[name]) for name in node.input)
-        is_whole = all((operand == np.rint(operand)).all() for operand in operands)
-        return is_whole and bool((widen(answer.value) == answer.exact).all())
+        are_whole = all(is_whole(self._values[name]) for name in node.input)
+        return are_whole and bool((widen(answer.value) == answer.exact).all())
 
     def _record(self, name: str, value: Array, centre: Array, bound: Array) -> None:
-        # An infinity or a NaN must be matched.
-        bound = np.where(np.isfinite(centre), np.where(np.isnan(bound), np.inf, bound), 0)
-        if not bound.any():
+        # An infinity or a NaN must be matched. A bound that is NaN says nothing.
+        bound = zero_unless(np.isfinite(centre), np.fmin(bound, np.inf))
+        if not np.count_nonzero(bound):
             self.answers[name] = with_either_zero(value)
             return
         self.answers[name] = Bounded(value, centre if is_float(value) else value, bound)
-        rounding = np.where(np.isfinite(widen(value)), np.abs(widen(value) - centre), 0)
+        rounded = widen(value)
+        rounding = zero_unless(np.isfinite(rounded), np.abs(rounded - centre))
         self._radii[name] = np.asarray(bound + rounding, np.float64)
 
 

@@ -61,7 +61,7 @@ class Implementation:
 
     @cached_property
     def parameters(self) -> Mapping[str, inspect.Parameter]:
-        return inspect.signature(self.function).parameters
+        return dict(inspect.signature(self.function).parameters)
 
     @cached_property
     def operand_names(self) -> frozenset[str]:
@@ -81,10 +81,11 @@ def implements(name: str, *, versions: Collection[int]) -> Callable[[_Function],
     """
 
     def register(function: _Function) -> _Function:
+        implementation = Implementation(function)
         for version in versions:
             if (name, version) in _REGISTERED:
                 raise ValueError(f"{name}/{version} is implemented twice")
-            _REGISTERED[name, version] = Implementation(function)
+            _REGISTERED[name, version] = implementation
         return function
 
     return register

@@ -29,10 +29,12 @@ from onnx_conformance.reference.numerics import (
     ulp,
     widen,
     within,
+    zero_unless,
 )
 
 Operand: TypeAlias = "Tracked | Array | float"
 Axes: TypeAlias = int | tuple[int, ...] | None
+_ZERO = np.zeros(())
 
 
 @dataclass(slots=True, eq=False)
@@ -80,7 +82,7 @@ class Tracked:
         return Tracked(np.asarray(move(self.exact)), np.asarray(move(self.error)), self.precision)
 
     def __getitem__(self, index: Any) -> Tracked:
-        return self.rearranged(lambda array: array[index])
+        return Tracked(np.asarray(self.exact[index]), np.asarray(self.error[index]), self.precision)
 
     def reshape(self, shape: Sequence[int]) -> Tracked:
         return self.rearranged(lambda array: array.reshape(shape))
@@ -217,7 +219,7 @@ def _without_error(exact: Array, precision: DType) -> Tracked:
 
 def _settled(error: Array, exact: Array) -> Array:
     """An infinity or a NaN must be matched, and must not spoil the bounds of later steps."""
-    return np.where(np.isfinite(exact), np.fmax(error, 0.0), 0.0)
+    return zero_unless(np.isfinite(exact), np.fmax(error, _ZERO))
 
 
 def concatenate(parts: Sequence[Tracked], axis: int = 0) -> Tracked:

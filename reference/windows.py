@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,8 +17,7 @@ Ints = Sequence[int] | None
 SAME = ("SAME_UPPER", "SAME_LOWER")
 
 
-@dataclass(frozen=True)
-class Axis:
+class Axis(NamedTuple):
     """How the windows lie along one spatial axis."""
 
     size: int
@@ -153,4 +153,9 @@ def slide(
                 windows += 1
         require(windows >= 0, "the kernel is larger than the padded input")
         axes.append(Axis(size, kernel, stride, dilation, *padding, windows))
+    return windows_along(*axes)
+
+
+@lru_cache(maxsize=128)  # a geometry comes back in every type, and its indices are dear
+def windows_along(*axes: Axis) -> Windows:
     return Windows(axes)

@@ -32,6 +32,7 @@ from onnx_conformance.reference.windows import (
     per_axis,
     slide,
     split_padding,
+    windows_along,
 )
 
 
@@ -202,7 +203,7 @@ def _transposed_windows(
             begin, end = split_padding(total, extra_at_end=extra_at_end)
         require(full >= begin + end, "the pads are larger than the output")
         axes.append(Axis(full - begin - end, kernel, stride, dilation, begin, end, count))
-    return Windows(axes)
+    return windows_along(*axes)
 
 
 @implements("DeformConv", versions=[19, 22])

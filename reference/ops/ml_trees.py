@@ -70,13 +70,15 @@ class _Forest:
 
     def _votes(self, examples: Array, targets: int) -> tuple[Array, Array, Array]:
         """The row, the target and the weight of every vote."""
-        votes = []
+        # The first vote has no rows, and stands in where no leaf is reached.
+        reached, votes = [np.zeros(0, np.int64)], [(0, 0.0)]
         for rows, leaf in self._arrivals(examples):
             for target, weight in self.leaves[leaf]:
                 require(0 <= target < targets, f"no target {target}")
-                votes += [(row, target, weight) for row in rows.tolist()]
-        row_of, target_of, weight_of = np.array(votes, np.float64).reshape(-1, 3).T
-        return row_of.astype(np.int64), target_of.astype(np.int64), weight_of.astype(np.longdouble)
+                reached.append(rows)
+                votes.append((target, weight))
+        target_of, weight_of = np.repeat(votes, list(map(len, reached)), axis=0).T
+        return np.concatenate(reached), target_of.astype(np.int64), weight_of.astype(np.longdouble)
 
     def _arrivals(self, examples: Array) -> list[tuple[Array, Key]]:
         """Each leaf that is reached, with the rows that reach it."""

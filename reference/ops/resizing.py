@@ -21,13 +21,14 @@ from onnx_conformance.reference.interpolation import (
     LINEAR,
     Filter,
     Samples,
+    Taps,
     cubic,
     taps_at,
     working_type,
 )
-from onnx_conformance.reference.numerics import FLOAT32, epsilon, is_float, widen
+from onnx_conformance.reference.numerics import FLOAT32, DType, epsilon, is_float, widen
 
-HALF = Fraction(1, 2)
+ONE, HALF = Fraction(1), Fraction(1, 2)
 # How many roundings the longest formula for a coordinate may suffer, in epsilons.
 COORDINATE_EPSILONS = 3
 
@@ -64,7 +65,7 @@ class Line:
     slope: Fraction
     offset: Fraction = Fraction(0)
 
-    @property
+    @cached_property
     def is_identity(self) -> bool:
         unmoved = self.stretch.resized <= 1 or self.slope == 1
         return self.stretch.resized == self.stretch.original and unmoved and self.offset == 0
@@ -144,7 +145,7 @@ def _stretches(
     else:
         raise Invalid("scales or sizes must have one entry for each axis")
 
-    stretches = [Stretch(size, size, Fraction(1)) for size in shape]
+    stretches = [Stretch(size, size, ONE) for size in shape]
     for at, axis in enumerate(axes):
         require(originals[at] or not lengths[at], "an empty axis cannot grow")
         stretches[axis] = Stretch(originals[at], lengths[at], factors[at], starts[at], ends[at])
@@ -196,17 +197,10 @@ def _interpolate(
         """The samples, and how many terms each one sums."""
         samples, terms = Samples.of(exact), 0
         for axis, line in moved:
-            stretch = line.stretch
-            coordinates = _as_floats(line.coordinates, exact.dtype)
-            is_widened = antialias and 0 < stretch.scale < 1
-            used = kernel
-            if is_widened:
-                used = kernel.stretched(_as_floats([1 / stretch.scale], exact.dtype)[0])
-            taps = taps_at(coordinates, used, line.drift(coordinate_precision), precision)
-            taps = (taps.inside if exclude_outside else taps.clamped)(stretch.original)
-            taps = taps.normalised() if exclude_outside or is_widened else taps
+            drift = line.drift(coordinate_precision)
+            taps, count = _taps(line, kernel, antialias, exclude_outside, drift, x.dtype)
             samples = samples.along(axis, taps)
-            terms += 2 * math.ceil(used.radius)
+            terms += count
         return samples, terms
 
     samples, terms = read(precision)
@@ -217,6 +211,21 @@ def _interpolate(
         return replace(samples.bounded(x.dtype, dtype, terms), slack=slack)
     # The text does not say how an integer result is rounded.
     return samples.integers(x.dtype, dtype, terms, roundings=(np.rint, np.floor, np.ceil))
+
+
+@lru_cache(maxsize=1024)
+def _taps(
+    line: Line, kernel: Filter, antialias: int, exclude_outside: int, drift: float, dtype: DType
+) -> tuple[Taps, int]:
+    """What each position along a line reads of a tensor of `dtype`, and how many terms it sums."""
+    stretch, wide = line.stretch, widen(np.zeros((), dtype)).dtype
+    is_widened = antialias and 0 < stretch.scale < 1
+    if is_widened:
+        kernel = kernel.stretched(_as_floats([1 / stretch.scale], wide)[0])
+    taps = taps_at(_as_floats(line.coordinates, wide), kernel, drift, epsilon(working_type(dtype)))
+    taps = (taps.inside if exclude_outside else taps.clamped)(stretch.original)
+    taps = taps.normalised() if exclude_outside or is_widened else taps
+    return taps, 2 * math.ceil(kernel.radius)
 
 
 def _as_floats(numbers: Sequence[Fraction], dtype: np.dtype[np.floating]) -> Array:
