@@ -37,6 +37,7 @@ class Mismatch:
         return self.grade.name.lower()
 
 
+@np.errstate(all="ignore")
 def compare(
     names: Sequence[str], expected: Sequence[Answer], actual: Sequence[Any]
 ) -> Mismatch | None:
@@ -44,11 +45,10 @@ def compare(
     if len(actual) != len(expected):
         return Mismatch(Grade.WRONG, "count", f"{len(actual)} outputs, expected {len(expected)}")
     worst = None
-    with np.errstate(all="ignore"):
-        for position, answer in enumerate(expected):
-            found = _compare_value(names[position], answer, actual[position], actual)
-            if found and (worst is None or found.grade > worst.grade):
-                worst = replace(found, output=position)
+    for position, answer in enumerate(expected):
+        found = _compare_value(names[position], answer, actual[position], actual)
+        if found and (worst is None or found.grade > worst.grade):
+            worst = replace(found, output=position)
     return worst
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -58,7 +59,7 @@ def preview(name: str, plain: Any, focus: int = 0, differing: Sequence[int] = ()
     """A value's type, shape and a run of elements that holds the flat index `focus`."""
     if plain is None:
         return {"name": name, "type": "empty optional"}
-    if isinstance(plain, list | dict):
+    if isinstance(plain, (list, dict)):
         entries = list(plain.items() if isinstance(plain, dict) else enumerate(plain))
         return {
             "name": name,
@@ -75,16 +76,36 @@ def preview(name: str, plain: Any, focus: int = 0, differing: Sequence[int] = ()
         "start": start,
         "values": _as_text(array.flat[start : start + SHOWN_ELEMENTS]),
     }
-    if marked := [it for it in differing if start <= it < start + SHOWN_ELEMENTS]:
+    if differing and (marked := [it for it in differing if start <= it < start + SHOWN_ELEMENTS]):
         shown["differing"] = sorted(marked)
     return shown
 
 
 def _as_text(elements: Array) -> list[str]:
-    if elements.dtype == object:
+    dtype = elements.dtype
+    if dtype.kind == "O":
         return list(map(show, elements))
-    # Python's own integers print the same as NumPy's, and much sooner.
-    return list(map(str, elements.tolist() if elements.dtype.kind in "biu" else elements))
+    if dtype.itemsize <= 2:
+        return list(
+            map(_spellings(dtype).__getitem__, elements.view(f"u{dtype.itemsize}").tolist())
+        )
+    # Python's own numbers print the same as NumPy's, and sooner.
+    return list(
+        map(str, elements.tolist() if dtype.kind in "iu" or dtype == np.float64 else elements)
+    )
+
+
+class _Spellings(dict[int, str]):
+    """A narrow type's elements as text, by their bits. Printing a number is slow."""
+
+    def __init__(self, dtype: np.dtype[Any]) -> None:
+        self._elements = np.arange(256**dtype.itemsize, dtype=f"u{dtype.itemsize}").view(dtype)
+
+    def __missing__(self, bits: int) -> str:
+        return self.setdefault(bits, str(self._elements[bits]))
+
+
+_spellings = cache(_Spellings)
 
 
 def value_lines(previews: Sequence[dict[str, Any]], indent: str = "") -> Iterator[str]:

@@ -5,4 +5,4 @@ import gc
 
 def collect_seldom() -> None:
     """Cases and results make few cycles, so most scans at the default rate would find nothing."""
-    gc.set_threshold(50_000)
+    gc.set_threshold(250_000)

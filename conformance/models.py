@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import cache, lru_cache
 
 import numpy as np
-from onnx import AttributeProto, GraphProto, ModelProto, OperatorSetIdProto, ValueInfoProto, helper
+from onnx import AttributeProto, GraphProto, ModelProto, OperatorSetIdProto, TensorProto, helper
 
 from onnx_conformance.generators.computation import Computation, Operand
 from onnx_conformance.generators.forms import Form
@@ -27,25 +27,18 @@ def build_model(
 
     `results` give the outputs their types and ranks, and if `sized` their sizes too.
     """
-    model = ModelProto()
-    graph = model.graph
-    graph.name = "case"
-    raw = form.encoding == "raw"
+    # Serialized messages merge when they are joined, which is much quicker than adding each.
+    parts, type_names = [], []
     feeds: dict[str, Value] = {}
-    type_names = []
+    constants = {}
     for operand in computation.operands:
         value = operand.value
-        type_names.append(type_of(value))
+        type_names.append(type_name := type_of(value))
         if not isinstance(value, np.ndarray) or _is_fed(operand, form):
-            graph.input.append(_declared(operand.name, type_names[-1], _input_dims(operand, form)))
+            parts.append(_declaring("input", operand.name, type_name, _input_dims(operand, form)))
             feeds[operand.name] = value
-        elif form.operands == "nodes":
-            node = graph.node.add(op_type="Constant", output=[operand.name])
-            attribute = node.attribute.add(name="value", type=AttributeProto.TENSOR)
-            write_tensor(attribute.t, value, raw=raw)
         else:
-            write_tensor(graph.initializer.add(name=operand.name), value, raw=raw)
-    graph.node.extend(computation.nodes)
+            constants[operand.name] = value
 
     for position, (name, schema_type) in enumerate(computation.outputs.items()):
         if results is None:
@@ -54,20 +47,33 @@ def build_model(
             type_name, dims = type_of(results[position]), _dims_of(results[position])
         if dims is not None and not (sized and form.dims == "static"):
             dims = (None,) * len(dims)
-        graph.output.append(_declared(name, type_name, dims))
+        parts.append(_declaring("output", name, type_name, dims))
         type_names.append(type_name)
 
-    model.MergeFrom(_header(tuple(computation.opsets.items()), frozenset(type_names)))
+    parts.append(_header(tuple(computation.opsets.items()), frozenset(type_names)))
+    model = ModelProto.FromString(b"".join(parts))
+    graph = model.graph
+    for name, array in constants.items():
+        write_tensor(_new_constant(graph, name, form), array, raw=form.encoding == "raw")
+    graph.node.extend(computation.nodes)
     if model.ir_version < _CONSTANT_INITIALIZERS_IR and _has_initializers(graph):
         model.ir_version = _CONSTANT_INITIALIZERS_IR
     return model, feeds
 
 
-@lru_cache(maxsize=1024)
-def _declared(name: str, type_name: str, dims: _Dims | None) -> ValueInfoProto:
-    declared = ValueInfoProto(name=name)
-    write_type(declared.type, type_name, dims)
-    return declared
+@lru_cache(maxsize=4096)
+def _declaring(role: str, name: str, type_name: str, dims: _Dims | None) -> bytes:
+    """A serialized model that holds nothing but one input or output."""
+    model = ModelProto()
+    write_type(getattr(model.graph, role).add(name=name).type, type_name, dims)
+    return model.SerializeToString()
+
+
+def _new_constant(graph: GraphProto, name: str, form: Form) -> TensorProto:
+    if form.operands != "nodes":
+        return graph.initializer.add(name=name)
+    node = graph.node.add(op_type="Constant", output=[name])
+    return node.attribute.add(name="value", type=AttributeProto.TENSOR).t
 
 
 def _is_fed(operand: Operand, form: Form) -> bool:
@@ -80,16 +86,21 @@ def _input_dims(operand: Operand, form: Form) -> _Dims | None:
     dims = _dims_of(operand.value)
     if dims is None or operand.symbols is None or form.dims == "static":
         return dims
+    return _opened(dims, operand.symbols, form.dims == "symbolic")
+
+
+@lru_cache(maxsize=1024)
+def _opened(dims: _Dims, symbols: tuple[str | None, ...], named: bool) -> _Dims:
     return tuple(
-        size if symbol is None else symbol if form.dims == "symbolic" else None
-        for size, symbol in zip(dims, operand.symbols, strict=True)
+        size if symbol is None else symbol if named else None
+        for size, symbol in zip(dims, symbols, strict=True)
     )
 
 
 def _dims_of(value: Value) -> _Dims | None:
     """What a declared type can say of the innermost tensors' shapes."""
-    if isinstance(value, Map):
-        return None
+    if isinstance(value, np.ndarray):
+        return value.shape
     if isinstance(value, Opt):
         return None if value.item is None else _dims_of(value.item)
     if isinstance(value, Seq):
@@ -97,23 +108,23 @@ def _dims_of(value: Value) -> _Dims | None:
         if len({len(dims) for dims in shapes}) != 1:
             return None
         return tuple(it[0] if len(set(it)) == 1 else None for it in zip(*shapes, strict=True))
-    return value.shape
+    return None if isinstance(value, Map) else value.shape
 
 
 @lru_cache(maxsize=1024)
-def _header(opsets: tuple[tuple[str, int], ...], type_names: frozenset[str]) -> ModelProto:
+def _header(opsets: tuple[tuple[str, int], ...], type_names: frozenset[str]) -> bytes:
     """The lowest IR version that will do, so that an old runtime is judged on the operator."""
-    header = ModelProto()
+    header = ModelProto(graph=GraphProto(name="case"))
     needed = [ir_version_of(name) for name in type_names]
     for domain, opset in sorted(opsets):
         header.opset_import.add(domain=domain, version=opset)
         needed.append(_ir_version_of_opset(domain, opset))
     header.ir_version = max(needed)
-    return header
+    return header.SerializeToString()
 
 
 def _has_initializers(graph: GraphProto) -> bool:
-    subgraphs = (it.g for node in graph.node for it in node.attribute if it.HasField("g"))
+    subgraphs = (it.g for node in graph.node[:] for it in node.attribute[:] if it.HasField("g"))
     return bool(graph.initializer) or any(subgraph.initializer for subgraph in subgraphs)
 
 

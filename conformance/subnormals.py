@@ -13,6 +13,7 @@ from onnx_conformance.reference import Invalid
 from onnx_conformance.reference.answers import Answer, Bounded, Either, value_of
 
 Evaluate = Callable[[Mapping[str, Value]], list[Answer]]
+_ORDINARY_TOP_BYTES = bytes(byte for byte in range(256) if byte & 0b0111_1100)
 
 
 def answers_allowing_flush(evaluate: Evaluate, inputs: Mapping[str, Value]) -> list[Answer]:
@@ -35,6 +36,10 @@ def _flushed(value: Value) -> Array | None:
     element = BY_DTYPE[value.dtype]
     # A type of 8 bits or fewer needs its subnormals, and no hardware flushes them.
     if element.family != "float" or element.bits < 16:
+        return None
+    # Quick, and usually enough: in every such type, a subnormal has five zeros after its sign.
+    step = value.dtype.itemsize
+    if not value.tobytes()[step - 1 :: step].translate(None, _ORDINARY_TOP_BYTES):
         return None
     bits = value.view(f"u{value.dtype.itemsize}")
     sign = 1 << (element.bits - 1)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from onnx import ModelProto
 
@@ -52,8 +51,7 @@ class Trial:
 
 def label_of(case: Case) -> Label:
     op, types = case.op, case.types
-    varying = [types[param] for param in types if len(op.type_params[param]) > 1]
-    dtype = next(iter([*varying, *types.values()]), "")
+    dtype = types.get(case.template.main_type_param, "")
     return Label(
         case.id, op.name, op.version, case.form.opset, op.domain, case.kind, case.reason, dtype
     )
@@ -64,12 +62,14 @@ def prepare(case: Case) -> Trial:
     return write(preparer.solve(preparer.draw(case)))
 
 
-class Drawn(NamedTuple):
+@dataclass(slots=True)
+class Drawn:
     case: Case
     computation: Computation
 
 
-class Solved(NamedTuple):
+@dataclass(slots=True)
+class Solved:
     case: Case
     computation: Computation
     expected: list[Answer] | None  # None unless the case is valid
@@ -81,7 +81,7 @@ class Preparer:
 
     def __init__(self) -> None:
         self._data: dict[Hashable, Data] = {}
-        self._expected: dict[Hashable, dict[Hashable, list[Answer]]] = {}
+        self._expected: dict[Hashable, list[tuple[Computation, list[Answer]]]] = {}
 
     def draw(self, case: Case) -> Drawn:
         if case.data_key not in self._data:
@@ -89,28 +89,34 @@ class Preparer:
         return Drawn(case, case.computation(self._data[case.data_key]))
 
     def solve(self, drawn: Drawn) -> Solved:
-        case, computation = drawn
+        case, computation = drawn.case, drawn.computation
         if case.kind != "valid":
             guess = _best_guess(computation) if case.kind == "unspecified" else None
             return Solved(case, computation, None, guess)
         expected = self._expected_of(case, computation)
-        results = [value_of(answer) for answer in expected]
-        _check_types(computation, results)
-        return Solved(case, computation, expected, results)
+        return Solved(case, computation, expected, list(map(value_of, expected)))
 
     def _expected_of(self, case: Case, computation: Computation) -> list[Answer]:
-        key = tuple(seen_of_form(computation.nodes, computation.opsets))
         if case.data_key not in self._expected:
-            self._expected = {case.data_key: {}}
+            self._expected = {case.data_key: []}
         known = self._expected[case.data_key]
-        if key not in known:
-            run = run_propagating if case.op.domain == PATTERN_DOMAIN else run_nodes
-            known[key] = _answers(computation, run)
-        return known[key]
+        for earlier, answers in known:
+            if _seen(earlier) == _seen(computation):
+                return answers
+        run = run_propagating if case.op.domain == PATTERN_DOMAIN else run_nodes
+        answers = _answers(computation, run)
+        _check_types(computation, answers)
+        known.append((computation, answers))
+        return answers
+
+
+def _seen(computation: Computation) -> list[Hashable]:
+    return seen_of_form(computation.nodes, computation.opsets)
 
 
 def write(solved: Solved) -> Trial:
-    case, computation, expected, results = solved
+    case, computation = solved.case, solved.computation
+    expected, results = solved.expected, solved.results
     model, inputs = build_model(computation, case.form, results, sized=expected is not None)
     outputs = list(zip(computation.outputs, map(type_of, results), strict=True)) if results else ()
     return Trial(label_of(case), model, inputs, expected, outputs)
@@ -133,7 +139,8 @@ def _best_guess(computation: Computation) -> list[Value] | None:
         return None
 
 
-def _check_types(computation: Computation, results: Sequence[Value]) -> None:
-    for (name, declared), result in zip(computation.outputs.items(), results, strict=True):
-        if declared not in (None, type_of(result)):
-            raise TypeError(f"the reference gave {name} as {type_of(result)}, not {declared}")
+def _check_types(computation: Computation, answers: Sequence[Answer]) -> None:
+    for (name, declared), answer in zip(computation.outputs.items(), answers, strict=True):
+        found = type_of(value_of(answer))
+        if declared not in (None, found):
+            raise TypeError(f"the reference gave {name} as {found}, not {declared}")

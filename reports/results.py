@@ -55,8 +55,8 @@ class Result:
         """Raises ValueError for a line that is no result. Unknown fields are passed over."""
         try:
             stored = loads(line)
-            for name in stored.keys() - _FIELD_NAMES:
-                del stored[name]
+            if not _FIELD_NAMES.issuperset(stored.keys()):
+                stored = {name: stored[name] for name in stored.keys() & _FIELD_NAMES}
             result = cls(**stored)
             result.notes = tuple(result.notes)
         except (TypeError, AttributeError, RecursionError) as error:
@@ -76,9 +76,8 @@ def check_field_types(record: Any) -> None:
     record_class: Any = type(record)
     names, allowed, fields_of = _field_types(record_class)
     values = fields_of(record)
-    fitting = list(map(isinstance, values, allowed))
-    if not all(fitting):
-        position = fitting.index(False)
+    if not all(map(isinstance, values, allowed)):
+        position = list(map(isinstance, values, allowed)).index(False)
         raise ValueError(f"{names[position]} cannot be {values[position]!r:.60}")
 
 

@@ -7,15 +7,20 @@ import numpy as np
 import pytest
 
 from onnx_conformance.backends.catalog import find_backend
+from onnx_conformance.evidence import SHOWN_ELEMENTS, preview
+from onnx_conformance.generators.stream import Stream
+from onnx_conformance.generators.values import every_pattern, special_floats
 from onnx_conformance.ir import json_lines
-from onnx_conformance.ir.types import ELEMENTS, FLOATS
+from onnx_conformance.ir.types import ELEMENTS, FLOATS, TENSORS
 from onnx_conformance.reference.answers import Bounded, Either
+from onnx_conformance.reference.conversion import convert
 from onnx_conformance.reference.numerics import ulp
 from onnx_conformance.reports.results import Result
 from onnx_conformance.reports.tables import Table
 from onnx_conformance.runner.batches import batches_of
 from onnx_conformance.runner.job import Job
 from onnx_conformance.selection import Selection
+from onnx_conformance.subnormals import answers_allowing_flush
 from onnx_conformance.trials import prepare, write
 
 
@@ -71,3 +76,34 @@ def test_packed_ids_come_back_in_order():
     for line, case_id in enumerate(ids):
         table.add(Result(case_id, "Add", 14, 14, "valid", "pass"), line, 0)
     assert table.ids() == ids
+
+
+@pytest.mark.parametrize("name", sorted(TENSORS - {"string"}))
+def test_evidence_spells_elements_as_numpy_does(name):
+    element = ELEMENTS[name]
+    if element.bits <= 16:
+        numbers = every_pattern(element)[: 2 if name == "bool" else None]
+    else:
+        numbers = Stream(name).bits((2400,)).view(element.dtype)
+    if element.family == "float" and element.bits > 16:
+        powers = (10.0 ** np.arange(-8, 20)).astype(element.dtype)
+        numbers = np.concatenate([numbers, powers, special_floats(element)])
+    for start in range(0, numbers.size, SHOWN_ELEMENTS):
+        shown = numbers[start : start + SHOWN_ELEMENTS]
+        assert preview("x", numbers, start)["values"] == [str(it) for it in shown]
+
+
+@pytest.mark.parametrize("name", ["float16", "bfloat16", "float32", "float64"])
+@pytest.mark.parametrize("sign", [1, -1])
+def test_the_least_and_the_greatest_subnormal_are_flushed_and_no_other_number(name, sign):
+    element = ELEMENTS[name]
+    tiny, normal = float(element.finfo.smallest_subnormal), float(element.finfo.smallest_normal)
+    for size, is_flushed in ((tiny, True), (normal - tiny, True), (normal, False), (0.0, False)):
+        x = np.array([[1, 3], [sign * size, 2]]).astype(element.dtype).T
+        (answer,) = answers_allowing_flush(lambda values: [values["x"]], {"x": x})
+        assert isinstance(answer, Either) == is_flushed
+
+
+@pytest.mark.parametrize("number", [-1.5, 2.0**63 - 1024, -(2.0**63), 2.0**63, 2.0**64 + 4096])
+def test_a_float_keeps_its_low_bits_on_both_sides_of_int64(number):
+    assert convert(np.array([number]), ELEMENTS["uint64"]).tolist() == [int(number) % 2**64]

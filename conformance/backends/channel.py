@@ -10,7 +10,8 @@ import subprocess
 import time
 from collections import deque
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import psutil
 
@@ -37,7 +38,8 @@ class TimedOut(Exception):
     pass
 
 
-class Message(NamedTuple):
+@dataclass(slots=True)
+class Message:
     header: dict[str, Any]
     payload: bytes
     chatter: str  # the end of what the process printed while it worked on this
@@ -78,6 +80,7 @@ class Channel:
         self._preamble = b""
         self._watched: list[psutil.Process] = []
         self._next_search = 0.0
+        self._known_pids: set[int] = set()
 
     def send(self, messages: Sequence[bytes], nap: float = 0.0) -> None:
         """Queue messages. Each one's reply must be received before more are sent.
@@ -174,6 +177,8 @@ class Channel:
 
     def _take_reply(self) -> tuple[dict[str, Any], bytes] | None:
         while self._header is None:
+            if self._received.startswith(b"\n"):
+                del self._received[0]
             end = self._received.find(b"\n") + 1
             if not end:
                 if len(self._received) > LONGEST_LINE:
@@ -199,7 +204,11 @@ class Channel:
         self._has_ended |= self._process.poll() is not None
         # Finding children reads the whole process table, which costs as much as several cases.
         if is_slow or time.monotonic() >= self._next_search:
-            self._watched, self._next_search = self._family(), time.monotonic() + _SEARCH_SECONDS
+            self._next_search = time.monotonic() + _SEARCH_SECONDS
+            pids = set(psutil.pids())
+            if not pids <= self._known_pids:
+                self._watched = self._family()
+            self._known_pids = pids
         used = 0
         for member in self._watched:
             with contextlib.suppress(psutil.Error):

@@ -7,6 +7,7 @@ import os
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, Self
 
 from onnx_conformance.backends import wire
@@ -104,11 +105,15 @@ class BackendProcess:
 
     def ask_each(self, questions: Sequence[Question]) -> Iterator[Reply]:
         """A reply to each. The process is idle whenever one is handed over."""
+        return chain.from_iterable(self.ask_in_turns(questions))
+
+    def ask_in_turns(self, questions: Sequence[Question]) -> Iterator[list[Reply]]:
+        """The same replies, as many at a time as were queued together."""
         done = 0
         while done < len(questions):
             replies = self._ask_together(questions[done : done + self._queue_length])
             done += len(replies)
-            yield from replies
+            yield replies
 
     def _ask_together(self, questions: Sequence[Question]) -> list[Reply]:
         """The replies up to the first crash or time-out."""
@@ -145,14 +150,14 @@ class BackendProcess:
 
 
 def _reply(question: Question, message: Message, had_company: bool) -> Reply:
-    header, payload, stderr = message
+    header, stderr = message.header, message.chatter
     status = header.get("status")
     if status in _REFUSALS:
         cause = str(header.get("message", "")).strip()[:MESSAGE_KEPT]
         return Reply(status, (), cause, str(header.get("stage", "")), stderr, had_company)
     if status != "ok":
         raise Died(f"broke the protocol: there is no status {status!r}")
-    stream = io.BytesIO(payload)
+    stream = io.BytesIO(message.payload)
     try:
         if question.header["request"] == "infer":
             inferred = [wire.Inferred.from_json(it) for it in header["outputs"]]

@@ -94,14 +94,16 @@ def _start(path: str, options: dict[str, str]) -> tuple[Adapter | None, dict[str
 
 
 def _request(header: dict[str, Any], payload: io.BytesIO) -> Request:
-    return Request(
-        id=header["id"],
-        model=payload.read(header["model"]),
-        inputs={it["name"]: wire.decode(it.get("value"), payload) for it in header["inputs"]},
-        input_types={it["name"]: it["type"] for it in header["inputs"]},
-        output_types={it["name"]: it["type"] for it in header["outputs"]},
-        input_shapes={it["name"]: it["shape"] for it in header["inputs"] if "shape" in it},
-    )
+    model = payload.read(header["model"])
+    inputs, input_types, input_shapes = {}, {}, {}
+    for described in header["inputs"]:
+        name = described["name"]
+        inputs[name] = wire.decode(described.get("value"), payload)
+        input_types[name] = described["type"]
+        if "shape" in described:
+            input_shapes[name] = described["shape"]
+    output_types = {it["name"]: it["type"] for it in header["outputs"]}
+    return Request(header["id"], model, inputs, input_types, output_types, input_shapes)
 
 
 def _answer(adapter: Adapter, kind: str, request: Request) -> bytes:

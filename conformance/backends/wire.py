@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import io
 from dataclasses import dataclass
-from functools import reduce
+from functools import lru_cache, reduce
 from operator import mul
 from typing import Any, Sequence
 
@@ -74,6 +74,7 @@ def byte_size(type_name: str, shape: Sequence[int]) -> int:
     return (reduce(mul, map(int, shape), 1) * _NARROW[type_name][1] + 7) // 8
 
 
+@lru_cache(maxsize=None)
 def is_narrow(type_name: str) -> bool:
     """Whether the innermost element type is one that NumPy lacks."""
     return type_name.rpartition(".")[2] in _NARROW
@@ -132,6 +133,8 @@ def frame(header: dict[str, Any], chunks: Sequence[bytes] = ()) -> bytes:
 
 def encode(value: Any, chunks: list[bytes]) -> Any:
     """A value's JSON description. Its bytes are appended to `chunks`."""
+    if type(value) is np.ndarray:
+        return _encode_array(value, chunks)
     if value is None:
         return None
     if isinstance(value, (list, tuple)):
@@ -140,15 +143,25 @@ def encode(value: Any, chunks: list[bytes]) -> Any:
         keys = encode(np.array(list(value)), chunks)
         return {"keys": keys, "values": encode(np.array(list(value.values())), chunks)}
     if isinstance(value, RawTensor):
-        name, shape, data = value.type, value.shape, value.data
+        chunks.append(value.data)
+        return {"type": value.type, "shape": list(value.shape), "bytes": len(value.data)}
+    return _encode_array(np.asarray(value), chunks)
+
+
+def _encode_array(array: np.ndarray[Any, Any], chunks: list[bytes]) -> dict[str, Any]:
+    name = _NATIVE_NAMES.get(array.dtype)
+    if name is not None:
+        data = array.tobytes()
+    elif array.dtype.kind in "OUS":
+        strings = [_text(item) for item in array.flat]
+        return {"type": "string", "shape": list(array.shape), "strings": strings}
     else:
-        array = np.asarray(value)
-        if array.dtype.kind in "OUS":
-            strings = [_text(item) for item in array.flat]
-            return {"type": "string", "shape": list(array.shape), "strings": strings}
-        shape, (name, data) = array.shape, _name_and_bytes(array)
+        name = _NARROW_NAMES.get(array.dtype.type.__name__)  # `dtype.name` is slow
+        if name is None:
+            raise TypeError(f"ONNX has no type {array.dtype}")
+        data = pack(array, _NARROW[name][1])
     chunks.append(data)
-    return {"type": name, "shape": list(shape), "bytes": len(data)}
+    return {"type": name, "shape": list(array.shape), "bytes": len(data)}
 
 
 def _text(item: Any) -> str:
@@ -157,15 +170,6 @@ def _text(item: Any) -> str:
     if not isinstance(item, str):
         raise TypeError(f"a tensor holds an object of the class {type(item).__name__}")
     return str(item)
-
-
-def _name_and_bytes(array: np.ndarray[Any, Any]) -> tuple[str, bytes]:
-    if array.dtype in _NATIVE_NAMES:
-        return _NATIVE_NAMES[array.dtype], array.tobytes()
-    name = _NARROW_NAMES.get(array.dtype.type.__name__)  # `dtype.name` is slow
-    if name is None:
-        raise TypeError(f"ONNX has no type {array.dtype}")
-    return name, pack(array, _NARROW[name][1])
 
 
 def decode(description: Any, payload: io.BytesIO) -> Any:

@@ -6,7 +6,9 @@ import ctypes
 import os
 import re
 import tempfile
+from contextlib import suppress
 from importlib import import_module
+from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
@@ -72,6 +74,14 @@ class OnnxRuntime(Adapter):
             settings.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
         self._settings = settings
         self.can_fork = self._providers == ["CPUExecutionProvider"]
+        if self.can_fork:
+            self._register_kernels()
+
+    def _register_kernels(self) -> None:
+        """The first session does that for the process. Done here, no forked child repeats it."""
+        with suppress(Exception):  # a build may lack the example, or its operator
+            example = import_module("onnxruntime.datasets").get_example("sigmoid.onnx")
+            self._session(Path(example).read_bytes())
 
     def _find_providers(self, listed: str) -> list[str]:
         available = self._ort.get_available_providers()
@@ -104,11 +114,11 @@ class OnnxRuntime(Adapter):
     def run(self, request: Request) -> list[Any]:
         with stage("compile"):
             session = self._session(request.model)
-            missing = set(self._providers) - set(session.get_providers())
+            missing = set(self._providers).difference(session.get_providers())
             if missing:
                 raise RuntimeError(f"the session did not use {', '.join(sorted(missing))}")
-        for name in types_of(request):
-            if "seq." in name and is_narrow(name):
+        for name in filter(is_narrow, types_of(request)):
+            if "seq." in name:
                 raise NotRun(f"the backend's Python API cannot carry {name}")
         with stage("run"):
             if any(map(is_narrow, request.output_types.values())):
@@ -190,6 +200,8 @@ def _from_ort_value(value: Any) -> Any:
 
 
 def _plain(value: Any) -> Any:
+    if isinstance(value, np.ndarray):
+        return value
     if isinstance(value, list):
         return [_plain(item) for item in value]
     if isinstance(value, dict):
