@@ -26,6 +26,7 @@ _PYTEST_ARGUMENTS = (
     # Nothing of the user's own pytest set-up takes part.
     *(f"--config-file={os.devnull}", "--rootdir=/", "--noconftest", "--assert=plain", "-s"),
     *("-pno:terminal", "-pno:cacheprovider", "-pno:logging", "-pno:warnings", "-pno:faulthandler"),
+    *("-pno:unraisableexception", "-pno:threadexception"),
     *("--disable-plugin-autoload", f"-p{plugin.__name__}"),
 )
 _PYTEST_ENV = {"PYTEST_ADDOPTS": "", "PYTEST_PLUGINS": ""}
@@ -134,7 +135,7 @@ class _Controller:
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         # A lost worker's report is of no phase. Any other failure is a fault of the suite's.
-        if report.failed and report.when in ("setup", "call", "teardown"):
+        if report.failed and report.when == "call":
             self._fail(RunError(f"The suite failed in {report.nodeid}: {_last_words(report)}"))
         for name, content in report.user_properties:
             if name == PROPERTY and isinstance(content, dict):

@@ -121,6 +121,15 @@ def _delivery(versions: dict[str, str], results: list[Result], finished: str = "
     )
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_protocol(item: pytest.Item) -> bool:
+    """A batch has no set-up or teardown and sends its own reports, so only a fault needs one."""
+    call = pytest.CallInfo.from_call(item.runtest, "call", reraise=KeyboardInterrupt)
+    if call.excinfo is not None:
+        item.ihook.pytest_runtest_logreport(report=pytest.TestReport.from_item_and_call(item, call))
+    return True
+
+
 def pytest_collection(session: pytest.Session) -> bool:
     """Items come from the job, and no file is looked at."""
     config = session.config
