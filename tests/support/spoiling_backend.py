@@ -1,0 +1,25 @@
+"""An adapter for Identity that always fails on int8, and on int16 only after it has run int32."""
+
+import os
+import signal
+
+from onnx_conformance.backends.adapter import Adapter
+
+
+class SpoilingAdapter(Adapter):
+    def __init__(self, options):
+        self.crashes = options["fault"] == "crash"
+        self.is_spoilt = False
+        if options["optimizes"] == "yes":
+            self.without_optimizer = {"optimizes": "no"}
+
+    def version(self):
+        return "1"
+
+    def run(self, request):
+        (value,) = request.inputs.values()
+        self.is_spoilt |= value.dtype == "int32"
+        fails = value.dtype == "int8" or (value.dtype == "int16" and self.is_spoilt)
+        if fails and self.crashes:
+            os.kill(os.getpid(), signal.SIGKILL)
+        return [value + 1 if fails else value]
