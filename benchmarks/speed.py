@@ -17,6 +17,8 @@ import sys
 import tempfile
 import time
 import xml.etree.ElementTree as ElementTree
+from collections.abc import Sequence
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -99,42 +101,64 @@ def bare_loop(profile: str, ids: set[str]) -> float:
     return seconds
 
 
-def compare_rates(scratch: Path, profile: str) -> Cost:
+def whole_run(out: Path, profile: str, workers: int) -> Cost:
+    return cost_of(*SUITE, "run", f"--profile={profile}", f"-n{workers}", "--out", out)
+
+
+def cases_in(folder: Path) -> tuple[int, set[str]]:
+    """How many cases of a run reached the backend, and those that the bare loop can take."""
     from onnx_conformance.reports.runs import Run
 
-    # A shared machine's speed drifts, so the official suite runs twice before ours and twice after.
-    officials = [official_suite(scratch) for _ in range(2)]
-    ours = cost_of(*SUITE, "run", f"--profile={profile}", "-n2", "--out", scratch / "two")
-    officials += [official_suite(scratch) for _ in range(2)]
-    official_count = officials[0][0]
-    official_seconds = sorted(cost.cpu for _, cost in officials)
-    official_mean = statistics.fmean(official_seconds)
-    verdicts = {it.id: (it.verdict, it.kind) for it in Run.open(scratch / "two").results()}
-    reached = sum(verdict != "not-run" for verdict, _ in verdicts.values())
-    # Cases that are not valid may corrupt memory, and this loop has no process to restart.
-    safe = {
+    reached = [
+        (it.id, it.verdict, it.kind) for it in Run.open(folder).results() if it.verdict != "not-run"
+    ]
+    # Cases that are not valid may corrupt memory, and that loop has no process to restart.
+    return len(reached), {
         case_id
-        for case_id, (verdict, kind) in verdicts.items()
-        if kind == "valid" and verdict not in ("not-run", "crash", "timeout")
+        for case_id, verdict, kind in reached
+        if kind == "valid" and verdict not in ("crash", "timeout")
     }
-    bare = bare_loop(profile, safe)
 
-    print(f"{'':<22}{'cases':>9}{'CPU s':>9}{'cases/CPU s':>13}")
+
+def times_official(rate: float, officials: Sequence[tuple[int, Cost]]) -> str:
+    ratios = sorted(rate * cost.cpu / count for count, cost in officials)
+    return (
+        f"{statistics.fmean(ratios):.1f} times the official suite's rate"
+        f" ({ratios[0]:.1f} to {ratios[-1]:.1f}, by its run)"
+    )
+
+
+def in_turn(scratch: Path, profile: str) -> tuple[Cost, list[tuple[int, Cost]]]:
+    """Our suite alone, between two runs of the official one on each side."""
+    officials = [official_suite(scratch) for _ in range(2)]
+    ours = whole_run(scratch / "alone", profile, 2)
+    return ours, officials + [official_suite(scratch) for _ in range(2)]
+
+
+def side_by_side(scratch: Path, profile: str, reached: int, safe: set[str]) -> None:
+    """All three at once, so that they meet the same machine.
+
+    A shared machine's speed drifts, and a CPU second does less while the next core is busy.
+    """
+    with ProcessPoolExecutor(3) as pool:
+        running = pool.submit(whole_run, scratch / "beside", profile, 2)
+        looping = pool.submit(bare_loop, profile, safe)
+        officials = []
+        while not running.done():
+            officials.append(pool.submit(official_suite, scratch).result())
+        while not looping.done():  # only to keep the other core busy
+            pool.submit(official_suite, scratch).result()
+        ours, bare = running.result().cpu, looping.result()
+
+    print(f"{'side by side':<22}{'cases':>9}{'CPU s':>9}{'cases/CPU s':>13}")
     for name, count, seconds in (
-        (f"{profile}, end to end", reached, ours.cpu),
-        ("official node suite", official_count, official_mean),
+        (f"{profile}, end to end", reached, ours),
+        ("official node suite", officials[0][0], statistics.fmean(it.cpu for _, it in officials)),
         ("bare onnxruntime", len(safe), bare),
     ):
         print(f"{name:<22}{count:>9,}{seconds:>9.1f}{count / seconds:>13.0f}")
-    rate = reached / ours.cpu
-    mean, least, most = (
-        rate * seconds / official_count
-        for seconds in (official_mean, official_seconds[0], official_seconds[-1])
-    )
-    print(f"{mean:.1f} times the official suite's rate ({least:.1f} to {most:.1f}, by its run)")
-    print(f"{len(safe) / bare / rate:.2f} times the bare loop's cost")
-    print(f"{profile} on two workers: {ours.wall:.0f} s, largest process {ours.megabytes} MB")
-    return ours
+    print(times_official(reached / ours, officials))
+    print(f"{(ours / reached) / (bare / len(safe)):.2f} times the bare loop's cost")
 
 
 def short_commands(scratch: Path) -> None:
@@ -154,18 +178,19 @@ def main() -> None:
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
-        # A child's peak memory counts this process's at the fork, so the bare loop comes last.
+        profile = arguments.profile
+        # A child's peak memory counts this process's at the fork, so results are read afterwards.
         short_commands(scratch)
-        one = None
-        if arguments.scaling:
-            one = cost_of(
-                *SUITE, "run", f"--profile={arguments.profile}", "-n1", "--out", scratch / "one"
-            )
-        two = compare_rates(scratch, arguments.profile)
+        one = whole_run(scratch / "one", profile, 1) if arguments.scaling else None
+        two, officials = in_turn(scratch, profile)
+        print(f"{profile} on two workers: {two.wall:.0f} s, largest process {two.megabytes} MB")
         if one is not None:
             print(
                 f"one worker: {one.wall:.0f} s, so two are {one.wall / two.wall:.2f} times as fast"
             )
+        reached, safe = cases_in(scratch / "alone")
+        print(f"in turn: {two.cpu:.1f} CPU s, {times_official(reached / two.cpu, officials)}")
+        side_by_side(scratch, profile, reached, safe)
 
 
 if __name__ == "__main__":
