@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, field
-from functools import cache, partial
-from itertools import pairwise
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,8 +17,10 @@ from onnx_conformance.trials import Drawn, Label, Preparer, Trial, label_of, wri
 
 FOLDERS_IN_BATCH = 100
 # Under a time budget, every operator version gets its first case before any gets its second, and
-# so on in rounds that end at these counts.
-_ROUNDS = (0, 1, 2, 4, 8, 16, 40, 100, 300, None)
+# so on in rounds that start at these counts.
+_ROUNDS = (0, 1, 2, 4, 8, 16, 40, 100, 300)
+# All the cases together would fill the memory, so later rounds plan their version again.
+_KEPT_PLANNED = 16
 
 Step = Callable[[Any], Any]
 
@@ -77,18 +78,26 @@ def batches_of(job: Job) -> list[Batch]:
     if job.budget is None:
         return [Batch(str(op), partial(_generated, job, op)) for op in ops]
 
-    @cache
-    def ordered(op: OpVersion) -> list[Generated]:
-        return _spread(_generated(job, op))
+    openings: dict[OpVersion, tuple[list[Generated], int]] = {}
 
-    def part(op: OpVersion, start: int | None, end: int | None) -> list[Generated]:
-        return ordered(op)[start:end]
+    def part(op: OpVersion, start: int, end: int | None) -> list[Generated]:
+        if op in openings:
+            opening, count = openings[op]
+            if start >= count or min(end or count, count) <= len(opening):
+                return opening[start:end]
+        entries = _spread(_generated(job, op))
+        openings[op] = entries[:_KEPT_PLANNED], len(entries)
+        return entries[start:end]
 
     return [
         Batch(f"{op}/from{start}", partial(part, op, start, end))
-        for start, end in pairwise(_ROUNDS)
+        for start, end in zip(_ROUNDS, (*_ROUNDS[1:], None), strict=True)
         for op in _newest_of_each_first(ops)
     ]
+
+
+def count_cases(job: Job) -> int:
+    return sum(len(batch.entries()) for batch in batches_of(replace(job, budget=None)))
 
 
 def _generated(job: Job, op: OpVersion) -> list[Generated]:

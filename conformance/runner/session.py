@@ -15,7 +15,7 @@ from onnx_conformance import __version__
 from onnx_conformance.coverage import unclaimed_versions
 from onnx_conformance.errors import UsageError
 from onnx_conformance.reports.runs import Run, RunInfo
-from onnx_conformance.runner.batches import batches_of
+from onnx_conformance.runner.batches import batches_of, count_cases
 from onnx_conformance.runner.engine import Outcome, execute
 from onnx_conformance.runner.job import Job
 from onnx_conformance.runner.recorder import Recorder
@@ -39,7 +39,7 @@ def run_job(
             raise outcome.error or UsageError("The budget ran out before the first case.")
         left_out = 0
         if not (outcome.complete or outcome.interrupted or outcome.error):
-            left_out = sum(len(batch.entries()) for batch in batches_of(job)) - recorder.count
+            left_out = count_cases(job) - recorder.count
             outcome.complete = not left_out
         try:
             return recorder.finish(complete=outcome.complete, left_out=left_out), outcome
