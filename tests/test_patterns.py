@@ -6,6 +6,7 @@ import pytest
 
 from onnx_conformance import all_versions_for
 from onnx_conformance.compare import compare
+from onnx_conformance.errors import UsageError
 from onnx_conformance.generators.registry import all_patterns
 from onnx_conformance.ir.values import to_plain
 from onnx_conformance.reference.answers import Bounded, value_of
@@ -44,6 +45,15 @@ def test_standard_cases_are_valid_models_with_useful_bounds(name):
             raise
     assert {case.op for case in cases} == set(all_patterns()[name])
     assert {case.params["middle"] for case in cases} == {"private", "output", "shared"}
+
+
+def test_a_graph_stays_out_of_an_opset_that_has_moved_its_attribute():
+    """ReduceMin's `axes` becomes an input in opset 18, within this version's range."""
+    query = "QuantizedMovement/13:inner=ReduceMin"
+    cases = list(Selection.parse([query], profile="full").cases())
+    assert {case.form.opset for case in cases} == {13, 14, 15, 16, 17}
+    with pytest.raises(UsageError):
+        find_case(cases[0].id.replace("opset=13", "opset=19"))
 
 
 @every_pattern

@@ -154,6 +154,14 @@ class Graph:
     def nodes(self, types: Mapping[str, str]) -> list[NodeProto]:
         return [step.node(types) for step in self._steps]
 
+    def fits(self, opset: int) -> bool:
+        """Whether a later opset still has the attributes that the nodes were written with."""
+        return all(
+            step.attributes.keys() <= schemas.at_opset(step.op.name, opset).attributes.keys()
+            for step in self._steps
+            if step.attributes
+        )
+
     def output_types(self, types: Mapping[str, str]) -> dict[str, str]:
         return {it.name: types.get(it.type, it.type) for it in self.outputs}
 
