@@ -86,13 +86,11 @@ def _as_text(elements: Array) -> list[str]:
     if dtype.kind == "O":
         return list(map(show, elements))
     if dtype.itemsize <= 2:
-        return list(
-            map(_spellings(dtype).__getitem__, elements.view(f"u{dtype.itemsize}").tolist())
-        )
+        patterns = elements.view(f"u{dtype.itemsize}").tolist()
+        return list(map(_spellings(dtype).__getitem__, patterns))
     # Python's own numbers print the same as NumPy's, and sooner.
-    return list(
-        map(str, elements.tolist() if dtype.kind in "iu" or dtype == np.float64 else elements)
-    )
+    is_like_python = dtype.kind in "iu" or dtype == np.float64
+    return list(map(str, elements.tolist() if is_like_python else elements))
 
 
 class _Spellings(dict[int, str]):

@@ -86,15 +86,4 @@ def suite_fault(label: Label, error: Exception) -> Result:
 
 
 def _result(label: Label, verdict: str, **findings: Any) -> Result:
-    return Result(
-        label.id,
-        label.op,
-        label.version,
-        label.opset,
-        label.kind,
-        verdict,
-        label.domain,
-        label.dtype,
-        label.reason,
-        **findings,
-    )
+    return Result(**vars(label), verdict=verdict, **findings)
