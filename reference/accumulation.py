@@ -6,7 +6,7 @@ import numpy as np
 
 from onnx_conformance.ir.values import Array
 from onnx_conformance.reference.answers import Bounded
-from onnx_conformance.reference.numerics import DType, epsilon, is_float, widen, within
+from onnx_conformance.reference.numerics import DType, epsilon, is_float, is_whole, widen, within
 
 
 def accumulator(dtype: DType) -> DType:
@@ -17,11 +17,6 @@ def accumulator(dtype: DType) -> DType:
 def computable(array: Array) -> Array:
     """Floats in a wide type. Integers stay as they are, and so never pass through a float."""
     return widen(array) if is_float(array) else array
-
-
-def is_whole(array: Array) -> bool:
-    wide = widen(array)
-    return bool(np.array_equal(wide, np.rint(wide)))
 
 
 def within_product(exact: Array, dtype: DType, factors: Array | int, *operands: Array) -> Bounded:

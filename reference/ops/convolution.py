@@ -16,6 +16,7 @@ from onnx_conformance.reference.grids import is_power_of_two, quantized
 from onnx_conformance.reference.interpolation import LINEAR, sample_points, taps_at
 from onnx_conformance.reference.numerics import (
     epsilon,
+    is_whole,
     round_to,
     sum_error,
     widen,
@@ -253,7 +254,6 @@ def deform_conv(
     magnitude = _correlate(sizes, np.abs(filters), group, windows) + np.abs(bias)
     error = _correlate(errors, np.abs(filters), group, windows)
     error += sum_error(terms, magnitude, x.dtype)
-    operands = [widen(it) for it in (x, w, offset, b, mask) if it is not None]
-    if all(np.array_equal(it, np.rint(it)) for it in operands):
+    if all(is_whole(it) for it in (x, w, offset, b, mask) if it is not None):
         error = np.where(magnitude <= 2 / epsilon(x.dtype), 0, error)
     return within(exact + bias, x.dtype, error)

@@ -17,6 +17,7 @@ from onnx_conformance.reference.numerics import (
     DIVISION_ULPS,
     FLOAT32,
     DType,
+    is_whole,
     round_to,
     sum_error,
     ulp,
@@ -219,8 +220,8 @@ def qlinear_matmul(
     steps = total * factor.exact
     error = np.abs(total) * factor.error
     error = error + sum_error(a.shape[-1] + 2, magnitude * np.abs(factor.exact), FLOAT32)
-    is_whole = all(np.array_equal(it, np.rint(it)) for it in (left, right))
+    are_whole = is_whole(left) and is_whole(right)
     is_exact = is_power_of_two(row) & is_power_of_two(column) & is_power_of_two(out)
-    error = np.where(is_exact & is_whole & (magnitude <= 2**24), 0, error)
+    error = np.where(is_exact & are_whole & (magnitude <= 2**24), 0, error)
     zero_point = _wide(y_zero_point).reshape(())
     return quantized(steps, steps - error, steps + error, zero_point, BY_DTYPE[y_zero_point.dtype])

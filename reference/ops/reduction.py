@@ -14,7 +14,6 @@ from onnx_conformance.reference import implements
 from onnx_conformance.reference.accumulation import (
     accumulator,
     computable,
-    is_whole,
     log_of_sum,
     within_product,
 )
@@ -25,6 +24,7 @@ from onnx_conformance.reference.numerics import (
     DType,
     epsilon,
     is_float,
+    is_whole,
     sum_error,
     transcendental_ulps,
     ulp,
