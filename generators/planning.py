@@ -70,8 +70,9 @@ def rebuild(op: OpVersion, generator: Generator, params: Mapping[str, str]) -> C
                 if str(value).lower() == wanted[axis.lower()]
             }
             complete = len(row) == len(axes) and space.allows(row)
-            if complete and _can_write(template, row, int(row["opset"])):
-                return Case(template, generator.name, row)
+            if complete and int(row["opset"]) in allowed_opsets(template, row):
+                is_writable = template.fits(int(row["opset"]))
+                return Case(template, generator.name, row) if is_writable else None
     return None
 
 
@@ -94,11 +95,6 @@ def choices_of(op: OpVersion, generator: Generator, full: bool) -> Choices:
         twins.append(template)
         choices.append((template, space_of(template, params)))
     return choices
-
-
-def _can_write(template: Template, row: Row, opset: int) -> bool:
-    wiring = template.recipe.wiring
-    return opset in allowed_opsets(template, row) and (wiring is None or wiring.fits(opset))
 
 
 def _share_types(first: Template, second: Template) -> bool:
@@ -195,8 +191,9 @@ class _OpsetCycle:
             others = [it for it in allowed_opsets(template, row) if it != self._plain] or [opset]
             opset = others[self._turn % len(others)]
             self._turn += 1
-            if (wiring := template.recipe.wiring) and not wiring.fits(opset):
-                opset = max(filter(wiring.fits, others), default=self._plain)
+            # The turn counts every opset, so that a graph's limits change no other case's id.
+            if not template.fits(opset):
+                opset = max(filter(template.fits, others), default=self._plain)
         return Case(template, generator, {**row, "opset": str(opset)})
 
     def unvisited(self, cases: list[Case]) -> list[Case]:
@@ -207,5 +204,5 @@ class _OpsetCycle:
             Case(case.template, case.generator, {**case.params, "opset": str(opset)})
             for case in valid[:1]
             for opset in allowed_opsets(case.template, dict(case.params))
-            if str(opset) not in visited
+            if str(opset) not in visited and case.template.fits(opset)
         ]

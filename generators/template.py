@@ -175,6 +175,10 @@ class Template:
             for name, formal in formals.items()
         }
 
+    def fits(self, opset: int) -> bool:
+        """An operator fits all its version's opsets. A pattern's nodes may not."""
+        return self.recipe.wiring is None or self.recipe.wiring.fits(opset)
+
     def written_attributes(self, defaults: str) -> dict[str, Any]:
         """The attributes that a value of the `defaults` form writes. Some may still be lazy."""
         attributes = dict(self.attributes)
