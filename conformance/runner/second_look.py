@@ -12,7 +12,7 @@ from onnx_conformance.backends.process import BackendProcess, Reply
 from onnx_conformance.backends.questions import Question
 from onnx_conformance.errors import RunError
 from onnx_conformance.ir.schemas import PATTERN_DOMAIN
-from onnx_conformance.judge import ask, passes, suite_fault, with_outputs
+from onnx_conformance.judge import passes, suite_fault, with_outputs
 from onnx_conformance.reports.results import (
     FAILS_UNOPTIMIZED,
     PASSES_ALONE,
@@ -79,7 +79,7 @@ class SecondLook:
 
     def _noted(self, attempt: Attempt, apart: Reply | None) -> Result:
         trial, result = attempt.trial, attempt.result
-        passes_apart = apart is not None and passes(trial, with_outputs(self._main, trial, apart))
+        passes_apart = apart is not None and self._passes(trial, apart)
         if passes_apart and _is_refused_pattern(result):
             # The backend has all that the model needs. It lacks what its own rewrite asked for.
             return replace(result, verdict="error", notes=(PASSES_UNOPTIMIZED,))
@@ -99,10 +99,13 @@ class SecondLook:
         if cause in self._confirmed_causes and not is_in_doubt:
             return False
         self._fresh.isolate_next()
-        if passes(trial, ask(self._fresh, trial)):
+        if self._passes(trial, self._fresh.ask(attempt.question)):
             return True
         self._confirmed_causes.add(cause)
         return False
+
+    def _passes(self, trial: Trial, reply: Reply) -> bool:
+        return passes(trial, with_outputs(self._main, trial, reply))
 
     @property
     def _has_optimizer(self) -> bool:
