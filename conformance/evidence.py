@@ -76,7 +76,7 @@ def preview(name: str, plain: Any, focus: int = 0, differing: Sequence[int] = ()
         "start": start,
         "values": _as_text(array.flat[start : start + SHOWN_ELEMENTS]),
     }
-    if differing and (marked := [it for it in differing if start <= it < start + SHOWN_ELEMENTS]):
+    if marked := [it for it in differing if start <= it < start + SHOWN_ELEMENTS]:
         shown["differing"] = sorted(marked)
     return shown
 

@@ -107,8 +107,8 @@ class Table:
         path, _, listed = result.id.partition(":")
         if self.has_queries and listed:
             pairs += [f"{GENERATOR}={path.rpartition('/')[2]}", *listed.split(",")]
-        for rows in map(self._by_pair.__getitem__, pairs):
-            rows.append(row)
+        for pair in pairs:
+            self._by_pair[pair].append(row)
 
         words = _words(result.detail, self.op) if result.detail and not result.aspect else ""
         outcome = Outcome(

@@ -133,8 +133,6 @@ def frame(header: dict[str, Any], chunks: Sequence[bytes] = ()) -> bytes:
 
 def encode(value: Any, chunks: list[bytes]) -> Any:
     """A value's JSON description. Its bytes are appended to `chunks`."""
-    if type(value) is np.ndarray:
-        return _encode_array(value, chunks)
     if value is None:
         return None
     if isinstance(value, (list, tuple)):

@@ -65,8 +65,6 @@ def map_tensors(change: Callable[[Array], Array], value: Value) -> Value:
 
 def to_plain(value: Value) -> Any:
     """The value as backends see it: an array, a list, a dict or None."""
-    if isinstance(value, _TENSORS):
-        return value
     if isinstance(value, Seq):
         return [to_plain(item) for item in value.items]
     if isinstance(value, Opt):

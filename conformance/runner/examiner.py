@@ -12,10 +12,7 @@ from onnx_conformance.backends.process import BackendProcess, Reply
 from onnx_conformance.backends.questions import Question
 from onnx_conformance.folders import BrokenCase
 from onnx_conformance.judge import judge, question_for, suite_fault, with_outputs
-from onnx_conformance.reports.results import (
-    BROKEN_CASE_STAGE,
-    Result,
-)
+from onnx_conformance.reports.results import BROKEN_CASE_STAGE, Result
 from onnx_conformance.runner.batches import Entry, Step
 from onnx_conformance.runner.job import Job
 from onnx_conformance.runner.second_look import Attempt, SecondLook

@@ -195,7 +195,7 @@ def _short_decimals(draw: Draw) -> Array:
 @lazy()
 def _spellings(draw: Draw, style: str) -> Array:
     target = ELEMENTS[draw.types["T2"]]
-    numbers = _short_decimals()(replace(draw, type=target.name)).tolist()
+    numbers = _short_decimals()(draw.of(target.name)).tolist()
     return np.array([format(it, style) for it in numbers], object)
 
 

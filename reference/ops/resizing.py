@@ -28,7 +28,7 @@ from onnx_conformance.reference.interpolation import (
 )
 from onnx_conformance.reference.numerics import FLOAT32, DType, epsilon, is_float, widen
 
-ONE, HALF = Fraction(1), Fraction(1, 2)
+HALF = Fraction(1, 2)
 # How many roundings the longest formula for a coordinate may suffer, in epsilons.
 COORDINATE_EPSILONS = 3
 
@@ -145,7 +145,7 @@ def _stretches(
     else:
         raise Invalid("scales or sizes must have one entry for each axis")
 
-    stretches = [Stretch(size, size, ONE) for size in shape]
+    stretches = [Stretch(size, size, Fraction(1)) for size in shape]
     for at, axis in enumerate(axes):
         require(originals[at] or not lengths[at], "an empty axis cannot grow")
         stretches[axis] = Stretch(originals[at], lengths[at], factors[at], starts[at], ends[at])
