@@ -95,7 +95,7 @@ class SecondLook:
     def _passes_alone(self, attempt: Attempt, passes_apart: bool) -> bool:
         """A fresh process is dear, so a cause that has failed in one needs a reason for another."""
         trial, cause = attempt.trial, _cause_of(attempt.result)
-        is_in_doubt = passes_apart or attempt.result.verdict == "crash"
+        is_in_doubt = passes_apart or attempt.result.verdict in _FATAL
         if cause in self._confirmed_causes and not is_in_doubt:
             return False
         self._fresh.isolate_next()

@@ -15,7 +15,12 @@ CASE = "Identity/13/any_value:T={},dims=static,encoding=raw,operands=inputs,opse
 
 @pytest.mark.parametrize(
     ("fault", "optimizes", "lasting"),
-    [("wrong", "no", ()), ("wrong", "yes", (FAILS_UNOPTIMIZED,)), ("crash", "yes", ())],
+    [
+        ("wrong", "no", ()),
+        ("wrong", "yes", (FAILS_UNOPTIMIZED,)),
+        ("crash", "yes", ()),
+        ("timeout", "no", ()),
+    ],
 )
 def test_a_confirmed_cause_does_not_hide_a_failure_that_goes_away(
     monkeypatch, fault, optimizes, lasting
@@ -23,7 +28,7 @@ def test_a_confirmed_cause_does_not_hide_a_failure_that_goes_away(
     monkeypatch.setenv("PYTHONPATH", environment()["PYTHONPATH"])
     options = {"fault": fault, "optimizes": optimizes}
     examiner = Examiner(
-        Job(Backend("spoiling", "support.spoiling_backend:SpoilingAdapter", options))
+        Job(Backend("spoiling", "support.spoiling_backend:SpoilingAdapter", options), timeout=1)
     )
     types = ("int32", "int8", "int32", "int16", "int32", "int8")
     try:

@@ -2,13 +2,14 @@
 
 import os
 import signal
+import time
 
 from onnx_conformance.backends.adapter import Adapter
 
 
 class SpoilingAdapter(Adapter):
     def __init__(self, options):
-        self.crashes = options["fault"] == "crash"
+        self.fault = options["fault"]
         self.is_spoilt = False
         if options["optimizes"] == "yes":
             self.without_optimizer = {"optimizes": "no"}
@@ -20,6 +21,8 @@ class SpoilingAdapter(Adapter):
         (value,) = request.inputs.values()
         self.is_spoilt |= value.dtype == "int32"
         fails = value.dtype == "int8" or (value.dtype == "int16" and self.is_spoilt)
-        if fails and self.crashes:
+        if fails and self.fault == "crash":
             os.kill(os.getpid(), signal.SIGKILL)
+        if fails and self.fault == "timeout":
+            time.sleep(120)
         return [value + 1 if fails else value]
