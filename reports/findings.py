@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from onnx_conformance.ir.messages import gist
 from onnx_conformance.reports.conditions import Condition, explain, name_versions
 from onnx_conformance.reports.gaps import LEAST_OPERATORS, Cases, take_gaps
 from onnx_conformance.reports.results import (
@@ -93,7 +94,7 @@ class Finding:
 
     @property
     def message(self) -> str:
-        return one_line(self.example.detail, 240)
+        return one_line(gist(self.example.detail), 240)
 
     @cached_property
     def notes(self) -> list[str]:

@@ -18,6 +18,7 @@ from operator import or_
 from typing import NamedTuple
 
 from onnx_conformance.ids import Query
+from onnx_conformance.ir.messages import gist
 from onnx_conformance.reports.results import Result
 from onnx_conformance.reports.runs import RESULTS_FILE, Run
 from onnx_conformance.reports.verdicts import standing
@@ -53,6 +54,7 @@ class Outcome(NamedTuple):
 
 @lru_cache(maxsize=4096)
 def _words(message: str, op: str) -> str:
+    message = gist(message)
     if len(message) > 600:
         message = f"{message[:300]} {message[-300:]}"
     return " ".join(word for word in _PARTICULARS.sub(" ", message).split() if word != op)

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import os
+import re
 import shlex
 import sys
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from importlib import metadata
 from pathlib import Path
 
@@ -24,6 +26,7 @@ BUILT_IN = {
     "tvm": f"{_PACKAGE}.tvm:Tvm",
     "mindspore-lite": f"{_PACKAGE}.mindspore_lite:MindSporeLite",
     "onnx-mlir": f"{_PACKAGE}.onnx_mlir:OnnxMlir",
+    "iree": f"{_PACKAGE}.iree:Iree",
     "openvino": f"{_PACKAGE}.openvino:OpenVino",
     "tract": f"{_PACKAGE}.tract:Tract",
     "opencv": f"{_PACKAGE}.opencv:OpenCv",
@@ -67,12 +70,9 @@ def adapters() -> dict[str, str]:
 def adapter_class(path: str) -> type[Adapter]:
     """Raises RunError for a third party's adapter that cannot be loaded."""
     try:
-        found = load_adapter(path)
+        return load_adapter(path)
     except Exception as error:
         raise RunError(f"Cannot load the adapter {path}: {type(error).__name__}: {error}") from None
-    if not (isinstance(found, type) and issubclass(found, Adapter)):
-        raise RunError(f"{path} is not a subclass of onnx_conformance.backends.adapter.Adapter.")
-    return found
 
 
 def find_backend(name: str, options: Sequence[str] = (), python: str | None = None) -> Backend:
@@ -86,12 +86,22 @@ def find_backend(name: str, options: Sequence[str] = (), python: str | None = No
         if name == "onnx-shape-inference":
             settings["check"] = "shapes"
         return Backend(name, known[name], settings, python)
-    if match_name(scheme, ["module", "command"], "kind of backend") == "command":
+    scheme = match_name(scheme, ["module", "adapter", "command"], "kind of backend")
+    if scheme == "command":
         if python:
             raise UsageError("--python does not apply to command:. Put it in the command.")
         return Backend(f"command:{target}", "", _settings(options, None), None, _words(target))
-    if not target:
-        raise UsageError("module: needs a module's name, as in module:my_runtime.backend.")
+    if scheme == "adapter":
+        if not re.fullmatch(r"[\w.-]+:[\w.]+", target):
+            raise UsageError(
+                "adapter: needs a module and a class, as in adapter:my_file:MyAdapter."
+            )
+        return Backend(f"adapter:{target}", target, _settings(options, None), python)
+    if not re.fullmatch(r"\w[\w.-]*(:[\w.]+)?", target):
+        raise UsageError(
+            "module: needs a module's name, and not a path, as in module:my_runtime.backend"
+            " or module:my_runtime:MyBackend."
+        )
     settings = _settings(options, adapter_class(_MODULE_ADAPTER).options) | {"module": target}
     return Backend(f"module:{target}", _MODULE_ADAPTER, settings, python)
 
@@ -107,7 +117,7 @@ def _words(command: str) -> list[str]:
 
 
 def _settings(options: Sequence[str], known: Collection[str] | None) -> dict[str, str]:
-    """`known` is None for a program, which checks its own options."""
+    """`known` is None where the backend's own process checks the options."""
     settings = {}
     for option in options:
         key, equals, value = option.partition("=")
@@ -116,7 +126,9 @@ def _settings(options: Sequence[str], known: Collection[str] | None) -> dict[str
         if known is not None:
             if not known:
                 raise UsageError(f"Bad option {option!r}: this backend has no options.")
-            key = match_name(key, known, "backend option")
+            is_named = key.casefold() in map(str.casefold, known)
+            if is_named or not any(fnmatchcase(key, family) for family in known):
+                key = match_name(key, known, "backend option")
         if key == "check":
             value = match_name(value, ["values", "shapes"], "value of check")
         settings[key] = value

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import os
 import select
-import signal
 import subprocess
 import time
 from collections import deque
@@ -17,6 +16,7 @@ import psutil
 
 from onnx_conformance.backends import wire
 from onnx_conformance.ir.json_lines import loads
+from onnx_conformance.ir.messages import manner_of_end, shortened
 
 STDERR_KEPT = 4000
 LARGEST_REPLY = 256 * 2**20
@@ -42,7 +42,7 @@ class TimedOut(Exception):
 class Message:
     header: dict[str, Any]
     payload: bytes
-    chatter: str  # the end of what the process printed while it worked on this
+    chatter: str  # in brief, what the process printed while it worked on this
 
 
 class Channel:
@@ -123,8 +123,8 @@ class Channel:
         return Message(*reply, chatter)
 
     def chatter(self) -> str:
-        """The end of what the process has printed for the reply that is next."""
-        return self._chatter[0].decode(errors="replace").strip()
+        """In brief, what the process has printed for the reply that is next."""
+        return _abridged(self._chatter[0]).strip()
 
     def close(self) -> None:
         """End the process and all that it started."""
@@ -173,7 +173,8 @@ class Channel:
 
     def _note(self, text: bytes | bytearray) -> None:
         for part in (self._chatter.pop() + text).split(wire.END_OF_CHATTER):
-            self._chatter.append(part[-STDERR_KEPT:])
+            is_flood = len(part) > 2 * _READ_SIZE
+            self._chatter.append(bytearray(_abridged(part).encode()) if is_flood else part)
 
     def _take_reply(self) -> tuple[dict[str, Any], bytes] | None:
         while self._header is None:
@@ -231,16 +232,20 @@ class Channel:
         except subprocess.TimeoutExpired:
             return Died("closed its pipes")
         self._read(self._err)
-        return Died(_manner_of_end(status))
+        return Died(manner_of_end(status))
 
     def _child_death(self, header: dict[str, Any]) -> Died:
         code, token = header.get("code"), header.get("token")
         if not isinstance(code, int):
             return Died(f"broke the protocol: there is no status {wire.CHILD_ENDED!r}")
         if _group_members(self._process.pid) != [self._process.pid]:
-            return Died(_manner_of_end(code))  # closing the channel ends what the child left
+            return Died(manner_of_end(code))  # closing the channel ends what the child left
         self._preamble, self._next_search = f"\n{token}\n".encode(), 0.0
-        return ChildDied(_manner_of_end(code))
+        return ChildDied(manner_of_end(code))
+
+
+def _abridged(printed: bytearray) -> str:
+    return shortened(printed.decode(errors="replace"), STDERR_KEPT)
 
 
 def _group_members(group: int) -> list[int]:
@@ -250,13 +255,6 @@ def _group_members(group: int) -> list[int]:
             if pid and os.getpgid(pid) == group:
                 members.append(pid)
     return members
-
-
-def _manner_of_end(status: int) -> str:
-    if status >= 0:
-        return f"exited with status {status}"
-    name = next((it.name for it in signal.Signals if it == -status), f"signal {-status}")
-    return f"killed by {name}"
 
 
 def _parse_header(line: bytearray) -> dict[str, Any]:

@@ -11,8 +11,8 @@ import sys
 
 def main() -> None:
     here = os.path.dirname(os.path.abspath(__file__))
-    # A user's own modules are found in the working directory. Ours must not shadow any.
-    sys.path[0] = os.getcwd()
+    # Our modules must not shadow a backend's.
+    sys.path[:] = [it for it in sys.path if os.path.realpath(it) != os.path.realpath(here)]
     root = os.path.dirname(here)
     spec = importlib.util.spec_from_file_location(
         "onnx_conformance", os.path.join(root, "__init__.py"), submodule_search_locations=[root]

@@ -15,6 +15,7 @@ from onnx_conformance.backends.catalog import Backend
 from onnx_conformance.backends.channel import Channel, ChildDied, Died, Message, TimedOut
 from onnx_conformance.backends.questions import Question
 from onnx_conformance.errors import RunError
+from onnx_conformance.ir.messages import diagnostic, shortened
 
 START_SECONDS = 120
 DEFAULT_TIMEOUT = 60.0
@@ -136,8 +137,10 @@ class BackendProcess:
                 else:
                     self.stop()
                 status = "timeout" if isinstance(error, TimedOut) else "crash"
-                failure = Reply(status, (), str(error), "", channel.chatter(), had_company)
-                return [*replies, failure]
+                printed = channel.chatter()
+                last_words = diagnostic(printed) if status == "crash" else ""
+                message = f"{error}: {last_words}" if last_words else str(error)
+                return [*replies, Reply(status, (), message, "", printed, had_company)]
         self._pace(len(questions), time.monotonic() - began)
         return replies
 
@@ -153,7 +156,7 @@ def _reply(question: Question, message: Message, had_company: bool) -> Reply:
     header, stderr = message.header, message.chatter
     status = header.get("status")
     if status in _REFUSALS:
-        cause = str(header.get("message", "")).strip()[:MESSAGE_KEPT]
+        cause = shortened(str(header.get("message", "")).strip(), MESSAGE_KEPT)
         return Reply(status, (), cause, str(header.get("stage", "")), stderr, had_company)
     if status != "ok":
         raise Died(f"broke the protocol: there is no status {status!r}")

@@ -6,11 +6,13 @@ import gc
 import importlib
 import io
 import os
+from fnmatch import fnmatchcase
 from itertools import islice
 from typing import IO, Any, Callable, Dict, Iterator, Tuple
 
 from onnx_conformance.backends import wire
 from onnx_conformance.backends.adapter import Adapter, NotRun, Request, Unsupported
+from onnx_conformance.backends.adapters.common import load_named
 from onnx_conformance.backends.supervisor import fork_servers
 from onnx_conformance.ir.json_lines import loads
 
@@ -19,7 +21,13 @@ _Message = Tuple[Dict[str, Any], io.BytesIO]
 
 def load_adapter(path: str) -> type[Adapter]:
     module, _, name = path.partition(":")
-    return getattr(importlib.import_module(module), name)
+    return _as_adapter(getattr(importlib.import_module(module), name), path)
+
+
+def _as_adapter(found: Any, path: str) -> type[Adapter]:
+    if not (isinstance(found, type) and issubclass(found, Adapter)):
+        raise TypeError(f"{path} is not a subclass of onnx_conformance.backends.adapter.Adapter")
+    return found
 
 
 def serve(adapter_path: str) -> None:
@@ -75,8 +83,11 @@ def _requests(messages: Iterator[_Message]) -> Iterator[tuple[dict[str, Any], Re
 def _start(path: str, options: dict[str, str]) -> tuple[Adapter | None, dict[str, Any]]:
     install = ""
     try:
-        adapter_class = load_adapter(path)
+        is_ours = path.startswith("onnx_conformance.")
+        adapter_class = load_adapter(path) if is_ours else _as_adapter(load_named(path), path)
         install = adapter_class.install
+        if not is_ours:
+            _check_options(options, adapter_class)
         adapter = adapter_class(options)
         return adapter, {
             "status": "ok",
@@ -91,6 +102,14 @@ def _start(path: str, options: dict[str, str]) -> tuple[Adapter | None, dict[str
         return None, {"status": "error", "message": str(error).rstrip(".") + hint}
     except Exception as error:
         return None, {"status": "error", "message": _message(error)}
+
+
+def _check_options(options: dict[str, str], adapter_class: type[Adapter]) -> None:
+    """The suite cannot, for a class that loads only beside the backend."""
+    known = [*adapter_class.options, *adapter_class.without_optimizer]
+    for key in options:
+        if not any(fnmatchcase(key, name) for name in known):
+            raise ValueError(f"no option {key!r}. It has: {', '.join(known) or 'none'}")
 
 
 def _request(header: dict[str, Any], payload: io.BytesIO) -> Request:

@@ -28,6 +28,7 @@ _COMMANDS = {
     "nightly": "nightly:nightly",
     "merge": "run:merge",
     "backends": "backends:backends",
+    "self-test": "self_test:self_test",
 }
 
 

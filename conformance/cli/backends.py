@@ -6,10 +6,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import click
 
+from onnx_conformance.cli.options import warn_of_clashing_builds
 from onnx_conformance.errors import RunError
 
 _OTHER_KINDS = """\
-module:NAME           any importable module with the onnx.backend interface
+module:NAME[:CLASS]   a module, class or instance with the onnx.backend interface
+adapter:NAME:CLASS    an Adapter class in a module of yours
 command:CMD           a program that speaks the protocol in docs/protocol.md"""
 _INDENT = 22
 
@@ -21,6 +23,8 @@ def backends(names: tuple[str, ...], python: str | None) -> None:
     """List the backends: whether each one starts, its options and how to install it."""
     from onnx_conformance.backends.catalog import adapters
 
+    if python is None:
+        warn_of_clashing_builds()
     with ThreadPoolExecutor(4) as pool:
         entries = list(pool.map(lambda name: _entry(name, python), names or adapters()))
     click.echo("\n".join(entries if names else [*entries, _OTHER_KINDS]))
@@ -34,7 +38,7 @@ def _entry(name: str, python: str | None) -> str:
     try:
         backend = find_backend(name, python=python)
         name = backend.name
-        if backend.adapter:
+        if not name.startswith(("adapter:", "command:")):
             options = adapter_class(backend.adapter).options
         with BackendProcess(backend) as process:
             state = f"installed, version {process.version}"

@@ -60,6 +60,20 @@ def with_backend(command: Command) -> Command:
     def choosing(backend: str, options: tuple[str, ...], python: str | None, **others: Any) -> Any:
         from onnx_conformance.backends.catalog import find_backend
 
-        return command(backend=find_backend(backend, options, python), **others)
+        found = find_backend(backend, options, python)
+        if not (found.python or found.program):
+            warn_of_clashing_builds()
+        return command(backend=found, **others)
 
     return choosing
+
+
+def warn_of_clashing_builds() -> None:
+    """Installing this package brings onnxruntime, which overwrites a build such as the GPU one."""
+    from importlib.util import find_spec
+
+    from onnx_conformance.backends.adapters.onnxruntime_providers import clash_of_builds
+
+    spec = find_spec("onnxruntime")
+    if spec and spec.origin and (clash := clash_of_builds(spec.origin)):
+        click.echo(f"warning: {clash}", err=True)

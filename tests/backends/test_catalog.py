@@ -78,7 +78,8 @@ def test_a_broken_entry_point_harms_no_other_backend(tmp_path, monkeypatch, targ
 
 def test_listing_tells_what_is_missing_and_how_to_get_it(tmp_path):
     (tmp_path / "tract.py").write_text("raise ImportError('no tract here')")
-    lines = call("backends", "onnxruntime", "tract", "--python", sys.executable, cwd=tmp_path)
+    broken = {"PYTHONPATH": str(tmp_path)}
+    lines = call("backends", "onnxruntime", "tract", "--python", sys.executable, env=broken)
     assert "installed, version" in lines.splitlines()[0]
     assert "--option optimization=" in lines
     assert lines.endswith("not available: no tract here. Install it with: pip install tract\n")

@@ -5,13 +5,22 @@ import signal
 import subprocess
 import sys
 import time
+from typing import ClassVar
 
 import numpy as np
 
 from onnx_conformance.backends.adapter import Adapter
 
+CAUSE = "model.mlir:4:10: error: the operand's rank is 3"
+
+
+def buried(before, after):
+    return "\n".join([*["note: on with the work"] * before, CAUSE, *["  at a frame"] * after])
+
 
 class ScriptedAdapter(Adapter):
+    options: ClassVar = {"forks": "yes or no"}
+
     def __init__(self, options):
         self.can_fork = options["forks"] == "yes"
         self.started_in = os.getpid()
@@ -27,7 +36,11 @@ class ScriptedAdapter(Adapter):
         self.cases += 1
         if request.id == "abandon":
             print(subprocess.Popen(["sleep", "120"]).pid, file=sys.stderr)
-        if request.id in ("crash", "abandon"):
+        if request.id in ("ramble", "abort"):
+            print(buried(20_000, 20_000), file=sys.stderr)
+        if request.id == "ramble":
+            raise RuntimeError(buried(500, 500))
+        if request.id in ("crash", "abandon", "abort"):
             os.kill(os.getpid(), signal.SIGKILL)
         if request.id == "eat":
             self.hoard.append(np.ones(2**26))

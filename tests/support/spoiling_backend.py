@@ -3,11 +3,14 @@
 import os
 import signal
 import time
+from typing import ClassVar
 
 from onnx_conformance.backends.adapter import Adapter
 
 
 class SpoilingAdapter(Adapter):
+    options: ClassVar = {"fault": "a verdict", "optimizes": "yes or no"}
+
     def __init__(self, options):
         self.fault = options["fault"]
         self.is_spoilt = False

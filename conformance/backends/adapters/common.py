@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import os
 import re
+import sys
 import tempfile
-from contextlib import contextmanager
-from typing import Any, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from importlib import import_module
+from operator import attrgetter
+from typing import Any, Callable, Iterable, Iterator, Sequence
 
 from onnx_conformance.backends.adapter import NotRun, Request, Unsupported
 from onnx_conformance.backends.wire import is_narrow
@@ -40,6 +43,41 @@ def choice(options: dict[str, str], name: str, allowed: Sequence[str]) -> str:
     if value not in allowed:
         raise ValueError(f"{name} is one of {', '.join(allowed)}, not {value!r}")
     return value
+
+
+def prefixed(options: dict[str, str], prefix: str) -> dict[str, str]:
+    """The options of one family, such as `session.*`, without the prefix."""
+    return {key[len(prefix) :]: value for key, value in options.items() if key.startswith(prefix)}
+
+
+def load_named(path: str) -> Any:
+    """What MODULE or MODULE:NAME names in the user's own code.
+
+    The working directory joins the path only here, so that it never shadows a built-in backend.
+    """
+    sys.path.insert(0, os.getcwd())
+    module, _, name = path.partition(":")
+    return attrgetter(name)(import_module(module)) if name else import_module(module)
+
+
+def log_of(attempt: Callable[[], object]) -> str:
+    """What a backend prints while it fails once more.
+
+    Capturing the first attempt would lose the last words of a crash.
+    """
+    originals = {descriptor: os.dup(descriptor) for descriptor in (1, 2)}
+    with tempfile.TemporaryFile() as log:
+        try:
+            for descriptor in originals:
+                os.dup2(log.fileno(), descriptor)
+            with suppress(Exception):
+                attempt()
+        finally:
+            for descriptor, original in originals.items():
+                os.dup2(original, descriptor)
+                os.close(original)
+        log.seek(0)
+        return log.read().decode(errors="replace")
 
 
 @contextmanager

@@ -6,15 +6,14 @@ import os
 import re
 import shutil
 import subprocess
-import tempfile
-from contextlib import contextmanager, suppress
-from typing import IO, Any, ClassVar, Iterator
+from typing import Any, ClassVar
 
 import numpy as np
 
 from onnx_conformance.backends.adapter import Adapter, NotRun, Request, Unsupported, stage
 from onnx_conformance.backends.adapters.common import (
     declines,
+    log_of,
     model_file,
     require_numeric_tensors,
     types_of,
@@ -50,13 +49,8 @@ class MindSporeLite(Adapter):
         try:
             return self._attempt(request)
         except RuntimeError as error:
-            # The cause is only in the log. It is captured on a second attempt, because capturing
-            # it on the first would lose the last words of a crash.
-            with _captured_stderr() as log:
-                with suppress(RuntimeError):
-                    self._attempt(request)
-                log.seek(0)
-                causes = _LOGGED_ERROR.findall(log.read().decode(errors="replace"))
+            # The cause is only in the log.
+            causes = _LOGGED_ERROR.findall(log_of(lambda: self._attempt(request)))
             refusals = [cause for cause in causes if declines(cause, _NO_KERNEL)]
             with stage(vars(error).get("conformance_stage", "")):
                 if refusals:
@@ -121,15 +115,3 @@ def _narrowed(value: Any, type_name: str) -> Any:
     if type_name == "int32" and not np.array_equal(narrowed, value):
         raise Unsupported(f"the converter made a {value.dtype} input int32, which cannot hold it")
     return narrowed
-
-
-@contextmanager
-def _captured_stderr() -> Iterator[IO[bytes]]:
-    original = os.dup(2)
-    try:
-        with tempfile.TemporaryFile() as log:
-            os.dup2(log.fileno(), 2)
-            yield log
-    finally:
-        os.dup2(original, 2)
-        os.close(original)

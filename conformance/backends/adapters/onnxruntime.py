@@ -6,7 +6,6 @@ import ctypes
 import os
 import re
 import tempfile
-from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 from typing import Any, ClassVar
@@ -22,8 +21,15 @@ from onnx_conformance.backends.adapter import (
     Unsupported,
     stage,
 )
-from onnx_conformance.backends.adapters.common import CHECK_HELP, choice, declines, types_of
+from onnx_conformance.backends.adapters.common import (
+    CHECK_HELP,
+    choice,
+    declines,
+    prefixed,
+    types_of,
+)
 from onnx_conformance.backends.adapters.onnx_shape_inference import inferred_outputs
+from onnx_conformance.backends.adapters.onnxruntime_providers import CPU, Providers
 from onnx_conformance.backends.wire import TYPE_CODES, TYPE_NAMES, byte_size, is_narrow
 
 _LEVELS = {
@@ -40,12 +46,17 @@ _REFUSALS = (
     "not currently registered",
     "No Op registered",
     "fallback to CPU EP has been explicitly disabled",
+    "Provider type for",  # ... node ... is not set: no provider has a kernel for it
 )
+_CANNOT_START = ("CreateProvider", "the session did not use")
 
 
 class OnnxRuntime(Adapter):
     options: ClassVar[dict[str, str]] = {
         "providers": "execution providers, with commas between (default: CPUExecutionProvider)",
+        "plugin": "a plugin provider: its library, or its Python package",
+        "provider.*": "an option of the first provider",
+        "session.*": "an attribute of SessionOptions, or a session config entry",
         "optimization": "all (default), extended, basic or none",
         "check": CHECK_HELP,
     }
@@ -59,7 +70,6 @@ class OnnxRuntime(Adapter):
         self._ort = onnxruntime
         onnxruntime.disable_telemetry_events()
         onnxruntime.set_default_logger_severity(4)
-        self._providers = self._find_providers(options.get("providers", "CPU"))
         if options.get("check") == "shapes":
             tool = import_module("onnxruntime.tools.symbolic_shape_infer")
             self._symbolic = tool.SymbolicShapeInference
@@ -70,41 +80,37 @@ class OnnxRuntime(Adapter):
         )
         settings.intra_op_num_threads = settings.inter_op_num_threads = 1
         settings.log_severity_level = 4
-        if "CPUExecutionProvider" not in self._providers:
-            settings.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
-        self._settings = settings
-        self.can_fork = self._providers == ["CPUExecutionProvider"]
-        if self.can_fork:
-            self._register_kernels()
+        self._providers = Providers(onnxruntime, options, settings)
+        session_options = prefixed(options, "session.")
+        for name, text in session_options.items():
+            _set_session_option(settings, name, text)
+        # A forked child would lack the threads that other settings start.
+        self.can_fork = self._providers.names == [CPU] and not session_options
+        self._try_a_session()
 
-    def _register_kernels(self) -> None:
-        """The first session does that for the process. Done here, no forked child repeats it."""
-        with suppress(Exception):  # a build may lack the example, or its operator
+    def _try_a_session(self) -> None:
+        """A provider that cannot start is refused here, and not once for every case.
+
+        The first session also registers the kernels, which no forked child then repeats.
+        """
+        try:
             example = import_module("onnxruntime.datasets").get_example("sigmoid.onnx")
             self._session(Path(example).read_bytes())
-
-    def _find_providers(self, listed: str) -> list[str]:
-        available = self._ort.get_available_providers()
-        by_name = {name.lower().replace("executionprovider", ""): name for name in available}
-        providers = []
-        for typed in listed.split(","):
-            key = typed.strip().lower().replace("executionprovider", "")
-            if key not in by_name:
-                raise ValueError(f"no provider {typed!r}. This build has: {', '.join(available)}")
-            providers.append(by_name[key])
-        return providers
+        except Exception as error:
+            # A build may lack the example, and a provider may fail on its operator.
+            if any(sign in str(error) for sign in _CANNOT_START):
+                raise
 
     def version(self) -> str:
-        return self._ort.__version__
+        plugin = self._providers.plugin_version
+        return f"{self._ort.__version__} with {plugin}" if plugin else self._ort.__version__
 
     def is_unsupported(self, error: Exception) -> bool:
         return declines(error, *_REFUSALS)
 
     def _session(self, model: bytes) -> Any:
         try:
-            return self._ort.InferenceSession(
-                model, self._settings, providers=self._providers, enable_fallback=False
-            )
+            return self._providers.session(model)
         except Exception as error:
             missing = re.search(r"Failed to construct locale with name:([^:]+)", str(error))
             if missing:
@@ -114,9 +120,7 @@ class OnnxRuntime(Adapter):
     def run(self, request: Request) -> list[Any]:
         with stage("compile"):
             session = self._session(request.model)
-            missing = set(self._providers).difference(session.get_providers())
-            if missing:
-                raise RuntimeError(f"the session did not use {', '.join(sorted(missing))}")
+            self._providers.require_a_node(session)
         for name in filter(is_narrow, types_of(request)):
             if "seq." in name:
                 raise NotRun(f"the backend's Python API cannot carry {name}")
@@ -181,10 +185,25 @@ class OnnxRuntime(Adapter):
         output = helper.make_tensor_value_info("strings", TensorProto.STRING, strings.shape)
         graph = helper.make_graph([node], "strings", [], [output])
         model = helper.make_model(graph, ir_version=7, opset_imports=[helper.make_opsetid("", 13)])
-        session = self._ort.InferenceSession(
-            model.SerializeToString(), providers=["CPUExecutionProvider"]
-        )
+        session = self._ort.InferenceSession(model.SerializeToString(), providers=[CPU])
         return session.run_with_ort_values(None, {})[0]
+
+
+def _set_session_option(settings: Any, name: str, text: str) -> None:
+    if not isinstance(getattr(type(settings), name, None), property):
+        # Most entries' own keys start with "session.", which need not be typed twice.
+        settings.add_session_config_entry(name if "." in name else f"session.{name}", text)
+        return
+    kind = type(getattr(settings, name))
+    truths = {"true": True, "false": False, "1": True, "0": False}
+    named = truths if kind is bool else getattr(kind, "__members__", None)
+    if named is not None:
+        by_word = {word.lower(): value for word, value in named.items()}
+        setattr(settings, name, by_word[choice({name: text}, name, list(by_word))])
+    elif kind is int and not re.fullmatch(r"-?[0-9]{1,9}", text):
+        raise ValueError(f"{name} is a whole number, not {text!r}")
+    else:
+        setattr(settings, name, kind(text))
 
 
 def _from_ort_value(value: Any) -> Any:

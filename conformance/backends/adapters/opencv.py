@@ -2,12 +2,21 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
 import numpy as np
 
 from onnx_conformance.backends.adapter import Adapter, Request, stage
-from onnx_conformance.backends.adapters.common import declines, require_numeric_tensors, types_of
+from onnx_conformance.backends.adapters.common import (
+    declines,
+    log_of,
+    require_numeric_tensors,
+    types_of,
+)
+
+# An entry of the log, which may have several lines: [ INFO:0@1.3] global file.cpp:12 function TEXT
+_LOG_ENTRY = re.compile(r"^\[ ?[A-Z]+:[^\]]*\] (?:global \S+ \S+ )?", re.MULTILINE)
 
 
 class OpenCv(Adapter):
@@ -28,13 +37,24 @@ class OpenCv(Adapter):
 
     def run(self, request: Request) -> list[Any]:
         with stage("import"):
-            net = self._cv2.dnn.readNetFromONNX(np.frombuffer(request.model, np.uint8))
+            net = self._read(request.model)
             if net.empty():
-                # A refused model only gives its reason when it is used.
-                net.setInput(np.zeros(1, np.float32))
+                raise RuntimeError(self._reason_for_refusing(request.model))
         require_numeric_tensors(types_of(request))
         with stage("run"):
             for name, value in request.inputs.items():
                 # A plain array's last axis may be read as an image's channels.
                 net.setInput(self._cv2.Mat(value, wrap_channels=False), name)
             return list(net.forward(list(request.output_types)))
+
+    def _read(self, model: bytes) -> Any:
+        return self._cv2.dnn.readNetFromONNX(np.frombuffer(model, np.uint8))
+
+    def _reason_for_refusing(self, model: bytes) -> str:
+        """The importer raises nothing, and logs most reasons only at the level INFO."""
+        logging = self._cv2.utils.logging
+        level = logging.setLogLevel(logging.LOG_LEVEL_INFO)
+        entries = _LOG_ENTRY.split(log_of(lambda: self._read(model)))
+        logging.setLogLevel(level)
+        reasons = [it for it in entries if "DNN/ONNX: " in it and "loading ONNX" not in it]
+        return " ".join(" ".join(reasons).replace("\n>", " ").split()) or "the network is empty"

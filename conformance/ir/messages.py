@@ -1,0 +1,63 @@
+"""Finds the cause in what a backend printed. For Python 3.7 and later."""
+
+from __future__ import annotations
+
+import re
+import signal
+
+# The surest signs first. A later one counts only if no line shows an earlier one.
+_SIGNS = [
+    re.compile(pattern, re.MULTILINE)
+    for pattern in (
+        # Compilers, and the last words of C, C++ and Rust programs.
+        r"(?:^|[ \t])error: |LLVM ERROR|[Aa]ssertion .{0,400}failed|Check failed|what\(\): "
+        r"|panicked at|^(?:free|malloc|realloc|munmap_chunk)\(\): |^double free|^corrupted "
+        r"|^Fatal glibc error|stack smashing detected|^terminate called without",
+        r"^(?:\w+\.)*\w*(?:Error|Exception): |\b(?:ERROR|FATAL|CRITICAL)\b|\b[Ff]atal\b",
+    )
+]
+LONGEST_DIAGNOSTIC = 600
+_MANY_LINES = 4
+_GAP = "\n[...]\n"
+
+
+def diagnostic(text: str) -> str:
+    """The first line that names a failure's cause, or "" if none does."""
+    for sign in _SIGNS:
+        found = sign.search(text)
+        if found:
+            return _line_around(text, found.start())
+    return ""
+
+
+def _line_around(text: str, position: int) -> str:
+    """Of a very long line, the part near the position."""
+    start = max(text.rfind("\n", 0, position) + 1, position - LONGEST_DIAGNOSTIC // 3)
+    return text[start : start + LONGEST_DIAGNOSTIC].partition("\n")[0].strip()
+
+
+def gist(message: str) -> str:
+    """Of a message with too many lines to show, the one that names the cause."""
+    if message.count("\n") < _MANY_LINES:
+        return message
+    # The first line may only say that a tool failed.
+    return diagnostic(message.partition("\n")[2]) or message
+
+
+def shortened(text: str, limit: int) -> str:
+    """At most `limit` characters: the start, the diagnostic wherever it stands, and the end."""
+    if len(text) <= limit:
+        return text
+    parts, cause = [text[: limit // 4]], diagnostic(text)
+    if cause not in parts[0]:
+        parts.append(cause[: limit // 2])
+    room = limit - sum(len(part) + len(_GAP) for part in parts)
+    return _GAP.join([*parts, text[-room:]])
+
+
+def manner_of_end(status: int) -> str:
+    """Of a process, from `subprocess`'s return code."""
+    if status >= 0:
+        return f"exited with status {status}"
+    name = next((it.name for it in signal.Signals if it == -status), f"signal {-status}")
+    return f"killed by {name}"
