@@ -6,8 +6,12 @@ and the command line. Everything else is internal.
 
 from __future__ import annotations
 
-__version__ = "0.1.0"
-__all__ = ["all_versions_for"]
+try:
+    from onnx_conformance._version import version as __version__
+except ImportError:  # a checkout that has not been built
+    __version__ = "0+unknown"
+
+__all__ = ["__version__", "all_versions_for"]
 
 
 def all_versions_for(op: str, *, include_deprecated: bool = False) -> list[tuple[str, int]]:
@@ -16,10 +20,12 @@ def all_versions_for(op: str, *, include_deprecated: bool = False) -> list[tuple
     Raises ValueError, with the nearest match, if onnx has no such operator.
     """
     # Imported late: a backend's environment loads this file and may have no onnx.
+    from onnx_conformance.errors import match_name
     from onnx_conformance.ir import schemas
 
+    installed = schemas.installed_operators()
     return [
         (f"{found.name}_v{found.version}", found.version)
-        for found in schemas.versions_of(op)
+        for found in installed[match_name(op, installed, "operator")]
         if include_deprecated or not found.deprecated
     ]

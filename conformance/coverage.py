@@ -29,7 +29,8 @@ class Tally:
 
 def unclaimed_versions() -> list[str]:
     """The operator versions of the installed onnx that this suite does not know."""
-    return [str(op) for op in schemas.all_versions() if not is_claimed(op)]
+    unknown = [op for op in schemas.all_versions() if not is_claimed(op)]
+    return [str(op) for op in (*unknown, *schemas.newer_versions())]
 
 
 def measure(cases_by_op: Iterable[tuple[OpVersion, Iterable[Case]]]) -> dict[str, Tally]:

@@ -124,7 +124,11 @@ def _read(path: Path, load: Callable[[Path], _Content]) -> _Content:
 
 
 def _load_model(path: Path) -> onnx.ModelProto:
-    model = onnx.load(path)
+    model = onnx.load(path, load_external_data=False)
+    try:
+        onnx.load_external_data_for_model(model, os.fspath(path.parent))
+    except (onnx.checker.ValidationError, OSError, ValueError) as error:
+        raise ValueError(f"its external data is missing or cannot be read: {error}") from None
     if not model.graph.output:
         raise ValueError("the model has no outputs")
     return model

@@ -7,18 +7,33 @@ subset of the parameters. `*` stands for any operator, version or generator.
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from onnx_conformance.errors import UsageError
 
 # What a name or value may hold, so that no shell needs an id quoted.
 WORD = re.compile(r"[A-Za-z0-9_.+-]+")
+_TYPE_PARAMETER = re.compile(r"[A-Z][0-9]?|TS|TStorage|Tind", re.IGNORECASE)
+_SPELLS_A_TYPE = re.compile(r"\(|\b(float|double|half)\b", re.IGNORECASE)
+_TYPE_ALIASES = {"float": "float32", "double": "float64", "half": "float16"}
+
+
+def listed(texts: Iterable[str]) -> list[str]:
+    """The items that commas separate. Those inside `map(string, float)` separate nothing."""
+    items = (item for text in texts for item in re.findall(r"(?:\([^)]*\)?|[^,(])+", text))
+    return [item.strip() for item in items if item.strip()]
+
+
+def type_name(typed: str) -> str:
+    """The name in ids of a type as ONNX's text spells it, such as `seq(tensor(float))`."""
+    words = [it for it in re.split(r"[(),.\s]+", typed) if it and it.lower() != "tensor"]
+    return ".".join(_TYPE_ALIASES.get(word.lower(), word) for word in words)
 
 
 def format_id(op: str, version: int, generator: str, params: Mapping[str, str]) -> str:
-    listed = ",".join([f"{name}={params[name]}" for name in sorted(params)])
-    return f"{op}/{version}/{generator}:{listed}"
+    pairs = ",".join([f"{name}={params[name]}" for name in sorted(params)])
+    return f"{op}/{version}/{generator}:{pairs}"
 
 
 @dataclass(frozen=True)
@@ -30,7 +45,7 @@ class Query:
 
     @classmethod
     def parse(cls, text: str) -> Query:
-        path, _, listed = text.strip().partition(":")
+        path, _, pairs = text.strip().partition(":")
         parts = path.removesuffix("/").split("/")
         if len(parts) > 3 or not all(part == "*" or WORD.fullmatch(part) for part in parts):
             raise UsageError(
@@ -41,8 +56,10 @@ class Query:
         if version is not None and not re.fullmatch(r"[0-9]{1,9}", version):
             raise UsageError(f"Bad query {text!r}: the version {version!r} is not a number.")
         params: dict[str, str] = {}
-        for pair in filter(None, listed.split(",")):
-            name, _, value = pair.partition("=")
+        for pair in listed([pairs]):
+            name, _, value = map(str.strip, pair.partition("="))
+            if _TYPE_PARAMETER.fullmatch(name) and _SPELLS_A_TYPE.search(value):
+                value = type_name(value)
             if not (WORD.fullmatch(name) and WORD.fullmatch(value)):
                 raise UsageError(f"Bad query {text!r}: expected NAME=VALUE, found {pair!r}.")
             if name in params:
@@ -54,8 +71,8 @@ class Query:
         parts = ["*" if part is None else str(part) for part in self._path]
         while len(parts) > 1 and parts[-1] == "*":
             parts.pop()
-        listed = ",".join(f"{name}={self.params[name]}" for name in sorted(self.params))
-        return "/".join(parts) + (f":{listed}" if listed else "")
+        pairs = ",".join(f"{name}={self.params[name]}" for name in sorted(self.params))
+        return "/".join(parts) + (f":{pairs}" if pairs else "")
 
     @property
     def _path(self) -> tuple[str | None, int | None, str | None]:

@@ -41,8 +41,9 @@ def judge(trial: Trial, reply: Reply) -> Result:
     return result
 
 
-def passes(trial: Trial, reply: Reply) -> bool:
-    return _judge(trial, reply, lambda *_: None).verdict == "pass"
+def judge_briefly(trial: Trial, reply: Reply) -> Result:
+    """Without the evidence."""
+    return _judge(trial, reply, lambda *_: None)
 
 
 def _judge(trial: Trial, reply: Reply, show: Callable[..., Any]) -> Result:

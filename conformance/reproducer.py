@@ -21,6 +21,7 @@ from onnx_conformance.backends.catalog import BUILT_IN, Backend, adapter_class
 from onnx_conformance.errors import UsageError
 from onnx_conformance.evidence import evidence_of, value_lines
 from onnx_conformance.export import tolerance_of, write_case
+from onnx_conformance.ir.files import write
 from onnx_conformance.ir.values import to_plain, type_of
 from onnx_conformance.reference.answers import value_of
 from onnx_conformance.reports.rendering import render
@@ -59,7 +60,7 @@ class Reproducer:
         if folder.exists() and any(folder.iterdir()):
             raise UsageError(f"{folder} is not empty. Remove it, or choose another --out.")
         write_case(self.trial, folder)
-        (folder / BUG_REPORT).write_text(self._bug_report(), encoding="utf-8")
+        write(folder / BUG_REPORT, self._bug_report())
         if not self.can_script:
             return None
         for module in (_REQUEST_MODULE, self.backend.adapter.partition(":")[0]):
@@ -93,7 +94,7 @@ class Reproducer:
             tolerance=tolerance_of(trial.expected or ()),
             known_wrong=[literals.of(value) for value in self.outputs] if known_wrong else [],
         )
-        (folder / SCRIPT).write_text(script, encoding="utf-8")
+        write(folder / SCRIPT, script)
 
     def _fails(self, folder: Path, timeout: float) -> bool:
         command = [self.backend.python or sys.executable, "-B", os.fspath(folder / SCRIPT)]
@@ -133,7 +134,7 @@ def _copy_module(module: str, package: Path) -> None:
     source = Path(spec.origin).read_text(encoding="utf-8")
     package.mkdir(exist_ok=True)
     (package / "__init__.py").touch()
-    target.write_text(_OWN_IMPORT.sub(r"from .\2 import", source), encoding="utf-8")
+    write(target, _OWN_IMPORT.sub(r"from .\2 import", source))
     for parent, name in _OWN_IMPORT.findall(source):
         _copy_module(f"{parent}.{name}", package)
 
@@ -179,5 +180,5 @@ class _Literals:
             return f"bytes.fromhex({data.hex()!r})"
         self._files += 1
         name = f"tensor_{self._files}.bin"
-        (self._folder / name).write_bytes(data)
+        write(self._folder / name, data)
         return f"(HERE / {name!r}).read_bytes()"

@@ -13,12 +13,10 @@ from onnx_conformance.errors import UsageError, match_name
 from onnx_conformance.generators.case import Case
 from onnx_conformance.generators.planning import PROFILES, plan, rebuild
 from onnx_conformance.generators.registry import Generator, all_patterns, generators_for, history_of
-from onnx_conformance.ids import Query
+from onnx_conformance.ids import Query, listed, type_name
 from onnx_conformance.ir import schemas, types
 from onnx_conformance.ir.schemas import PATTERN_DOMAIN, OpVersion
 from onnx_conformance.reference.registry import implementations
-
-_TYPE_ALIASES = {"float": "float32", "double": "float64", "half": "float16"}
 
 
 def is_claimed(op: OpVersion) -> bool:
@@ -34,7 +32,7 @@ class Selection:
 
     queries: tuple[str, ...] = ()
     ops: tuple[str, ...] = ()
-    opsets: tuple[int, int] | None = None
+    opsets: tuple[tuple[int, int], ...] = ()  # each range's first and last
     dtypes: tuple[str, ...] = ()
     profile: str = "standard"
 
@@ -43,16 +41,16 @@ class Selection:
         cls,
         queries: Sequence[str] = (),
         ops: Sequence[str] = (),
-        opset: str | None = None,
+        opsets: Sequence[str] = (),
         dtypes: Sequence[str] = (),
         profile: str = "standard",
     ) -> Selection:
         """From what a user typed. Raises UsageError, with the nearest match, for a wrong name."""
         return cls(
             tuple(str(_checked(Query.parse(text))) for text in queries),
-            tuple(history_of(name)[0].name for name in ops),
-            None if opset is None else _opset_range(opset),
-            tuple(_element_name(name) for name in dtypes),
+            tuple(history_of(name)[0].name for name in _items("--op", ops)),
+            tuple(sorted({_opset_range(text) for text in _items("--opset", opsets)})),
+            tuple(_element_name(name) for name in _items("--dtype", dtypes)),
             match_name(profile, PROFILES, "profile"),
         )
 
@@ -60,14 +58,15 @@ class Selection:
         return {
             "queries": list(self.queries),
             "ops": list(self.ops),
-            "opsets": list(self.opsets) if self.opsets else None,
+            "opsets": [end for ends in self.opsets for end in ends] or None,
             "dtypes": list(self.dtypes),
             "profile": self.profile,
         }
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Selection:
-        opsets = tuple(stored["opsets"]) if stored["opsets"] else None
+        ends = stored["opsets"] or []
+        opsets = tuple(zip(ends[::2], ends[1::2], strict=True))
         queries, ops, dtypes = (tuple(stored[key]) for key in ("queries", "ops", "dtypes"))
         return cls(queries, ops, opsets, dtypes, stored["profile"])
 
@@ -132,7 +131,7 @@ class Selection:
         return list(found.values())
 
     def _has_opset(self, opset: int) -> bool:
-        return self.opsets is None or self.opsets[0] <= opset <= self.opsets[1]
+        return not self.opsets or any(first <= opset <= last for first, last in self.opsets)
 
     def _has_dtype(self, case: Case) -> bool:
         if not self.dtypes:
@@ -178,12 +177,19 @@ def _check_params(query: Query) -> None:
         match_name(value, sorted(known[name]), f"value of {name}")
 
 
+def _items(option: str, texts: Sequence[str]) -> list[str]:
+    """An empty value, as from a shell's unset variable, must not select everything."""
+    if not all(listed([text]) for text in texts):
+        raise UsageError(f"{option} is given nothing.")
+    return listed(texts)
+
+
 def _opset_range(text: str) -> tuple[int, int]:
-    found = re.fullmatch(r"([0-9]{1,9})(?:-([0-9]{1,9}))?", text.strip())
+    found = re.fullmatch(r"([0-9]{1,9})(?: *- *([0-9]{1,9}))?", text.strip())
     if not found or int(found[1]) > int(found[2] or found[1]):
         raise UsageError(f"Bad opset {text!r}: expected a number such as 13, or a range, 7-21.")
     return int(found[1]), int(found[2] or found[1])
 
 
 def _element_name(typed: str) -> str:
-    return match_name(_TYPE_ALIASES.get(typed.lower(), typed), types.ELEMENTS, "type")
+    return match_name(type_name(typed), types.ELEMENTS, "type")

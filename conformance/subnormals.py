@@ -11,6 +11,7 @@ from onnx_conformance.ir.types import BY_DTYPE
 from onnx_conformance.ir.values import Array, Value
 from onnx_conformance.reference import Invalid
 from onnx_conformance.reference.answers import Answer, Bounded, Either, value_of
+from onnx_conformance.reference.numerics import widen
 
 Evaluate = Callable[[Mapping[str, Value]], list[Answer]]
 _ORDINARY_TOP_BYTES = bytes(byte for byte in range(256) if byte & 0b0111_1100)
@@ -65,4 +66,14 @@ def _with_alternative(answer: Answer, other: Answer) -> Answer:
     if value.shape != other_value.shape or value.tobytes() == other_value.tobytes():
         return answer
     right, imprecise = _choices(answer)
-    return Either(right, [*imprecise, *(it for choices in _choices(other) for it in choices)])
+    flushed = [it for choices in _choices(other) for it in choices]
+    return Either(right, [*imprecise, *flushed, *_unflushed_zeros(other_value)])
+
+
+def _unflushed_zeros(value: Array) -> list[Bounded]:
+    """Hardware that compares a subnormal as zero may still copy it to the output unchanged."""
+    element = BY_DTYPE[value.dtype]
+    if element.family != "float" or element.bits < 16:
+        return []
+    greatest_subnormal = element.finfo.smallest_normal - element.finfo.smallest_subnormal
+    return [Bounded(value, widen(value), np.where(value == 0, float(greatest_subnormal), 0.0))]

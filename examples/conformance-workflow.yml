@@ -18,10 +18,10 @@ jobs:
       # EDIT: a built-in name, module:NAME or command:CMD.
       BACKEND: module:my_runtime.backend
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
         with:
           persist-credentials: false
-      - uses: actions/setup-python@v5
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
       - name: Install the suite, then the backend
@@ -31,7 +31,7 @@ jobs:
         run: onnx-conformance run --backend "$BACKEND" --baseline onnx-baseline.toml --out results
       - if: ${{ !cancelled() }}
         run: cat results/summary.md >> "$GITHUB_STEP_SUMMARY"
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: ${{ !cancelled() }}
         with:
           name: onnx-conformance

@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
 
-from onnx_conformance.errors import match_name
+from onnx_conformance.errors import UsageError, match_name
 from onnx_conformance.generators import ops, patterns
 from onnx_conformance.generators.operator import Op
 from onnx_conformance.generators.recipe import Recipe
@@ -75,6 +75,11 @@ def all_patterns() -> dict[str, tuple[OpVersion, ...]]:
 def history_of(name: str) -> tuple[OpVersion, ...]:
     """The versions of the operator or pattern that a user named, in any letter case."""
     known = schemas.operators() | all_patterns()
+    for op in schemas.newer_versions():
+        if op.name not in known and op.name.casefold() == name.casefold():
+            raise UsageError(
+                f"{op.name} is in the installed onnx, but the suite does not cover it."
+            )
     return known[match_name(name, known, "operator")]
 
 

@@ -62,6 +62,7 @@ class Judged:
     example: Array
     rule: str  # a few words for the report, such as "uniform on [0, 1)"
     fault: Callable[[Array, Sequence[Any]], str | None]
+    is_random: bool = False
 
 
 Answer: TypeAlias = Value | Bounded | Either | Judged

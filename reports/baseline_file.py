@@ -7,7 +7,7 @@ import hashlib
 import re
 import struct
 import tomllib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -15,18 +15,21 @@ import tomlkit
 
 from onnx_conformance.errors import UsageError, match_name
 from onnx_conformance.ids import Query
-from onnx_conformance.reports.rendering import write
+from onnx_conformance.ir.files import write
 from onnx_conformance.reports.results import KINDS
 from onnx_conformance.reports.text import one_line
 from onnx_conformance.reports.verdicts import FAILURES
 
-FORMAT = 1
+FORMAT = 2
 # The table for runs of stored cases, whose ids are names and not queries.
 STORED = "stored"
-SECTIONS = (*KINDS, STORED)
+# The table of failures that are excused only in a case that proves unstable in the same run.
+UNSTABLE = "unstable"
+SECTIONS = (*KINDS, STORED, UNSTABLE)
 LARGEST_FILE = 64 * 2**20
 CASES_SIGNATURE = b"onnx-conformance known cases 1\n"
 _EXAMPLE = '"Reshape/14:allowzero=1" = "wrong"  # a note'
+_STRING = re.compile(r""""(?:[^"\\]|\\.)*+"?|'[^']*'?""")
 _HEADING = (
     "# Known failures, as QUERY = VERDICT. `onnx-conformance baseline` rewrites this file,",
     "# and keeps the comments that you add.",
@@ -41,16 +44,22 @@ class Entry:
     line: int = 0
     above: list[str] = field(default_factory=list)  # comment lines
     beside: str = ""
+    is_list: bool = False  # also with one verdict, as it was written
+
+    @property
+    def expected(self) -> str | tuple[str, ...]:
+        return self.verdicts if self.is_list or len(self.verdicts) > 1 else self.verdicts[0]
 
     def to_toml(self) -> str:
         verdicts = ", ".join(f'"{verdict}"' for verdict in self.verdicts)
-        value = verdicts if len(self.verdicts) == 1 else f"[{verdicts}]"
+        value = verdicts if isinstance(self.expected, str) else f"[{verdicts}]"
         return f"{tomlkit.string(self.query).as_string()} = {value}  {self.beside}".rstrip()
 
 
 @dataclass
 class BaselineFile:
     entries: list[Entry] = field(default_factory=list)
+    format: int = 1  # as it was read. Format 1 has no entries for cases that were not run
     cases: str = ""  # the name of the file of known cases
     opening: list[str] = field(default_factory=list)  # comments before the first entry's table
     closing: list[str] = field(default_factory=list)  # and after the last entry
@@ -59,11 +68,10 @@ class BaselineFile:
     def read(cls, path: Path) -> BaselineFile:
         """Line by line, so that each mistake and each comment has its place."""
         stored, section = cls(), ""
-        for number, line in enumerate(re.split(r"\r\n|\r|\n", _read_text(path)), 1):
+        for number, line, inner_comments in _statements(_read_text(path)):
             try:
-                section = stored._take(
-                    line.replace("\N{NO-BREAK SPACE}", " ").strip(), number, section
-                )
+                (stored.closing if section else stored.opening).extend(inner_comments)
+                section = stored._take(line, number, section)
             except ValueError as error:
                 cause = re.sub(r" \(at (line|end).*\)$", f". An entry is {_EXAMPLE}", str(error))
                 raise UsageError(f"{path}, line {number}: {one_line(cause, 400)}") from None
@@ -89,8 +97,9 @@ class BaselineFile:
             return match_name(key, SECTIONS, "table")
         if section:
             query = key if section == STORED else str(Query.parse(key))
+            verdicts, is_list = _verdicts(value), isinstance(value, list)
             self.entries.append(
-                Entry(section, query, _verdicts(value), number, self.closing, comment)
+                Entry(section, query, verdicts, number, self.closing, comment, is_list)
             )
             self.closing = []
         else:
@@ -108,6 +117,8 @@ class BaselineFile:
             raise ValueError(f"format is a number, such as {FORMAT}.")
         elif int(str(value)) > FORMAT:
             raise ValueError(f"Format {value} is newer than this release. Upgrade it.")
+        else:
+            self.format = int(str(value))
 
     def write(self, path: Path) -> None:
         lines = [*_HEADING, *self.opening, f"format = {FORMAT}"]
@@ -125,7 +136,31 @@ def _verdicts(value: object) -> tuple[str, ...]:
     listed = value if isinstance(value, list) else [value]
     if not listed or not all(isinstance(it, str) for it in listed):
         raise ValueError(f"Expected a verdict in quotes, or a list of them, as in {_EXAMPLE}")
-    return tuple(match_name(str(it).strip(), ("pass", *FAILURES), "verdict") for it in listed)
+    known = ("pass", *FAILURES, "not-run")
+    return tuple(match_name(str(it).strip(), known, "verdict") for it in listed)
+
+
+def _statements(text: str) -> Iterator[tuple[int, str, list[str]]]:
+    """Each line with its number. An array over several lines is one, with its comments apart."""
+    lines = enumerate(re.split(r"\r\n|\r|\n", text.replace("\N{NO-BREAK SPACE}", " ")), 1)
+    for number, line in lines:
+        parts, comments = [], []
+        code, comment = _split_comment(line)
+        is_open = "=" in code and _STRING.sub("", code).count("[") > _STRING.sub("", code).count(
+            "]"
+        )
+        while is_open and (following := next(lines, None)):
+            parts.append(code)
+            comments += [comment] * bool(comment)
+            code, comment = _split_comment(following[1])
+            # An entry ends an array that was never closed, so that the mistake is found quickly.
+            is_open = not {"]", "="} & set(_STRING.sub("", code))
+        yield number, " ".join([*parts, code, comment]).strip(), comments
+
+
+def _split_comment(line: str) -> tuple[str, str]:
+    start = _STRING.sub(lambda found: " " * len(found[0]), line).find("#")
+    return (line.strip(), "") if start < 0 else (line[:start].strip(), line[start:].strip())
 
 
 def _read_text(path: Path) -> str:

@@ -5,17 +5,19 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from onnx_conformance.ids import Query
 from onnx_conformance.reports.baseline_file import (
     STORED,
+    UNSTABLE,
     BaselineFile,
     Entry,
     read_known_cases,
     write_known_cases,
 )
-from onnx_conformance.reports.baselines import Baseline, Matcher, judged_digests, kind_of
+from onnx_conformance.reports.baselines import Baseline, Matcher, digests, kind_of
 from onnx_conformance.reports.gaps import LEAST_OPERATORS, Cases
 from onnx_conformance.reports.results import KINDS
 from onnx_conformance.reports.scores import narrowings
@@ -30,9 +32,11 @@ from onnx_conformance.reports.tables import (
     members,
     union,
 )
-from onnx_conformance.reports.verdicts import FAILURES, is_regression
+from onnx_conformance.reports.verdicts import FAILURES, FATAL, is_regression
 
 _RETIRED = "# No longer needed: "
+# Beside a list that was written for what a run showed. The next run has its own say.
+_FOUND_UNSTABLE = "# unstable"
 
 
 def write_baseline(index: IndexedRun, path: Path) -> BaselineFile:
@@ -47,13 +51,14 @@ def write_baseline(index: IndexedRun, path: Path) -> BaselineFile:
     dropped = [entry for entry in file.entries if not _still_holds(entry, matcher)]
     dropped_lines = {entry.line for entry in dropped}
     kept = [entry for entry in file.entries if entry.line not in dropped_lines]
-    added = list(_new_entries(index, matcher, kept))
+    added = [*_new_entries(index, matcher, kept), *_unstable_generators(index)]
     for entry in dropped:
-        if (entry.above or entry.beside) and not _hand_down_notes(entry, added, matcher):
+        has_notes = entry.above or entry.beside not in ("", _FOUND_UNSTABLE)
+        if has_notes and not _hand_down_notes(entry, added, matcher):
             file.closing += [*entry.above, _RETIRED + entry.to_toml()]
     file.entries = _without_twins([*kept, *added])
 
-    known = {digest for table in index for _, digest in judged_digests(table)}
+    known = {digest for table in index for _, digest in digests(table, table.judged)}
     info = index.run.info
     if narrowings(info) or info.selection.get("profile") == "smoke":
         known |= earlier.known or set()
@@ -66,8 +71,10 @@ def write_baseline(index: IndexedRun, path: Path) -> BaselineFile:
 def _still_holds(entry: Entry, matcher: Matcher) -> bool:
     """An entry whose cases the run did not reach is kept."""
     verdicts = matcher.verdicts(entry)
-    if not verdicts:
+    if not verdicts or entry.section == UNSTABLE:
         return not matcher.is_obsolete(entry)
+    if entry.beside == _FOUND_UNSTABLE:
+        return False
     others = verdicts.keys() - set(entry.verdicts)
     too_wide = any(is_regression(it, expected) for it in others for expected in entry.verdicts)
     return len(others) < len(verdicts) and not too_wide
@@ -75,29 +82,52 @@ def _still_holds(entry: Entry, matcher: Matcher) -> bool:
 
 def _new_entries(index: IndexedRun, matcher: Matcher, kept: list[Entry]) -> Iterator[Entry]:
     covered: defaultdict[tuple[Table, str], Rows] = defaultdict(int)
-    for entry in kept:
+    for entry in (it for it in kept if it.section != UNSTABLE):
         for table, rows in matcher.cases(entry).items():
             for verdict in entry.verdicts:
                 covered[table, verdict] |= rows
     for kind in KINDS:
-        for verdict in FAILURES:
+        flapping = {table: table.flapping(kind) for table in index}
+        listed = {table: union(flapping[table].values()) for table in index}
+        for verdict in (*FAILURES, "not-run") if kind == "valid" else FAILURES:
             left: Cases = {}
             barred: Cases = {}  # the cases whose regression such an entry would hide
             for table in index:
                 standings = matcher.standings[table, kind]
-                left[table] = standings.get(verdict, 0) & ~covered[table, verdict]
-                barred[table] = union(
+                own = standings.get(verdict, 0) | table.having([verdict], kind) & ~table.judged
+                left[table] = own & ~covered[table, verdict] & ~listed[table]
+                barred[table] = listed[table] | union(
                     rows for other, rows in standings.items() if is_regression(other, verdict)
                 )
-            if index.run.info.selection.get("cases"):
-                for table, rows in left.items():
-                    ids = table.ids()
-                    yield from (Entry(STORED, ids[row], (verdict,)) for row in members(rows))
-                continue
-            queries = list(_shared_queries(left, barred))
-            for table, rows in left.items():
-                queries += _queries_of(table, rows, barred[table])
-            yield from (Entry(kind, str(query), (verdict,)) for query in queries)
+            yield from _entries(index, kind, (verdict,), left, barred)
+        for table, groups in flapping.items():
+            for verdicts, rows in groups.items():
+                unnamed = union(~covered[table, it] for it in verdicts if it != "pass")
+                others = table.having(kind=kind) & table.judged & ~rows
+                for entry in _entries(
+                    index, kind, verdicts, {table: rows & unnamed}, {table: others}
+                ):
+                    yield replace(entry, beside=_FOUND_UNSTABLE)
+
+
+def _entries(
+    index: IndexedRun, kind: str, verdicts: tuple[str, ...], left: Cases, barred: Cases
+) -> Iterator[Entry]:
+    if index.run.info.selection.get("cases"):
+        for table, rows in left.items():
+            ids = table.ids()
+            yield from (Entry(STORED, ids[row], verdicts) for row in members(rows))
+        return
+    queries = list(_shared_queries(left, barred))
+    for table, rows in left.items():
+        queries += _queries_of(table, rows, barred[table])
+    yield from (Entry(kind, str(query), verdicts) for query in queries)
+
+
+def _unstable_generators(index: IndexedRun) -> Iterator[Entry]:
+    for table in index:
+        for path, verdicts in table.unstable_generators().items() if table.has_queries else ():
+            yield Entry(UNSTABLE, path, verdicts, is_list=True)
 
 
 def _shared_queries(left: Cases, barred: Cases) -> Iterator[Query]:
@@ -172,6 +202,8 @@ def _query(table: Table, terms: dict[str, str]) -> Query:
 
 def _hand_down_notes(old: Entry, entries: list[Entry], matcher: Matcher) -> bool:
     """Give an entry's notes to those that now cover its failures. False if there are none."""
+    if old.section == UNSTABLE:
+        return False
     cases = matcher.cases(old)
     heirs = [
         entry
@@ -185,7 +217,7 @@ def _hand_down_notes(old: Entry, entries: list[Entry], matcher: Matcher) -> bool
         )
     ]
     for heir in heirs:
-        heir.beside = f"{heir.beside} {old.beside}".strip()
+        heir.beside = _joined(heir.beside, old.beside)
     if heirs:
         min(heirs, key=lambda it: it.query).above += old.above
     return bool(heirs)
@@ -197,7 +229,13 @@ def _without_twins(entries: list[Entry]) -> list[Entry]:
     for entry in entries:
         twin = unique.setdefault((entry.section, entry.query), entry)
         if twin is not entry:
-            twin.verdicts = tuple(dict.fromkeys(twin.verdicts + entry.verdicts))
+            # Alone, either of these excuses the other, and what is milder too.
+            if not (twin.expected in FATAL and entry.expected in FATAL):
+                twin.verdicts = tuple(dict.fromkeys(twin.verdicts + entry.verdicts))
             twin.above += entry.above
-            twin.beside = f"{twin.beside} {entry.beside}".strip()
+            twin.beside = _joined(twin.beside, entry.beside)
     return list(unique.values())
+
+
+def _joined(first: str, second: str) -> str:
+    return first if first == second else f"{first} {second}".strip()

@@ -10,19 +10,20 @@ from pathlib import Path
 from onnx_conformance.ids import Query
 from onnx_conformance.reports.baseline_file import (
     STORED,
+    UNSTABLE,
     BaselineFile,
     Entry,
     case_digest,
     read_known_cases,
 )
-from onnx_conformance.reports.findings import Finding, find, top_lines
+from onnx_conformance.reports.findings import top_lines
 from onnx_conformance.reports.gaps import Cases
+from onnx_conformance.reports.gate import Comparison, Expected, count_of
 from onnx_conformance.reports.results import KINDS
 from onnx_conformance.reports.runs import Run
 from onnx_conformance.reports.scores import narrowings
 from onnx_conformance.reports.tables import IndexedRun, Rows, Table, members, rows_from, union
 from onnx_conformance.reports.text import one_line, plural
-from onnx_conformance.reports.verdicts import FAILURES, is_regression
 
 LISTED = 20
 
@@ -48,20 +49,28 @@ class Matcher:
         }
 
     def cases(self, entry: Entry) -> Cases:
-        """Only those that were judged."""
+        """Only those of which the entry speaks: its kind's, with a verdict that a gate sees."""
         return {
-            table: judged
+            table: own
             for table, rows in self._selected(entry)
-            if (judged := rows & union(self.standings[table, kind_of(entry)].values()))
+            if (own := rows & union(self._standings(table, entry).values()))
         }
 
     def verdicts(self, entry: Entry) -> dict[str, int]:
         counts: defaultdict[str, int] = defaultdict(int)
         for table, rows in self.cases(entry).items():
-            for verdict, own in self.standings[table, kind_of(entry)].items():
+            for verdict, own in self._standings(table, entry).items():
                 if own & rows:
                     counts[verdict] += (own & rows).bit_count()
         return dict(counts)
+
+    def _standings(self, table: Table, entry: Entry) -> dict[str, Rows]:
+        if entry.section == UNSTABLE:
+            return {UNSTABLE: table.unstable}
+        standings = self.standings[table, kind_of(entry)]
+        if "not-run" in entry.verdicts:
+            return standings | {"not-run": table.having(["not-run"], kind_of(entry))}
+        return standings
 
     def is_obsolete(self, entry: Entry) -> bool:
         """Whether a run that would hold any case of the entry holds none."""
@@ -82,30 +91,31 @@ class Matcher:
 
 
 @dataclass(frozen=True)
-class Check:
-    regressions: list[Finding]
-    new_failures: list[Finding]  # of cases that the baseline never saw
-    new_cases: int
+class Check(Comparison):
     fixed: int
     improved: list[str]  # entries of which some cases now pass
     stale: list[str]  # entries that no case needs
-    warning: str = ""
+    warning: str
+
+    @property
+    def headline(self) -> str:
+        return (
+            f"Against the baseline: {plural(count_of(self.regressions), 'regression')},"
+            f" {self.fixed:,} fixed, {self.added:,} new."
+        )
+
+    @property
+    def sides(self) -> list[str]:
+        return [self.warning] if self.warning else []
 
     def lines(self) -> list[str]:
-        regressed = sum(finding.count for finding in self.regressions)
-        lines = [
-            f"Against the baseline: {plural(regressed, 'regression')}, {self.fixed:,} fixed,"
-            f" {self.new_cases:,} new."
-        ]
-        sections = {
-            "Regressions": top_lines(self.regressions, LISTED),
-            "New cases that fail": top_lines(self.new_failures, LISTED),
-            "Entries that are partly fixed": _some(self.improved),
-            "Stale entries": _some(self.stale),
-        }
+        sections = {heading: top_lines(findings, LISTED) for heading, findings in self.sections}
+        sections["Entries that are partly fixed"] = _some(self.improved)
+        sections["Stale entries"] = _some(self.stale)
+        lines = [self.headline]
         for heading, listed in sections.items():
             lines += [f"{heading}:", *listed] if listed else []
-        return [*lines, self.warning] if self.warning else lines
+        return [*lines, *self.sides]
 
 
 def _some(lines: list[str]) -> list[str]:
@@ -127,17 +137,19 @@ class Baseline:
     def check(self, run: Run | IndexedRun) -> Check:
         index = IndexedRun.read(run) if isinstance(run, Run) else run
         matcher = Matcher(index)
-        excused: Cases = defaultdict(int)
+        expected = {table: Expected(known=self._known_in(table)) for table in index}
+        self._drop_clashes(index, expected)
         fixed: Cases = defaultdict(int)
         improved, stale = [], []
         for entry in self.file.entries:
             for table, rows in matcher.cases(entry).items():
-                for verdict, own in matcher.standings[table, kind_of(entry)].items():
-                    if not all(is_regression(it, verdict) for it in entry.verdicts):
-                        excused[table] |= rows & own
-                    if verdict == "pass" and "pass" not in entry.verdicts:
-                        fixed[table] |= rows & own
-            counts = matcher.verdicts(entry)
+                if entry.section == UNSTABLE:
+                    expected[table].expect_if_unstable(rows, entry.verdicts)
+                    continue
+                expected[table].expect(rows, entry.expected)
+                if "pass" not in entry.verdicts:
+                    fixed[table] |= rows & matcher.standings[table, kind_of(entry)].get("pass", 0)
+            counts = {} if entry.section == UNSTABLE else matcher.verdicts(entry)
             place = f"line {entry.line}, {entry.query}"
             now = ", ".join(f"{count:,} {verdict}" for verdict, count in sorted(counts.items()))
             if matcher.is_obsolete(entry):
@@ -147,14 +159,10 @@ class Baseline:
             elif "pass" in counts and "pass" not in entry.verdicts:
                 improved.append(f"{place}: now {now}")
 
-        new = {table: self._unknown(table) for table in index}
-        failing = {table: table.having(FAILURES, kind=None) & ~excused[table] for table in index}
         is_list_lost = self.file.cases and self.known is None
         return Check(
-            regressions=find(index, {table: rows & ~new[table] for table, rows in failing.items()}),
-            new_failures=find(index, {table: rows & new[table] for table, rows in failing.items()}),
-            new_cases=sum(rows.bit_count() for rows in new.values()),
-            fixed=sum((rows & ~new[table]).bit_count() for table, rows in fixed.items()),
+            **vars(Comparison.of(index, expected)),
+            fixed=sum((rows & expected[table].known).bit_count() for table, rows in fixed.items()),
             improved=improved,
             stale=stale,
             warning=f"The file {one_line(self.file.cases)} is missing, so no case counts as new."
@@ -162,15 +170,27 @@ class Baseline:
             else "",
         )
 
-    def _unknown(self, table: Table) -> Rows:
+    def _known_in(self, table: Table) -> Rows:
         if self.known is None:
-            return 0
-        return rows_from([row for row, it in judged_digests(table) if it not in self.known])
+            # A file that was written with entries for them says which cases were not run.
+            lists_unjudged = self.file.cases and self.file.format >= 2
+            return table.everything if lists_unjudged else table.judged
+        return rows_from([row for row, it in digests(table, table.everything) if it in self.known])
+
+    def _drop_clashes(self, index: IndexedRun, expected: dict[Table, Expected]) -> None:
+        """A case that was never judged may have the digest of one that was, and only seem lost."""
+        unjudged = {table: expected[table].known & ~table.judged for table in index}
+        if self.known is None or not any(unjudged.values()):
+            return
+        taken = {digest for table in index for _, digest in digests(table, table.judged)}
+        for table, rows in unjudged.items():
+            clashing = [row for row, digest in digests(table, rows) if digest in taken]
+            expected[table].known &= ~rows_from(clashing)
 
 
-def judged_digests(table: Table) -> Iterator[tuple[int, int]]:
-    """The row and digest of each case that a gate can judge."""
+def digests(table: Table, rows: Rows) -> Iterator[tuple[int, int]]:
+    """Each of these rows with its case's digest."""
     ids = table.ids()
     for kind in KINDS:
-        for row in members(union(table.by_standing(kind).values())):
+        for row in members(rows & table.having(kind=kind)):
             yield row, case_digest(kind, ids[row])

@@ -3,43 +3,38 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from onnx_conformance.reports.findings import Finding, find
 from onnx_conformance.reports.gaps import Cases
-from onnx_conformance.reports.results import KINDS
+from onnx_conformance.reports.gate import Comparison, Expected, count_of
+from onnx_conformance.reports.results import KINDS, NOT_JUDGED_SINCE
 from onnx_conformance.reports.scores import backend_label, caveats, operator_scores
-from onnx_conformance.reports.tables import IndexedRun, Table, members, rows_from
+from onnx_conformance.reports.tables import IndexedRun, Rows, Table, members, rows_from, union
 from onnx_conformance.reports.text import one_line, percent, plural
 from onnx_conformance.reports.verdicts import is_regression
 
 
 @dataclass(frozen=True)
-class Changes:
+class Changes(Comparison):
     old: IndexedRun
     new: IndexedRun
-    regressions: list[Finding]
     fixes: list[Finding]  # as they were in the old run
     milder: list[Finding]  # still failing, in a less harmful way
-    new_failures: list[Finding]  # of cases that the old run did not judge
-    compared: int
-    added: int
     dropped: int
 
     @property
     def sections(self) -> list[tuple[str, list[Finding]]]:
-        named = {
-            "Regressions": self.regressions,
+        better = {
             "Fixed (shown as they failed before)": self.fixes,
             "Still failing, less badly": self.milder,
-            "New cases that fail": self.new_failures,
         }
-        return [(name, findings) for name, findings in named.items() if findings]
+        return super().sections + [(name, found) for name, found in better.items() if found]
 
     @property
     def headline(self) -> str:
-        regressed, fixed = (sum(it.count for it in side) for side in (self.regressions, self.fixes))
+        regressed, fixed = count_of(self.regressions), count_of(self.fixes)
         text = (
             f"{plural(self.compared, 'case')} compared: {regressed:,} regressed, {fixed:,} fixed."
         )
@@ -84,42 +79,78 @@ def _standings(table: Table | None) -> dict[tuple[str, str], tuple[str, int]]:
 
 
 def compare_runs(old: IndexedRun, new: IndexedRun) -> Changes:
-    moved: defaultdict[str, Cases] = defaultdict(dict)
-    compared = added = dropped = 0
-    for op in old.tables.keys() | new.tables.keys():
-        earlier, later = _standings(old.tables.get(op)), _standings(new.tables.get(op))
-        rows = defaultdict(list)
-        for case, (now, row) in later.items():
-            if case not in earlier:
-                rows["new"].append(row)
-                continue
-            before, old_row = earlier[case]
-            if is_regression(before, now):
-                rows["regressed"].append(row)
-            elif now != before and now == "pass":
-                rows["fixed"].append(old_row)
-            elif is_regression(now, before):
-                rows["milder"].append(row)
-            elif now != "pass":
-                rows["unfixed"].append(old_row)
-        shared = len(later.keys() & earlier.keys())
-        compared += shared
-        added += len(later) - shared
-        dropped += len(earlier) - shared
-        for change, positions in rows.items():
-            side = old if change in ("fixed", "unfixed") else new
-            moved[change][side.tables[op]] = rows_from(positions)
+    expected: dict[Table, Expected] = {}
+    fixed: Cases = {}
+    unfixed: Cases = {}
+    milder: Cases = {}
+    dropped = sum(table.judged.bit_count() for table in old)
+    for table in new:
+        earlier = old.tables.get(table.op)
+        if earlier is None:
+            continue
+        pairing = _Pairing(earlier, table)
+        expected[table] = _expected(earlier, table, pairing)
+        dropped -= expected[table].known.bit_count()
+        fixed[earlier] = unfixed[earlier] = milder[table] = 0
+        for kind in KINDS:
+            now = table.by_standing(kind)
+            for before, rows in earlier.by_standing(kind).items():
+                if before == "pass":
+                    continue
+                later = pairing.forward(rows & ~earlier.unstable)
+                fixed[earlier] |= pairing.back(later & now.get("pass", 0))
+                unfixed[earlier] |= pairing.back(later & now.get(before, 0))
+                milder[table] |= later & union(
+                    own for it, own in now.items() if it != "pass" and _is_milder(it, before)
+                )
     return Changes(
-        old,
-        new,
-        regressions=find(new, moved["regressed"]),
-        fixes=find(old, moved["fixed"], rivals=moved["unfixed"]),
-        milder=find(new, moved["milder"]),
-        new_failures=find(new, moved["new"]),
-        compared=compared,
-        added=added,
+        **vars(Comparison.of(new, expected, [old.run])),
+        old=old,
+        new=new,
+        fixes=find(old, fixed, rivals=unfixed),
+        milder=find(new, milder),
         dropped=dropped,
     )
+
+
+def _is_milder(now: str, before: str) -> bool:
+    return is_regression(now, before) and not is_regression(before, now)
+
+
+class _Pairing:
+    """The rows that one operator's cases have in two runs. Another kind makes another case."""
+
+    def __init__(self, old: Table, new: Table) -> None:
+        later = {case: row for row, case in _cases(new)}
+        self._forward = {row: later[case] for row, case in _cases(old) if case in later}
+        self._back = {row: old_row for old_row, row in self._forward.items()}
+
+    def forward(self, rows: Rows) -> Rows:
+        return rows_from([self._forward[it] for it in members(rows) if it in self._forward])
+
+    def back(self, rows: Rows) -> Rows:
+        return rows_from([self._back[it] for it in members(rows)])
+
+
+def _cases(table: Table) -> Iterator[tuple[int, tuple[str, str]]]:
+    ids = table.ids()
+    for kind in KINDS:
+        yield from ((row, (kind, ids[row])) for row in members(table.having(kind=kind)))
+
+
+def _expected(old: Table, new: Table, pairing: _Pairing) -> Expected:
+    expected = Expected(known=pairing.forward(old.judged))
+    for kind in KINDS:
+        flapping = old.flapping(kind)
+        for verdicts, rows in flapping.items():
+            expected.expect(pairing.forward(rows), verdicts)
+        for verdict, rows in old.by_standing(kind).items():
+            expected.expect(pairing.forward(rows & ~union(flapping.values())), verdict)
+    expected.expect(pairing.forward(old.noted(NOT_JUDGED_SINCE)), "not-run")
+    history = old.unstable_generators()
+    for generator, rows in new.by_generator().items() if history else ():
+        expected.expect_if_unstable(rows, history.get(generator, ()))
+    return expected
 
 
 def lone_failures(indexes: Sequence[IndexedRun]) -> list[list[Finding]]:

@@ -1,20 +1,19 @@
-"""A run in brief, for programs and CI pages: JSON, JUnit XML, Markdown and a badge."""
+"""A run in brief, for programs and CI pages: JSON, Markdown and a badge."""
 
 from __future__ import annotations
 
 import json
-from collections import Counter
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from typing import Any
 
 from onnx_conformance.reports.changes import Changes
 from onnx_conformance.reports.findings import Finding
+from onnx_conformance.reports.gate import Comparison, Gate
 from onnx_conformance.reports.rendering import render
-from onnx_conformance.reports.results import SUITE_FAULT
+from onnx_conformance.reports.runs import RunInfo
 from onnx_conformance.reports.scores import Scores, badge_caveat
 from onnx_conformance.reports.specification import specification_url
 from onnx_conformance.reports.summary import Summary, describe_counts, rerun_command
-from onnx_conformance.reports.tables import VERSION, Table
 from onnx_conformance.reports.text import percent
 
 FORMAT = 1
@@ -38,26 +37,47 @@ def finding_data(finding: Finding) -> dict[str, Any]:
     }
 
 
-def changes_data(changes: Changes) -> dict[str, Any]:
-    sections = ("regressions", "fixes", "milder", "new_failures")
+def _run_data(info: RunInfo) -> dict[str, Any]:
+    return {name: value for name, value in asdict(info).items() if name != "times"}
+
+
+def _comparison_data(comparison: Comparison) -> dict[str, Any]:
+    sections = ("regressions", "lost", "unstable", "new_failures")
     return {
-        "old": asdict(changes.old.run.info),
-        "new": asdict(changes.new.run.info),
-        **{name: getattr(changes, name) for name in ("compared", "added", "dropped")},
-        **{name: [finding_data(it) for it in getattr(changes, name)] for name in sections},
+        **{name: [finding_data(it) for it in getattr(comparison, name)] for name in sections},
+        **{name: getattr(comparison, name) for name in ("compared", "added")},
+    }
+
+
+def gate_data(gate: Gate | None, comparison: Comparison | None = None) -> dict[str, Any] | None:
+    if gate is None:
+        return None
+    decision = {"passed": gate.passed, "objections": list(gate.objections)}
+    return decision | (_comparison_data(comparison) if comparison else {})
+
+
+def changes_data(changes: Changes) -> dict[str, Any]:
+    return {
+        **_comparison_data(changes),
+        "dropped": changes.dropped,
+        "fixes": [finding_data(it) for it in changes.fixes],
+        "milder": [finding_data(it) for it in changes.milder],
+        "old": _run_data(changes.old.run.info),
+        "new": _run_data(changes.new.run.info),
     }
 
 
 def as_json(summary: Summary) -> str:
     data = {
         "format": FORMAT,
-        "run": asdict(summary.info),
+        "gate": gate_data(summary.gate, summary.changes),
+        "run": _run_data(summary.info),
         "caveats": summary.caveats,
         **asdict(summary.scores),
         "patterns": asdict(summary.patterns) if summary.patterns else None,
         "by_operator": {table.op: asdict(Scores.of([table])) for table in summary.index},
         "findings": [finding_data(finding) for finding in summary.findings],
-        "changes": changes_data(summary.changes) if summary.changes else None,
+        "changes": changes_data(summary.changes) if isinstance(summary.changes, Changes) else None,
     }
     return json.dumps(data, indent=1) + "\n"
 
@@ -66,51 +86,8 @@ def as_markdown(summary: Summary) -> str:
     return render("summary.md", summary=summary, limit=FINDINGS_IN_MARKDOWN, counts=describe_counts)
 
 
-def changes_as_markdown(changes: Changes) -> str:
-    return render("changes.md", changes=changes, limit=FINDINGS_IN_MARKDOWN)
-
-
-@dataclass(frozen=True)
-class _Test:
-    """One operator version. CI pages cannot show a test for each of 100,000 cases."""
-
-    op: str
-    version: str
-    status: str  # "passed", or JUnit's element: "failure", "error" or "skipped"
-    message: str
-    findings: list[Finding]
-
-
-def _test(table: Table, version: str, findings: list[Finding]) -> _Test:
-    rows = table.columns[VERSION][version]
-    counts = table.counts(rows & table.having())
-    own = [
-        finding
-        for finding in findings
-        if finding.verdict != "unsupported"
-        and any(part.table is table and part.rows & rows for part in finding.parts)
-    ]
-    if rows & table.having([SUITE_FAULT], kind=None):
-        status = "error"
-    elif own:
-        status = "failure"
-    else:
-        status = "passed" if counts["pass"] else "skipped"
-    return _Test(table.op, version, status, f"Valid cases: {describe_counts(counts)}", own)
-
-
-def as_junit(summary: Summary) -> str:
-    by_table: dict[Table, dict[Finding, None]] = {table: {} for table in summary.index}
-    for finding in summary.findings:
-        for part in finding.parts:
-            by_table[part.table][finding] = None
-    tests = [
-        _test(table, version, list(findings))
-        for table, findings in by_table.items()
-        for version in sorted(table.columns[VERSION], key=int)
-    ]
-    totals = Counter(test.status for test in tests)
-    return render("junit.xml", summary=summary, tests=tests, totals=totals, rerun=rerun_command)
+def changes_as_markdown(changes: Changes, gate: Gate | None) -> str:
+    return render("changes.md", changes=changes, gate=gate, limit=FINDINGS_IN_MARKDOWN)
 
 
 def as_badge(summary: Summary) -> str:

@@ -13,7 +13,6 @@ from onnx_conformance.reports.gaps import LEAST_OPERATORS, Cases, take_gaps
 from onnx_conformance.reports.results import (
     FAILS_UNOPTIMIZED,
     KINDS,
-    PASSES_ALONE,
     PASSES_UNOPTIMIZED,
     Result,
 )
@@ -28,10 +27,10 @@ from onnx_conformance.reports.tables import (
     union,
 )
 from onnx_conformance.reports.text import listing, one_line, plural
-from onnx_conformance.reports.verdicts import ANSWERS, FAILURES, FATAL
+from onnx_conformance.reports.verdicts import ANSWERS, FAILURES, FATAL, UNSCORED
 
 # The backend's message names the cause of these. For the others, only the condition can.
-_WORDED = ("error", "unsupported")
+_WORDED = ("error", "unsupported", *UNSCORED)
 # For one operator and verdict. Rarer messages share a finding.
 _MOST_MESSAGES = 8
 # An example has as many of these as it can, so that what is left of it is the cause.
@@ -78,13 +77,10 @@ class Finding:
     def smallest(self) -> tuple[Table, int]:
         part = max(self.parts, key=lambda it: it.rows.bit_count())
         table, rows = part.table, part.rows
-        repeatable = union(
-            own for it, own in table.outcomes.items() if PASSES_ALONE not in it.notes
-        )
         # Many tools cannot read the oldest opsets, and the reader may want to compare.
         old = union(table.columns["opset"].get(str(opset), 0) for opset in range(1, 7))
         plain = [table.columns.get(name, {}).get(value, 0) for name, value in _PLAIN]
-        for preferred in (repeatable, ~old, *plain):
+        for preferred in (~table.unstable, ~old, *plain):
             rows = rows & preferred or rows
         return table, min(members(rows), key=lambda row: table.sizes[row])
 
@@ -119,7 +115,10 @@ class Finding:
 
 
 def find(
-    index: IndexedRun, focus: Cases | None = None, rivals: Cases | None = None
+    index: IndexedRun,
+    focus: Cases | None = None,
+    rivals: Cases | None = None,
+    verdicts: Sequence[str] = FAILURES,
 ) -> list[Finding]:
     """The findings of a run, or of some of its cases, the most urgent first.
 
@@ -127,13 +126,13 @@ def find(
     """
     found: list[Finding] = []
     for kind in KINDS:
-        for verdict in FAILURES if kind == "valid" else FATAL:
+        for verdict in (it for it in verdicts if kind == "valid" or it in FATAL):
             left = {table: table.having([verdict], kind) for table in index}
             if focus is not None:
                 left = {table: rows & focus.get(table, 0) for table, rows in left.items()}
             if not any(left.values()):
                 continue
-            if kind == "valid":
+            if kind == "valid" and verdict in FAILURES:
                 found += _shared(index, left, verdict)
             own = [
                 finding
@@ -148,7 +147,8 @@ def find(
 
 
 def _urgency(finding: Finding) -> tuple[int, int, int, str]:
-    return FAILURES.index(finding.verdict), KINDS.index(finding.kind), -finding.count, finding.title
+    rank = (*FAILURES, *UNSCORED).index(finding.verdict)
+    return rank, KINDS.index(finding.kind), -finding.count, finding.title
 
 
 def _working(table: Table, kind: str, verdict: str) -> Rows:

@@ -15,8 +15,9 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
 
+from onnx_conformance.ir.files import write
 from onnx_conformance.reports import matrices
-from onnx_conformance.reports.rendering import PAGE, render, write
+from onnx_conformance.reports.rendering import PAGE, render
 from onnx_conformance.reports.results import VERDICTS
 from onnx_conformance.reports.runs import RESULTS_FILE
 from onnx_conformance.reports.scores import Scores
@@ -76,7 +77,7 @@ def write_page(summary: Summary, folder: Path) -> None:
     for name, content in _data_files(summary):
         # A page opened from disk can load scripts, but not fetch data.
         packed = base64.b64encode(gzip.compress(content, compresslevel=1, mtime=0)).decode()
-        (data / f"{name}.js").write_text(f'deliver("{name}", "{packed}");\n')
+        write(data / f"{name}.js", f'deliver("{name}", "{packed}");\n')
 
 
 def _data_files(summary: Summary) -> Iterator[tuple[str, bytes]]:

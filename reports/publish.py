@@ -5,9 +5,11 @@ from __future__ import annotations
 from pathlib import Path
 
 from onnx_conformance.errors import UsageError
+from onnx_conformance.ir.files import write
 from onnx_conformance.reports import digests
+from onnx_conformance.reports.junit import as_junit
 from onnx_conformance.reports.page import DATA_FOLDER, write_page
-from onnx_conformance.reports.rendering import PAGE, claim_folder, write
+from onnx_conformance.reports.rendering import PAGE, claim_folder
 from onnx_conformance.reports.runs import RUN_FILE, Run
 from onnx_conformance.reports.summary import Summary
 from onnx_conformance.reports.tables import IndexedRun
@@ -17,7 +19,7 @@ __all__ = ["OWN_NAMES", "Summary", "publish", "write_report"]
 _DIGESTS = {
     "summary.json": digests.as_json,
     "summary.md": digests.as_markdown,
-    "junit.xml": digests.as_junit,
+    "junit.xml": as_junit,
     "badge.svg": digests.as_badge,
 }
 OWN_NAMES = (PAGE, DATA_FOLDER, *_DIGESTS)
@@ -25,7 +27,7 @@ OWN_NAMES = (PAGE, DATA_FOLDER, *_DIGESTS)
 
 def write_report(run: Run) -> Summary:
     """Write a run's report into its own folder."""
-    summary = Summary(IndexedRun.read(run))
+    summary = Summary.as_stored(IndexedRun.read(run))
     publish(summary, run.folder)
     return summary
 

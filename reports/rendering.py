@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -47,17 +46,6 @@ def _environment() -> jinja2.Environment:
 
 def render(template: str, **values: Any) -> str:
     return _environment().get_template(f"{template}.j2").render(values)
-
-
-def write(path: Path, content: str | bytes) -> None:
-    """All or nothing, so that a full disk leaves the old file whole."""
-    draft = path.with_name(f".{path.name}.new")
-    data = content.encode(errors="backslashreplace") if isinstance(content, str) else content
-    try:
-        draft.write_bytes(data)
-        os.replace(draft, path)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def claim_folder(folder: Path, names: tuple[str, ...]) -> None:

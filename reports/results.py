@@ -24,6 +24,10 @@ BROKEN_CASE_STAGE = "read-case"
 PASSES_ALONE = "passes in a fresh process, so it depends on earlier cases"
 PASSES_UNOPTIMIZED = "passes with the optimizer off"
 FAILS_UNOPTIMIZED = "fails with the optimizer off too"
+UNSTABLE = "is unstable: it gives another result when it is run again"
+# What `nightly` adds to the results that it remembers.
+ONCE_UNSTABLE = "was unstable on an earlier night"
+NOT_JUDGED_SINCE = "could not be judged on a later night"
 
 
 @dataclass(slots=True)
@@ -42,7 +46,13 @@ class Result:
     stage: str = ""  # where the backend failed: import, compile or run
     stderr: str = ""
     notes: tuple[str, ...] = ()  # what a second look showed, such as a pass in a fresh process
+    unstable: tuple[str, ...] = ()  # if running it again gave another result: the verdicts seen
     evidence: dict[str, Any] | None = None
+
+    @property
+    def verdicts_seen(self) -> tuple[str, ...]:
+        """Of an unstable case. Older runs have only the note."""
+        return self.unstable or (("pass", self.verdict) if PASSES_ALONE in self.notes else ())
 
     def to_line(self) -> str:
         """JSON on one line, without the fields that are empty."""
@@ -58,12 +68,14 @@ class Result:
             if not _FIELD_NAMES.issuperset(stored.keys()):
                 stored = {name: stored[name] for name in stored.keys() & _FIELD_NAMES}
             result = cls(**stored)
-            result.notes = tuple(result.notes)
+            result.notes, result.unstable = tuple(result.notes), tuple(result.unstable)
         except (TypeError, AttributeError, RecursionError) as error:
             raise ValueError(f"not a result: {error}") from None
         check_field_types(result)
         if result.verdict not in VERDICTS or result.kind not in KINDS:
             raise ValueError(f"unknown kind or verdict: {result.kind!r}, {result.verdict!r}")
+        if not all(it in VERDICTS for it in result.unstable):
+            raise ValueError(f"unknown verdict in {result.unstable!r:.60}")
         return result
 
 

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import json
-import os
 from collections.abc import Collection, Iterator
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
 from onnx_conformance.errors import UsageError
+from onnx_conformance.ir.files import write
 from onnx_conformance.reports.results import Result, check_field_types
 
 FORMAT = 1
@@ -41,20 +41,18 @@ class RunInfo:
     unclaimed: list[str] = field(default_factory=list)  # onnx's versions that the suite lacks
     widened: list[str] = field(default_factory=list)  # error bounds that the user widened
     results: int | None = None  # how many lines were written
+    # `baseline` and `fail_under` as they were asked for, and once it is decided, `objections`
+    gate: dict[str, Any] | None = None
+    times: dict[str, float] = field(default_factory=dict)  # seconds, by operator version
     format: int = FORMAT
 
+    @property
+    def was_stopped(self) -> bool:
+        """A time budget ends a run as it was asked to, and so does not stop it."""
+        return not self.complete and not self.left_out
+
     def write(self, folder: Path) -> None:
-        write_whole(folder / RUN_FILE, (json.dumps(asdict(self), indent=2) + "\n").encode())
-
-
-def write_whole(path: Path, content: bytes) -> None:
-    """All or nothing, so that a full disk leaves the old file as it was."""
-    draft = path.with_name(f".{path.name}.new")
-    try:
-        draft.write_bytes(content)
-        os.replace(draft, path)
-    finally:
-        draft.unlink(missing_ok=True)
+        write(folder / RUN_FILE, json.dumps(asdict(self), indent=2) + "\n")
 
 
 @dataclass(frozen=True)
@@ -113,6 +111,8 @@ def _parse_info(text: bytes) -> RunInfo:
         )
     info = RunInfo(**{name: stored[name] for name in stored.keys() & RunInfo.__annotations__})
     check_field_types(info)
+    if not all(isinstance(seconds, int | float) for seconds in info.times.values()):
+        raise ValueError("times holds something other than numbers")
     return info
 
 

@@ -5,17 +5,19 @@ from __future__ import annotations
 import json
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from onnx_conformance.errors import UsageError
+from onnx_conformance.ir.files import write
 from onnx_conformance.reports.changes import compare_runs, lone_failures
 from onnx_conformance.reports.digests import FINDINGS_IN_MARKDOWN
 from onnx_conformance.reports.findings import Finding
+from onnx_conformance.reports.gate import NOTHING_SHARED, Gate
 from onnx_conformance.reports.page import link
 from onnx_conformance.reports.publish import publish, refuse_run_folder
-from onnx_conformance.reports.rendering import PAGE, claim_folder, render, write
+from onnx_conformance.reports.rendering import PAGE, claim_folder, render
 from onnx_conformance.reports.results import check_field_types
 from onnx_conformance.reports.runs import Run
 from onnx_conformance.reports.scores import Scores, backend_label, caveats, operator_scores
@@ -70,12 +72,25 @@ def folder_name(backend: str) -> str:
     return re.sub(r"[^a-z0-9_-]+", "-", backend.lower()).strip("-")[:80] or "backend"
 
 
+@dataclass(frozen=True)
+class Board:
+    summaries: list[Summary]
+    problems: Sequence[str]
+    gate: Gate | None
+
+
 def write_scoreboard(
-    runs: Sequence[Run], out: Path, *, keep_history: bool = False, problems: Sequence[str] = ()
-) -> list[Summary]:
+    runs: Sequence[Run],
+    out: Path,
+    *,
+    keep_history: bool = False,
+    problems: Sequence[str] = (),
+    held_to: Mapping[Path, Run | None] | None = None,
+) -> Board:
     """Each backend's latest run gets a report below `out`, with its changes since the one before.
 
-    `problems` say why some backends are missing.
+    `problems` say why some backends are missing. `held_to` makes the board a gate: it gives, by
+    each new run's folder, the verdicts to compare with.
     """
     check_site(out)
     points = _read_history(out) if keep_history else []
@@ -89,7 +104,10 @@ def write_scoreboard(
         for run in series:
             recent = [*recent[-1:], IndexedRun.read(run)]
             points.append(Point.of(recent[-1]))
-        summaries.append(Summary(recent[-1], compare_runs(*recent) if recent[1:] else None))
+        if held_to and recent[-1].run.folder in held_to:
+            summaries.append(_gated(recent[-1], held_to[recent[-1].run.folder]))
+        else:
+            summaries.append(Summary(recent[-1], compare_runs(*recent) if recent[1:] else None))
     points = sorted(dict.fromkeys(points), key=lambda it: it.started)
 
     entries: list[Entry] = []
@@ -104,13 +122,32 @@ def write_scoreboard(
     entries.sort(key=lambda it: -(it.summary.score or 0))
 
     ops = sorted({op for summary in summaries for op in summary.index.tables}, key=str.lower)
-    shown = {"entries": entries, "problems": problems, "limit": FINDINGS_IN_MARKDOWN}
+    gate = None if held_to is None else _gate_of_all(summaries, problems)
+    shown = {"entries": entries, "problems": problems, "gate": gate, "limit": FINDINGS_IN_MARKDOWN}
     write(out / PAGE, render("scoreboard.html", ops=ops, link=link, **shown))
     write(out / MARKDOWN_FILE, render("scoreboard.md", **shown))
     if keep_history:
         history = {"format": HISTORY_FORMAT, "runs": [asdict(point) for point in points]}
         write(out / HISTORY_FILE, json.dumps(history, indent=1) + "\n")
-    return [entry.summary for entry in entries]
+    return Board([entry.summary for entry in entries], problems, gate)
+
+
+def _gated(index: IndexedRun, known: Run | None) -> Summary:
+    changes = compare_runs(IndexedRun.read(known), index) if known else None
+    if changes and changes.compared:
+        return Summary.gated(index, changes, None)
+    # This is the first night of these cases, and the next will compare with it.
+    is_judged = any(table.judged for table in index)
+    return Summary(index, changes, Gate([] if is_judged else [NOTHING_SHARED]))
+
+
+def _gate_of_all(summaries: Sequence[Summary], problems: Sequence[str]) -> Gate:
+    objections = [
+        f"on {summary.info.backend}, {objection}"
+        for summary in summaries
+        for objection in (summary.gate.objections if summary.gate else ())
+    ]
+    return Gate(objections + ["not every backend could be tested"] * bool(problems))
 
 
 def check_site(folder: Path) -> None:

@@ -70,8 +70,10 @@ def narrowings(info: RunInfo) -> list[str]:
     for key, noun in (("queries", "queries"), ("ops", "operators"), ("dtypes", "types")):
         if selection.get(key):
             found.append(f"only the {noun} {listing([str(it) for it in selection[key]])}")
-    if selection.get("opsets"):
-        found.append(f"only opset {' to '.join(map(str, dict.fromkeys(selection['opsets'])))}")
+    if ends := selection.get("opsets"):
+        pairs = zip(ends[::2], ends[1::2], strict=False)
+        spelled = [" to ".join(map(str, dict.fromkeys(pair))) for pair in pairs]
+        found.append(f"only opset {', '.join(spelled)}")
     return [one_line(it, 300) for it in found]
 
 

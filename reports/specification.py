@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 _OPERATORS = "https://onnx.ai/onnx/operators"
-_DOCS = "https://github.com/onnx/onnx/blob/main/docs"
+_OTHER_DOMAINS = ("ai.onnx.ml", "ai.onnx.preview", "ai.onnx.preview.training")
 
 
 def specification_url(op: str, version: int, domain: str) -> str | None:
@@ -12,8 +12,7 @@ def specification_url(op: str, version: int, domain: str) -> str | None:
         return None
     if domain in ("", "ai.onnx"):
         return f"{_OPERATORS}/onnx__{op}.html#{op.lower()}-{version}"
-    if domain == "ai.onnx.ml":
-        return f"{_DOCS}/Changelog-ml.md#{domain}.{op}-{version}"
-    if domain in ("ai.onnx.preview", "ai.onnx.preview.training"):
-        return f"{_DOCS}/Changelog.md#{domain}.{op}-{version}"
+    if domain in _OTHER_DOMAINS:
+        page = f"onnx_{domain.replace('.', '')}_{op}.html"
+        return f"{_OPERATORS}/{page}#l-onnx-op{domain.replace('.', '-')}-{op.lower()}-{version}"
     return None

@@ -6,9 +6,11 @@ import shlex
 from dataclasses import dataclass
 from functools import cached_property
 
+from onnx_conformance.reports.baselines import Check
 from onnx_conformance.reports.changes import Changes
 from onnx_conformance.reports.findings import Finding, find, top_lines
-from onnx_conformance.reports.results import Result
+from onnx_conformance.reports.gate import Gate, unfinished
+from onnx_conformance.reports.results import BROKEN_CASE_STAGE, SUITE_FAULT, Result
 from onnx_conformance.reports.runs import RunInfo
 from onnx_conformance.reports.scores import (
     Scores,
@@ -19,7 +21,7 @@ from onnx_conformance.reports.scores import (
     pattern_scores,
 )
 from onnx_conformance.reports.tables import IndexedRun
-from onnx_conformance.reports.text import percent, plural
+from onnx_conformance.reports.text import listing, one_line, percent, plural
 
 FINDINGS_IN_TERMINAL = 5
 # Without this, a rerun of one case would take the place of the run that it came from.
@@ -29,7 +31,31 @@ _RERUN_FOLDER = "conformance-results/rerun"
 @dataclass(frozen=True)
 class Summary:
     index: IndexedRun
-    changes: Changes | None = None  # since an earlier run
+    changes: Changes | Check | None = None  # with an earlier run or a baseline
+    gate: Gate | None = None
+
+    @classmethod
+    def gated(
+        cls, index: IndexedRun, changes: Changes | Check | None, least: float | None
+    ) -> Summary:
+        """`least` is the score that `--fail-under` asks for."""
+        objections = changes.objections if changes else unfinished([index.run])
+        score = operator_scores(index).score
+        if least is not None and not (score is not None and score >= least):
+            reached = "nothing was scored" if score is None else f"the score is {score:.2f}%"
+            objections.append(f"{reached}, and --fail-under asks for {least:g}%")
+        return cls(index, changes, Gate([*objections, *_unsoundness(index)]))
+
+    @classmethod
+    def as_stored(cls, index: IndexedRun) -> Summary:
+        """With the decision that was taken when the run ended, if a gate was asked for."""
+        stored = index.run.info.gate
+        if stored is None:
+            return cls(index)
+        objections = stored.get("objections")
+        if not isinstance(objections, list):
+            objections = ["the run ended before the gate was judged"]
+        return cls(index, gate=Gate([str(it) for it in objections]))
 
     @property
     def info(self) -> RunInfo:
@@ -72,12 +98,31 @@ class Summary:
                 ]
         return lines + [f"  Note: {caveat}" for caveat in self.caveats]
 
+    @cached_property
+    def instability(self) -> str:
+        """A sentence on the cases that gave another result when they were run again, if any did."""
+        counts = {table.op: table.unstable.bit_count() for table in self.index if table.unstable}
+        if not counts:
+            return ""
+        cases, names = plural(sum(counts.values()), "case"), listing(list(counts))
+        return one_line(f"Unstable when run again: {cases}, of {names}.", 300)
+
     def lines(self) -> list[str]:
-        lines = self.score_lines()
+        lines = self.score_lines() + [f"  {self.instability}"] * bool(self.instability)
         if not self.findings:
             return [*lines, "No findings."]
         heading = f"{plural(len(self.findings), 'finding')}:"
         return [*lines, heading, *top_lines(self.findings, FINDINGS_IN_TERMINAL)]
+
+
+def _unsoundness(index: IndexedRun) -> list[str]:
+    found = []
+    if any(table.having([SUITE_FAULT], kind=None) for table in index):
+        found.append("the suite itself failed on some cases")
+    is_stored = index.run.info.selection.get("cases")
+    if is_stored and any(index.run.results(containing=f'"stage":"{BROKEN_CASE_STAGE}"')):
+        found.append("some stored cases could not be read")
+    return found
 
 
 def describe_counts(counts: dict[str, int]) -> str:

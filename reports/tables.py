@@ -19,9 +19,9 @@ from typing import NamedTuple
 
 from onnx_conformance.ids import Query
 from onnx_conformance.ir.messages import gist
-from onnx_conformance.reports.results import Result
+from onnx_conformance.reports.results import KINDS, ONCE_UNSTABLE, Result
 from onnx_conformance.reports.runs import RESULTS_FILE, Run
-from onnx_conformance.reports.verdicts import standing
+from onnx_conformance.reports.verdicts import FAILURES, UNSCORED, standing, standings
 
 Rows = int
 
@@ -50,6 +50,7 @@ class Outcome(NamedTuple):
     words: str  # the backend's message, without what varies from case to case
     reason: str
     notes: tuple[str, ...]
+    seen: tuple[str, ...]  # the verdicts of an unstable case
 
 
 @lru_cache(maxsize=4096)
@@ -114,7 +115,8 @@ class Table:
 
         words = _words(result.detail, self.op) if result.detail and not result.aspect else ""
         outcome = Outcome(
-            result.kind, result.verdict, result.aspect, words, result.reason, result.notes
+            *(result.kind, result.verdict, result.aspect, words),
+            *(result.reason, result.notes, result.verdicts_seen),
         )
         if len(self._by_outcome) >= _MOST_OUTCOMES and outcome not in self._by_outcome:
             outcome = outcome._replace(words="")
@@ -170,6 +172,49 @@ class Table:
             if outcome.kind == kind and (verdict := standing(kind, outcome.verdict)):
                 found[verdict] |= rows
         return dict(found)
+
+    @cached_property
+    def judged(self) -> Rows:
+        return self.everything & ~self.having(UNSCORED, kind=None)
+
+    @cached_property
+    def unstable(self) -> Rows:
+        return union(rows for outcome, rows in self.outcomes.items() if outcome.seen)
+
+    def _unstable_by_standings(self, kind: str) -> dict[tuple[str, ...], Rows]:
+        """The unstable cases, by all that a gate has seen of them."""
+        found: defaultdict[tuple[str, ...], Rows] = defaultdict(int)
+        for outcome, rows in self.outcomes.items():
+            if outcome.kind == kind and outcome.seen:
+                found[standings(kind, outcome.seen)] |= rows
+        return dict(found)
+
+    def noted(self, note: str) -> Rows:
+        return union(rows for outcome, rows in self.outcomes.items() if note in outcome.notes)
+
+    def flapping(self, kind: str) -> dict[tuple[str, ...], Rows]:
+        """The cases that have had several verdicts in this run."""
+        calmed = self.noted(ONCE_UNSTABLE)
+        found = self._unstable_by_standings(kind).items()
+        return {verdicts: rows & ~calmed for verdicts, rows in found if len(verdicts) > 1}
+
+    def by_generator(self) -> dict[str, Rows]:
+        """By the path of the ids, as in Add/14/typical. A stored case stands alone."""
+        found = defaultdict(list)
+        for row, case_id in enumerate(self.ids()):
+            found[case_id.partition(":")[0] if self.has_queries else case_id].append(row)
+        return {path: rows_from(rows) for path, rows in found.items()}
+
+    def unstable_generators(self) -> dict[str, tuple[str, ...]]:
+        """The failures that each generator's unstable cases have shown."""
+        seen = defaultdict(set)
+        for path, own in self.by_generator().items() if self.unstable else ():
+            for kind in KINDS:
+                for verdicts, rows in self._unstable_by_standings(kind).items():
+                    if rows & own:
+                        seen[path].update(verdicts)
+        failures = {path: tuple(it for it in FAILURES if it in seen[path]) for path in seen}
+        return {path: verdicts for path, verdicts in failures.items() if verdicts}
 
     def counts(self, rows: Rows) -> Counter[str]:
         """How many of these rows have each verdict."""

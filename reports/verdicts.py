@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from onnx_conformance.reports.results import SUITE_FAULT
 
 # In the order of findings: silent wrong answers first.
@@ -19,6 +21,12 @@ def standing(kind: str, verdict: str) -> str | None:
     if verdict in UNSCORED:
         return None
     return verdict if kind == "valid" or verdict in FATAL else "pass"
+
+
+def standings(kind: str, verdicts: Iterable[str]) -> tuple[str, ...]:
+    """Of an unstable case, in a fixed order."""
+    seen = {standing(kind, verdict) for verdict in verdicts}
+    return tuple(it for it in ("pass", *FAILURES) if it in seen)
 
 
 def is_regression(before: str, now: str) -> bool:

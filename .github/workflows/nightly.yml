@@ -22,10 +22,10 @@ jobs:
     outputs:
       site: ${{ steps.site.outcome }}
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
         with:
           persist-credentials: false
-      - uses: actions/setup-python@v5
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
 
@@ -47,7 +47,7 @@ jobs:
           LIST
 
       - name: Restore the last night's runs and the history
-        uses: actions/cache/restore@v4
+        uses: actions/cache/restore@v5
         with:
           path: ${{ env.OUT }}
           key: nightly-${{ github.run_id }}-${{ github.run_attempt }}
@@ -65,13 +65,13 @@ jobs:
       - name: Show what changed
         if: ${{ !cancelled() }}
         run: cat "$OUT/site/summary.md" >> "$GITHUB_STEP_SUMMARY"
-      - uses: actions/cache/save@v4
+      - uses: actions/cache/save@v5
         if: ${{ !cancelled() }}
         with:
           path: ${{ env.OUT }}
           key: nightly-${{ github.run_id }}-${{ github.run_attempt }}
       - id: site
-        uses: actions/upload-pages-artifact@v3
+        uses: actions/upload-pages-artifact@v5
         if: ${{ !cancelled() }}
         with:
           path: ${{ env.OUT }}/site
@@ -88,4 +88,4 @@ jobs:
       url: ${{ steps.deploy.outputs.page_url }}
     steps:
       - id: deploy
-        uses: actions/deploy-pages@v4
+        uses: actions/deploy-pages@v5

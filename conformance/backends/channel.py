@@ -6,6 +6,7 @@ import contextlib
 import os
 import select
 import subprocess
+import sys
 import time
 from collections import deque
 from collections.abc import Mapping, Sequence
@@ -14,7 +15,7 @@ from typing import Any
 
 import psutil
 
-from onnx_conformance.backends import wire
+from onnx_conformance.backends import descendants, wire
 from onnx_conformance.ir.json_lines import loads
 from onnx_conformance.ir.messages import manner_of_end, shortened
 
@@ -48,12 +49,15 @@ class Message:
 class Channel:
     def __init__(self, command: Sequence[str], env: Mapping[str, str], memory_limit: int) -> None:
         pipe = subprocess.PIPE
+        self._mark = f"ONNX_CONFORMANCE_{os.urandom(8).hex()}"
+        env = {**env, self._mark: "1"}
         self._process = subprocess.Popen(
             command, stdin=pipe, stdout=pipe, stderr=pipe, env=env, start_new_session=True
         )
-        # However this process ends, even by SIGKILL, the pipe closes and the shell ends the group.
+        # However this process ends, even by SIGKILL, the pipe closes and the shell cleans up.
+        clean_up = [sys.executable, "-P", descendants.__file__, str(self._process.pid), self._mark]
         self._guard = subprocess.Popen(
-            ["/bin/sh", "-c", 'read _; kill -s KILL -- "-$0"', str(self._process.pid)],
+            ["/bin/sh", "-c", 'read _ || exec "$@"', "guard", *clean_up],
             stdin=pipe,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
@@ -117,6 +121,8 @@ class Channel:
             self._read(self._err)
         if reply[0].get("status") == wire.CHILD_ENDED:
             raise self._child_death(reply[0])
+        if not self._awaited and self._has_another_reply():
+            raise Died("broke the protocol: it replied twice to one request")
         chatter = self.chatter()
         if len(self._chatter) > 1:
             self._chatter.popleft()
@@ -128,15 +134,17 @@ class Channel:
 
     def close(self) -> None:
         """End the process and all that it started."""
-        family = self._family()
-        self._guard.communicate()
-        for member in family:  # some may have left the process group
-            with contextlib.suppress(psutil.Error):
-                member.kill()
+        descendants.end_all(self._process.pid, self._mark)
+        self._guard.communicate(b"done\n")
         self._process.wait()
         for stream in (self._process.stdin, self._process.stdout, self._process.stderr):
             assert stream
             stream.close()
+
+    def _has_another_reply(self) -> bool:
+        """It would be taken for the next request's. A child's death needs no request."""
+        rest = b"\n" + self._received
+        return b"\n" + wire.MARKER in rest and wire.CHILD_ENDED.encode() not in rest
 
     def _wait(self, seconds: float) -> None:
         for descriptor, _ in self._poll.poll(1000 * max(seconds, 0)):
@@ -262,7 +270,9 @@ def _parse_header(line: bytearray) -> dict[str, Any]:
         header = loads(line)
     except (ValueError, RecursionError) as error:
         raise Died(f"broke the protocol: the header is not JSON: {error}") from None
-    size = header.setdefault("bytes", 0) if isinstance(header, dict) else None
-    if not isinstance(size, int) or not 0 <= size <= LARGEST_REPLY:
+    if not isinstance(header, dict):
+        raise Died("broke the protocol: the header is not a JSON object")
+    size = header.setdefault("bytes", 0)
+    if type(size) is not int or not 0 <= size <= LARGEST_REPLY:
         raise Died(f"broke the protocol: `bytes` must be a number up to {LARGEST_REPLY}")
     return header

@@ -75,13 +75,14 @@ class BackendProcess:
             self._channel = Channel(self.backend.command(), env, self._memory_mb << 20)
             self._channel.send([wire.frame(hello)])
             greeting = self._channel.receive(START_SECONDS).header
+            fault = _fault_in(greeting)
         except (OSError, Died, TimedOut) as error:
-            last_words = self._channel.chatter().splitlines()[-1:] if self._channel else []
-            greeting = {"message": ": ".join([str(error), *last_words])}
-        if greeting.get("status") != "ok":
+            printed = self._channel.chatter() if self._channel else ""
+            last_words = [diagnostic(printed) or printed.splitlines()[-1]] if printed else []
+            fault = ": ".join([str(error), *last_words])
+        if fault:
             self.stop()
-            cause = greeting.get("message")
-            raise RunError(f"The backend {self.backend.name} did not start: {cause}")
+            raise RunError(f"The backend {self.backend.name} did not start: {fault}")
         self.version = str(greeting.get("version", "unknown"))
         self.without_optimizer = dict(greeting.get("without_optimizer") or {})
         self.rewrites = bool(greeting.get("rewrites"))
@@ -152,6 +153,22 @@ class BackendProcess:
             self._queue_length = max(1, min(fitting, 2 * self._queue_length, _LONGEST_QUEUE))
 
 
+def _fault_in(greeting: dict[str, Any]) -> str:
+    """Why a reply to `hello` ends the run, or "" if it is a good one."""
+    status, protocol = greeting.get("status"), greeting.get("protocol", wire.PROTOCOL)
+    if status in _REFUSALS:
+        return str(greeting.get("message") or f"it replied {status!r} to hello, with no message")
+    if status != "ok":
+        found = f"the status {status!r:.60}" if "status" in greeting else "no status"
+        return f"it broke the protocol: its reply to hello has {found}, and must have ok or error"
+    if str(protocol) != str(wire.PROTOCOL):
+        return f"it speaks protocol {protocol!r:.60}, and this release speaks {wire.PROTOCOL}"
+    options = greeting.get("without_optimizer") or {}
+    if not isinstance(options, dict):
+        return f"it broke the protocol: without_optimizer is {options!r:.60}, and not an object"
+    return ""
+
+
 def _reply(question: Question, message: Message, had_company: bool) -> Reply:
     header, stderr = message.header, message.chatter
     status = header.get("status")
@@ -166,6 +183,8 @@ def _reply(question: Question, message: Message, had_company: bool) -> Reply:
             inferred = [wire.Inferred.from_json(it) for it in header["outputs"]]
             return Reply("ok", stderr=stderr, had_company=had_company, inferred=inferred)
         outputs = [wire.with_arrays(wire.decode(it, stream)) for it in header["outputs"]]
-    except (LookupError, TypeError, ValueError, AttributeError, RecursionError) as error:
-        raise Died(f"broke the protocol: bad outputs: {error!r}") from None
+    except Exception as error:  # whatever it is, the program's bytes have caused it
+        raise Died(f"broke the protocol: bad outputs: {error!r:.300}") from None
+    if stray := len(stream.read()):
+        raise Died(f"broke the protocol: {stray} of its payload's bytes belong to no output")
     return Reply("ok", outputs, stderr=stderr, had_company=had_company)

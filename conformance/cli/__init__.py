@@ -5,10 +5,12 @@ from __future__ import annotations
 import importlib
 import os
 import sys
+from collections import Counter
 
 import click
 
 from onnx_conformance import __version__
+from onnx_conformance.cli.options import warn_of_repeats
 from onnx_conformance.errors import RunError, UsageError, match_name
 from onnx_conformance.garbage import collect_seldom
 
@@ -40,6 +42,20 @@ class _Commands(click.Group):
         module, _, function = _COMMANDS[match_name(cmd_name, _COMMANDS, "command")].partition(":")
         return getattr(importlib.import_module(f"{__name__}.{module}"), function)
 
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        """click keeps the last value of an option that takes one, and says nothing."""
+        name, command, rest = super().resolve_command(ctx, args)
+        given = Counter(argument.partition("=")[0] for argument in rest)
+        warn_of_repeats(
+            option.opts[-1]
+            for option in (command.params if command else ())
+            if isinstance(option, click.Option) and not (option.multiple or option.is_flag)
+            if sum(given[spelling] for spelling in option.opts) > 1
+        )
+        return name, command, rest
+
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__)
@@ -63,8 +79,12 @@ def _status(arguments: list[str]) -> int:
         return _complain(error.format_message(), 2)
     except UsageError as error:
         return _complain(str(error), 2)
-    except (RunError, OSError) as error:
+    except RunError as error:
         return _complain(str(error), 3)
+    except OSError as error:
+        return _complain(
+            f"{error.filename}: {error.strerror}." if error.filename else str(error), 3
+        )
     except click.Abort:
         return _complain("Interrupted.", 130)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -49,18 +50,31 @@ def show(case_id: str) -> None:
 @click.command()
 @with_selection
 @click.option("--out", required=True, type=click.Path(file_okay=False, path_type=Path))
-def export(selection: Selection, out: Path) -> None:
+@click.option(
+    "--unchecked", is_flag=True, help="Also write the cases whose values no tolerance can check."
+)
+def export(selection: Selection, out: Path, unchecked: bool) -> None:
     """Write the valid cases in the layout of onnx's own suite."""
     from tqdm import tqdm
 
     from onnx_conformance.errors import UsageError
-    from onnx_conformance.export import export_cases
+    from onnx_conformance.export import MANIFEST_FILE, export_cases
 
     selection.require_cases()
     if not any(case.kind == "valid" for case in selection.cases()):
         raise UsageError("The selection holds no valid case, and only those are exported.")
-    count = export_cases(tqdm(selection.cases(), unit=" cases", disable=None, leave=False), out)
-    click.echo(f"Wrote {count:,} cases to {out}")
+    cases = tqdm(selection.cases(), unit=" cases", disable=None, leave=False)
+    done = export_cases(cases, out, unchecked=unchecked)
+    click.echo(f"Wrote {done.written:,} cases to {out}")
+    if done.with_maps:
+        click.echo(
+            f"Neither onnx's runner nor onnxruntime's reads the {done.with_maps:,} with maps."
+        )
+    if done.left_out:
+        click.echo(f"Left out {len(done.left_out):,}, which {MANIFEST_FILE} lists:")
+    groups = Counter((it.partition("/")[0], reason) for it, reason in done.left_out.items())
+    for (op, reason), count in groups.items():
+        click.echo(f"  {count:,} of {op}: {reason}")
 
 
 @click.command()
@@ -71,11 +85,12 @@ def coverage(ops: tuple[str, ...], profile: str) -> None:
     import onnx
 
     from onnx_conformance import coverage
+    from onnx_conformance.ids import listed
     from onnx_conformance.ir import schemas
     from onnx_conformance.selection import Selection
 
     # A pattern is no part of the specification, and so is an unknown name here.
-    names = [schemas.versions_of(name)[0].name for name in ops]
+    names = [schemas.versions_of(name)[0].name for name in listed(ops)]
     selection = Selection.parse(ops=names, profile=profile)
     claimed = set(selection.op_versions())
     versions = [op for op in schemas.all_versions() if op.name in selection.ops or not ops]
@@ -93,5 +108,6 @@ def coverage(ops: tuple[str, ...], profile: str) -> None:
             exempt.setdefault(reason, []).append(item)
     for reason, items in exempt.items():
         click.echo(f"\nNo valid model can have {', '.join(items)}.\n  {reason}")
-    if unclaimed := [str(op) for op in versions if op not in claimed]:
-        click.echo(f"\nIn this onnx, but not yet in the suite: {', '.join(unclaimed)}")
+    unclaimed = coverage.unclaimed_versions()
+    if unclaimed := [it for it in unclaimed if not names or it.partition("/")[0] in names]:
+        click.echo(f"\nIn this onnx, but not covered: {', '.join(unclaimed)}")

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 from onnx_conformance.cli.options import with_selection
-from onnx_conformance.errors import RunError, UsageError
+from onnx_conformance.errors import RunError
 
 if TYPE_CHECKING:
     from onnx_conformance.backends.catalog import Backend
+    from onnx_conformance.reports.runs import Run
+    from onnx_conformance.reports.scoreboard import Board
     from onnx_conformance.selection import Selection
 
 _POSITIVE = click.FloatRange(0, 1e9, min_open=True)
@@ -49,38 +52,26 @@ def nightly(
     Updates the scoreboard and its history. Exits 1 on a regression.
     """
     from onnx_conformance.reports.rendering import PAGE
-    from onnx_conformance.reports.scoreboard import check_site, write_scoreboard
     from onnx_conformance.runner.job import Job
-    from onnx_conformance.runner.nightly import Archive, count_suite_faults, installed_backends
+    from onnx_conformance.runner.nightly import finished_run, installed_backends, spend_night
+
+    def make_run(backend: Backend, folder: Path) -> Run:
+        click.echo(f"Running {backend.name}", err=True)
+        job = Job(backend, selection, timeout=timeout, budget=budget and 60 * budget)
+        return finished_run(job, jobs, folder)
+
+    def tell(board: Board) -> None:
+        for summary in board.summaries:
+            lines = summary.changes.lines() if summary.changes else summary.score_lines()
+            click.echo("\n".join([*lines, ""]))
+        click.echo(f"Report: {(out / 'site' / PAGE).resolve()}\n{board.gate}")
 
     selection.require_cases()
     backends = [_backend(text) for text in named] or installed_backends(out)
-    archives = [Archive.of(out, backend.name) for backend in backends]
-    if len(set(archives)) < len(archives):
-        raise UsageError("Two of the backends have the same name. Give one its own --out.")
-    site = out / "site"
-    check_site(site)  # now, and not after hours of work
-
-    runs, problems = [], []
-    for backend, archive in zip(backends, archives, strict=True):
-        click.echo(f"Running {backend.name}", err=True)
-        job = Job(backend, selection, timeout=timeout, budget=budget and 60 * budget)
-        try:
-            if faults := count_suite_faults(archive.add(job, jobs)):
-                problems.append(f"The suite itself failed on {faults} cases for {backend.name}.")
-            runs += archive.runs()
-        except (RunError, UsageError) as error:
-            problems.append(f"No new run of {backend.name}: {error}")
-            runs += archive.runs()[-1:]
-
-    summaries = write_scoreboard(runs, site, keep_history=True, problems=problems)
-    for summary in summaries:
-        lines = summary.changes.lines() if summary.changes else summary.score_lines()
-        click.echo("\n".join([*lines, ""]))
-    click.echo(f"Report: {(site / PAGE).resolve()}")
-    if problems:
-        raise RunError(" ".join(problems))
-    return 1 if any(it.changes and it.changes.regressions for it in summaries) else 0
+    board = spend_night(out, [(it.name, partial(make_run, it)) for it in backends], tell)
+    if board.problems:
+        raise RunError(" ".join(board.problems))
+    return 0 if board.gate and board.gate.passed else 1
 
 
 def _backend(text: str) -> Backend:

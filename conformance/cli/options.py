@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import click
@@ -23,22 +24,28 @@ def with_selection(command: Command) -> Command:
     """Add the arguments that choose cases. The command receives them as `selection`."""
 
     @click.argument("queries", nargs=-1, metavar="[QUERY]...")
-    @click.option("--op", "ops", multiple=True, metavar="NAME", help="Only this operator.")
-    @click.option("--opset", metavar="N[-M]", help="Only this opset or range, such as 13 or 7-21.")
-    @click.option("--dtype", "dtypes", multiple=True, metavar="TYPE", help="Only this type.")
+    @click.option("--op", "ops", multiple=True, metavar="NAME,...", help="Only these operators.")
+    @click.option(
+        "--opset",
+        "opsets",
+        multiple=True,
+        metavar="N[-M],...",
+        help="Only these opsets or ranges, such as 13 or 7-21.",
+    )
+    @click.option("--dtype", "dtypes", multiple=True, metavar="TYPE,...", help="Only these types.")
     @click.option("--profile", default="standard", metavar="NAME", help="smoke, standard or full.")
     @functools.wraps(command)
     def selecting(
         queries: tuple[str, ...],
         ops: tuple[str, ...],
-        opset: str | None,
+        opsets: tuple[str, ...],
         dtypes: tuple[str, ...],
         profile: str,
         **others: Any,
     ) -> Any:
         from onnx_conformance.selection import Selection
 
-        return command(selection=Selection.parse(queries, ops, opset, dtypes, profile), **others)
+        return command(selection=Selection.parse(queries, ops, opsets, dtypes, profile), **others)
 
     return selecting
 
@@ -61,11 +68,18 @@ def with_backend(command: Command) -> Command:
         from onnx_conformance.backends.catalog import find_backend
 
         found = find_backend(backend, options, python)
+        keys = Counter(option.partition("=")[0].casefold() for option in options)
+        warn_of_repeats(f"--option {key}" for key, count in keys.items() if count > 1)
         if not (found.python or found.program):
             warn_of_clashing_builds()
         return command(backend=found, **others)
 
     return choosing
+
+
+def warn_of_repeats(names: Iterable[str]) -> None:
+    for name in names:
+        click.echo(f"warning: {name} is given more than once. Only the last counts.", err=True)
 
 
 def warn_of_clashing_builds() -> None:

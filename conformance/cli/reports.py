@@ -6,6 +6,7 @@ from pathlib import Path
 
 import click
 
+from onnx_conformance.cli.gates import Demands, exit_status, judge_and_publish, with_gate
 from onnx_conformance.errors import UsageError
 
 _FOLDER = click.Path(file_okay=False, path_type=Path)
@@ -14,24 +15,25 @@ _FOLDER = click.Path(file_okay=False, path_type=Path)
 @click.command()
 @click.argument("folders", nargs=-1, required=True, type=_FOLDER, metavar="RUN...")
 @click.option("--out", required=True, type=_FOLDER)
-def report(folders: tuple[Path, ...], out: Path) -> None:
+@with_gate
+def report(
+    folders: tuple[Path, ...], out: Path, baseline: Path | None, fail_under: float | None
+) -> int:
     """Write a run's report, or a scoreboard of several runs."""
-    from onnx_conformance.reports.publish import publish
     from onnx_conformance.reports.rendering import PAGE
     from onnx_conformance.reports.runs import Run
     from onnx_conformance.reports.scoreboard import write_scoreboard
-    from onnx_conformance.reports.summary import Summary
-    from onnx_conformance.reports.tables import IndexedRun
 
     runs = [Run.open(folder) for folder in {it.resolve(): it for it in folders}.values()]
+    demands = Demands.of(baseline, fail_under)
     if len(runs) == 1:
-        summary = Summary(IndexedRun.read(runs[0]))
-        publish(summary, out)
-        click.echo("\n".join(summary.lines()))
-    else:
-        for summary in write_scoreboard(runs, out):
-            click.echo("\n".join(summary.score_lines()))
+        return exit_status(judge_and_publish(runs[0], demands, out), demands)
+    if demands.to_json():
+        raise UsageError("--baseline and --fail-under judge one run, and not a scoreboard.")
+    for summary in write_scoreboard(runs, out).summaries:
+        click.echo("\n".join(summary.score_lines()))
     click.echo(f"Report: {(out / PAGE).resolve()}")
+    return 0
 
 
 @click.command()
@@ -50,20 +52,22 @@ def diff(old: Path, new: Path, style: str, fail_on_regression: bool) -> int:
     import json
 
     from onnx_conformance.reports.changes import compare_runs
-    from onnx_conformance.reports.digests import changes_as_markdown, changes_data
+    from onnx_conformance.reports.digests import changes_as_markdown, changes_data, gate_data
+    from onnx_conformance.reports.gate import Gate
     from onnx_conformance.reports.runs import Run
     from onnx_conformance.reports.tables import IndexedRun
 
     changes = compare_runs(*map(IndexedRun.read, [Run.open(old), Run.open(new)]))
     if not changes.compared:
         raise UsageError(f"The runs in {old} and {new} have no case in common.")
+    gate = Gate(changes.objections) if fail_on_regression else None
     if style == "json":
-        click.echo(json.dumps(changes_data(changes), indent=1))
+        click.echo(json.dumps({"gate": gate_data(gate), **changes_data(changes)}, indent=1))
     elif style == "markdown":
-        click.echo(changes_as_markdown(changes), nl=False)
+        click.echo(changes_as_markdown(changes, gate), nl=False)
     else:
-        click.echo("\n".join(changes.lines()))
-    return 1 if fail_on_regression and changes.regressions else 0
+        click.echo("\n".join(changes.lines() + ([str(gate)] if gate else [])))
+    return 1 if gate and not gate.passed else 0
 
 
 @click.command()
@@ -99,10 +103,14 @@ def baseline(folder: Path, out: Path) -> None:
     from onnx_conformance.reports.baseline_writing import write_baseline
     from onnx_conformance.reports.runs import Run
     from onnx_conformance.reports.scores import narrowings
+    from onnx_conformance.reports.summary import Summary
     from onnx_conformance.reports.tables import IndexedRun
 
     run = Run.open(folder)
-    written = write_baseline(IndexedRun.read(run), out)
+    index = IndexedRun.read(run)
+    written = write_baseline(index, out)
     click.echo(f"Wrote {out} (entries: {len(written.entries):,}). Keep {written.cases} beside it.")
+    if instability := Summary(index).instability:
+        click.echo(f"{instability} The baseline records them as unstable.")
     if limits := narrowings(run.info):
         click.echo(f"warning: the run is partial: {'; '.join(limits)}.", err=True)

@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 import re
-import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
+from onnx_conformance.cli.gates import Demands, exit_status, judge_and_publish, with_gate
 from onnx_conformance.cli.options import with_backend, with_selection, with_timeout
 from onnx_conformance.errors import RunError, UsageError
 
 if TYPE_CHECKING:
     from onnx_conformance.backends.catalog import Backend
     from onnx_conformance.reports.publish import Summary
-    from onnx_conformance.reports.runs import Run
     from onnx_conformance.runner.engine import Outcome
     from onnx_conformance.selection import Selection
 
@@ -33,13 +32,7 @@ _POSITIVE = click.FloatRange(0, 1e9, min_open=True)
 @click.option("--memory", type=click.IntRange(1), default=4096, metavar="MB", help="Backend limit.")
 @click.option("--cases", type=_FOLDER, help="Run the stored cases in this folder instead.")
 @click.option("--widen", multiple=True, metavar="OP:TYPE=FACTOR", help="Widen the error bounds.")
-@click.option("--baseline", type=click.Path(path_type=Path), help="Exit 1 on a regression.")
-@click.option(
-    "--fail-under",
-    type=click.FloatRange(0, 100),
-    metavar="PERCENT",
-    help="Exit 1 below this score.",
-)
+@with_gate
 @click.option("--shard", metavar="I/N", help="Run the I-th of N disjoint parts, counting from 1.")
 @click.option(
     "--budget", type=_POSITIVE, metavar="MINUTES", help="Run a spread of cases, then stop."
@@ -65,7 +58,7 @@ def run(
 
     A QUERY is an id or a part of one, such as Reshape/14 or Reshape:allowzero=1.
     """
-    from onnx_conformance.reports.baselines import Baseline
+    from onnx_conformance.reports.runs import RUN_FILE, Run
     from onnx_conformance.runner.job import Job
     from onnx_conformance.runner.session import run_job
     from onnx_conformance.selection import Selection
@@ -83,39 +76,35 @@ def run(
         shard=None if shard is None else _shard(shard),
         budget=None if budget is None else 60 * budget,
     )
-    expectations = None if baseline is None else Baseline.load(baseline)
     out = out or Path("conformance-results", re.sub(r"[^\w.-]+", "_", backend.name)[:80])
-    finished, outcome = run_job(job, out, jobs=jobs, hosts=hosts, resume=resume)
+    resumed = Run.open(out) if resume and (out / RUN_FILE).exists() else None
+    demands = Demands.of(baseline, fail_under, resumed)
+    finished, outcome = run_job(
+        job, out, jobs=jobs, hosts=hosts, resume=resume, gate=demands.to_json()
+    )
     for spec in outcome.lost_workers:
         click.echo(f"warning: the worker {spec} was lost. Its cases were run again.", err=True)
     if outcome.error is not None:
         raise outcome.error
-    summary = _publish(finished)
+    summary = judge_and_publish(finished, demands, out)
     _require_sound(summary, outcome)
-
-    holds = True
-    if expectations is not None:
-        check = expectations.check(summary.index)
-        click.echo("\n".join(check.lines()))
-        holds = not check.regressions
-    if fail_under is not None and not (summary.score is not None and summary.score >= fail_under):
-        score = (
-            "Nothing was scored" if summary.score is None else f"The score is {summary.score:.2f}%"
-        )
-        click.echo(f"{score}, and --fail-under asks for {fail_under:g}%.")
-        holds = False
-    return 0 if holds else 1
+    return exit_status(summary, demands)
 
 
 @click.command()
 @click.argument("runs", nargs=-1, required=True, type=_FOLDER, metavar="RUN...")
 @click.option("--out", required=True, type=_FOLDER)
-def merge(runs: tuple[Path, ...], out: Path) -> None:
+@with_gate
+def merge(
+    runs: tuple[Path, ...], out: Path, baseline: Path | None, fail_under: float | None
+) -> int:
     """Join the shards of a run, and write its report."""
     from onnx_conformance.reports.runs import Run
     from onnx_conformance.runner.merging import merge_shards
 
-    _publish(merge_shards([Run.open(folder) for folder in runs], out))
+    demands = Demands.of(baseline, fail_under)
+    merged = merge_shards([Run.open(folder) for folder in runs], out)
+    return exit_status(judge_and_publish(merged, demands, out), demands)
 
 
 def _shard(text: str) -> tuple[int, int]:
@@ -125,24 +114,8 @@ def _shard(text: str) -> tuple[int, int]:
     return int(found[1]), int(found[2])
 
 
-def _publish(finished: Run) -> Summary:
-    from onnx_conformance.reports.publish import write_report
-
-    try:
-        summary = write_report(finished)
-    except OSError as error:
-        folder = shlex.quote(str(finished.folder))
-        raise RunError(
-            f"Cannot write the report in {finished.folder}: {error.strerror}. The results are kept,"
-            f" and `onnx-conformance report {folder} --out {folder}` writes it from them."
-        ) from None
-    click.echo("\n".join(summary.lines()))
-    click.echo(f"Report: {(finished.folder / 'index.html').resolve()}")
-    return summary
-
-
 def _require_sound(summary: Summary, outcome: Outcome) -> None:
-    """No gate is judged on a run that was stopped, or in which the suite or its input failed."""
+    """A run that was stopped, or in which the suite or its input failed, has its own status."""
     from onnx_conformance.reports.results import BROKEN_CASE_STAGE, SUITE_FAULT
 
     if outcome.interrupted:

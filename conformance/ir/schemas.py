@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any
@@ -16,6 +17,9 @@ from onnx_conformance.ir.protos import read_attribute
 _Option = defs.OpSchema.FormalParameterOption
 # The domain of the suite's own graphs of several nodes, which are listed and scored like operators.
 PATTERN_DOMAIN = "pattern"
+# The newest opset of each domain that the suite covers. Ids follow from the opsets that a version
+# has, so these are never read from the installed onnx.
+NEWEST_OPSETS = {"": 29, "ai.onnx.ml": 5, "ai.onnx.preview": 1, "ai.onnx.preview.training": 1}
 
 
 @dataclass(frozen=True)
@@ -99,23 +103,50 @@ def _formal(declared: defs.OpSchema.FormalParameter) -> Formal:
     )
 
 
+def _histories(newest: Mapping[str, int]) -> dict[str, tuple[OpVersion, ...]]:
+    by_name: dict[str, list[defs.OpSchema]] = defaultdict(list)
+    for schema in sorted(_schemas(), key=lambda it: it.since_version):
+        if schema.since_version <= newest.get(schema.domain, 0):
+            by_name[schema.name].append(schema)
+    found = {}
+    for name, history in sorted(by_name.items()):
+        ends = [schema.since_version for schema in history[1:]] + [newest[history[-1].domain] + 1]
+        found[name] = tuple(
+            OpVersion(name, it.since_version, it.domain, range(it.since_version, end), it)
+            for it, end in zip(history, ends, strict=True)
+        )
+    return found
+
+
+@cache
+def _schemas() -> list[defs.OpSchema]:
+    return defs.get_all_schemas_with_history()
+
+
 @cache
 def operators() -> dict[str, tuple[OpVersion, ...]]:
     """Every operator's versions, oldest first. No two domains share an operator's name."""
-    by_name: dict[str, list[defs.OpSchema]] = defaultdict(list)
-    newest: dict[str, int] = defaultdict(int)
-    for schema in sorted(defs.get_all_schemas_with_history(), key=lambda it: it.since_version):
-        by_name[schema.name].append(schema)
-        newest[schema.domain] = schema.since_version
-    found = {}
-    for name, history in sorted(by_name.items()):
-        domain = history[0].domain
-        ends = [schema.since_version for schema in history[1:]] + [newest[domain] + 1]
-        found[name] = tuple(
-            OpVersion(name, schema.since_version, domain, range(schema.since_version, end), schema)
-            for schema, end in zip(history, ends, strict=True)
-        )
-    return found
+    return _histories(NEWEST_OPSETS)
+
+
+@cache
+def installed_operators() -> dict[str, tuple[OpVersion, ...]]:
+    """The same for all that the installed onnx has, which may be more than the suite covers."""
+    newest = dict(NEWEST_OPSETS)
+    for schema in _schemas():
+        newest[schema.domain] = max(newest.get(schema.domain, 0), schema.since_version)
+    return operators() if newest == NEWEST_OPSETS else _histories(newest)
+
+
+@cache
+def newer_versions() -> list[OpVersion]:
+    """Those of the installed onnx that lie past the opsets that the suite covers."""
+    return [
+        op
+        for history in installed_operators().values()
+        for op in history
+        if op.version > NEWEST_OPSETS.get(op.domain, 0)
+    ]
 
 
 def all_versions() -> list[OpVersion]:
@@ -130,7 +161,8 @@ def versions_of(name: str) -> tuple[OpVersion, ...]:
 @cache
 def at_opset(name: str, opset: int) -> OpVersion:
     """The version that an opset selects."""
-    older = [op for op in operators().get(name, ()) if op.version <= opset]
+    history = [*operators().get(name, ()), *(op for op in newer_versions() if op.name == name)]
+    older = [op for op in history if op.version <= opset]
     if not older:
         raise LookupError(f"opset {opset} has no operator {name}")
     return older[-1]

@@ -154,6 +154,7 @@ class _Controller:
         except (RunError, UsageError) as error:
             self._fail(error)
             return
+        self._recorder.add_times(delivery.times)
         verdicts = self.outcome.verdicts
         verdicts.update(delivery.verdicts)
         if delivery.finished_batch:

@@ -22,6 +22,8 @@ def merge_shards(shards: Sequence[Run], out: Path) -> Run:
         first,
         shard=None,
         complete=False,
+        gate=None,
+        times={},
         started=min(shard.info.started for shard in shards),
         seconds=max(shard.info.seconds for shard in shards),
     )
@@ -32,6 +34,7 @@ def merge_shards(shards: Sequence[Run], out: Path) -> Run:
     }
     with Recorder(out, info) as recorder:
         for shard in shards:
+            recorder.add_times(shard.info.times)
             results = shard.results()
             while part := list(islice(results, _LINES_AT_ONCE)):
                 lines = "".join(f"{result.to_line()}\n" for result in part)
@@ -62,7 +65,7 @@ def _check_shards(shards: Sequence[Run], out: Path) -> None:
         if number in by_number:
             other = by_number[number].folder
             raise UsageError(f"Shard {number}/{count} is given twice: {other} and {folder}.")
-        if not info.complete and not info.left_out:
+        if info.was_stopped:
             raise UsageError(f"Shard {number}/{count} in {folder} is unfinished. --resume it.")
         by_number[number] = shard
     if missing := [f"{it}/{count}" for it in range(1, count + 1) if it not in by_number]:

@@ -17,6 +17,7 @@ from onnx_conformance import __version__
 from onnx_conformance.errors import RunError, UsageError
 from onnx_conformance.garbage import collect_seldom
 from onnx_conformance.reports.results import Result
+from onnx_conformance.reports.text import harmless
 from onnx_conformance.runner.batches import Batch, batches_of
 from onnx_conformance.runner.examiner import Examiner
 from onnx_conformance.runner.job import Job, digest
@@ -44,6 +45,7 @@ class Delivery:
     lines: str = ""
     digests: Sequence[int] = ()
     verdicts: dict[str, int] = field(default_factory=dict)  # of the valid cases
+    times: dict[str, float] = field(default_factory=dict)  # seconds, by operator version
     finished_batch: str = ""
     error: str = ""  # why the run cannot go on
 
@@ -80,15 +82,16 @@ class BatchItem(pytest.Item):
             self._run_batch()
         except (RunError, UsageError) as error:
             self._worker.error = str(error)
-            self._send(Delivery(error=str(error)))
+            self._send(Delivery(error=harmless(str(error))))
 
     def _run_batch(self) -> None:
         worker = self._worker
-        backend_version = worker.examiner.start()
+        # execnet refuses a lone surrogate, which a backend may have put in any text of its own.
+        backend_version = harmless(worker.examiner.start())
         versions = {"suite": __version__, "onnx": onnx.__version__, "backend": backend_version}
         results: list[Result] = []
         finished = ""
-        next_send = time.monotonic() + _SEND_SECONDS
+        began = time.monotonic()
         try:
             entries = (it for it in self._batch.entries() if not worker.is_done(it.id))
             for result in worker.examiner.examine(entries):
@@ -96,12 +99,12 @@ class BatchItem(pytest.Item):
                 now = time.monotonic()
                 if now > worker.deadline:
                     return
-                if now > next_send:
-                    sending, results, next_send = results, [], now + _SEND_SECONDS
-                    self._send(_delivery(versions, sending))
+                if now > began + _SEND_SECONDS:
+                    delivery, results, began = _delivery(versions, results, began), [], now
+                    self._send(delivery)
             finished = self._batch.name
         finally:
-            self._send(_delivery(versions, results, finished))
+            self._send(_delivery(versions, results, began, finished))
 
     def _send(self, delivery: Delivery) -> None:
         properties: list[tuple[str, object]] = [(PROPERTY, vars(delivery))]
@@ -111,12 +114,20 @@ class BatchItem(pytest.Item):
         self.ihook.pytest_runtest_logreport(report=report)
 
 
-def _delivery(versions: dict[str, str], results: list[Result], finished: str = "") -> Delivery:
+def _delivery(
+    versions: dict[str, str], results: list[Result], began: float, finished: str = ""
+) -> Delivery:
+    # Cases are worked on together, so each is given an equal share of the time.
+    counts = Counter((result.op, result.version) for result in results)
+    share = (time.monotonic() - began) / max(len(results), 1)
     return Delivery(
         versions,
         lines="".join([f"{result.to_line()}\n" for result in results]),
         digests=[digest(result.id) for result in results],
         verdicts=dict(Counter(result.verdict for result in results if result.kind == "valid")),
+        times={
+            harmless(f"{op}/{version}"): count * share for (op, version), count in counts.items()
+        },
         finished_batch=finished,
     )
 

@@ -2,26 +2,20 @@
 
 from __future__ import annotations
 
-import contextlib
-import fcntl
 import os
 import time
 from array import array
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Self
 
 from onnx_conformance.errors import RunError, UsageError
+from onnx_conformance.ir.files import write
 from onnx_conformance.reports.publish import OWN_NAMES
-from onnx_conformance.reports.runs import (
-    RESULTS_FILE,
-    RUN_FILE,
-    Run,
-    RunInfo,
-    difference,
-    write_whole,
-)
+from onnx_conformance.reports.runs import RESULTS_FILE, RUN_FILE, Run, RunInfo, difference
 from onnx_conformance.runner.job import digest
+from onnx_conformance.runner.locking import locked
 
 PREVIOUS_FOLDER = "previous-run"
 
@@ -35,25 +29,22 @@ class Recorder:
         self.digests = array("Q")
         self._resume = resume
         self._resumed: Run | None = None
-        self._lock: int | None = None
+        self._held = ExitStack()
         self._file: int | None = None
         self._is_full = False
         self._began = time.monotonic()
 
     def __enter__(self) -> Self:
-        try:
+        with ExitStack() as held:
+            held.enter_context(locked(self.folder))
             self._open()
-        except BaseException:
-            self.__exit__()
-            raise
+            self._held = held.pop_all()
         return self
 
     def __exit__(self, *_: object) -> None:
-        for descriptor in (self._file, self._lock):
-            if descriptor is not None:
-                os.close(descriptor)
-        with contextlib.suppress(OSError):
-            self.folder.rmdir()  # only if nothing came of the run
+        if self._file is not None:
+            os.close(self._file)
+        self._held.close()
 
     @property
     def count(self) -> int:
@@ -76,10 +67,14 @@ class Recorder:
         except OSError as error:
             self._is_full = True  # more lines would follow one that was cut short
             raise RunError(
-                f"Cannot write {self.folder / RESULTS_FILE}: {error.strerror}."
+                f"Cannot write {error.filename or self.folder / RESULTS_FILE}: {error.strerror}."
                 " Finished results are kept: make room, and run again with --resume."
             ) from None
         self.digests.extend(digests)
+
+    def add_times(self, times: Mapping[str, float]) -> None:
+        for name, seconds in times.items():
+            self.info.times[name] = round(self.info.times.get(name, 0) + seconds, 3)
 
     def finish(self, *, complete: bool, left_out: int = 0) -> Run:
         self.info.complete = complete and not self._is_full
@@ -89,14 +84,6 @@ class Recorder:
         return Run(self.folder, self.info)
 
     def _open(self) -> None:
-        try:
-            self.folder.mkdir(parents=True, exist_ok=True)
-            self._lock = os.open(self.folder, os.O_RDONLY)
-            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise UsageError(f"Another run is writing to {self.folder}.") from None
-        except OSError as error:
-            raise UsageError(f"Cannot use {self.folder} for results: {error.strerror}.") from None
         earlier = _run_in(self.folder)
         _run_in(self.folder / PREVIOUS_FOLDER)
         if self._resume and earlier is not None:
@@ -105,6 +92,7 @@ class Recorder:
             self.digests.extend(digest(result.id) for result in earlier.results())
             self._resumed = earlier
             self.info.started, self.info.seconds = earlier.info.started, earlier.info.seconds
+            self.add_times(earlier.info.times)
 
     def _check_versions(self, versions: Mapping[str, str]) -> None:
         info = self.info
@@ -133,7 +121,7 @@ class Recorder:
         elif results.exists():
             previous = self.folder / PREVIOUS_FOLDER
             previous.mkdir(exist_ok=True)
-            write_whole(previous / RUN_FILE, (self.folder / RUN_FILE).read_bytes())
+            write(previous / RUN_FILE, (self.folder / RUN_FILE).read_bytes())
             results.replace(previous / RESULTS_FILE)
         self.info.write(self.folder)
         return os.open(results, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o666)

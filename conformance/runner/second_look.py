@@ -1,4 +1,4 @@
-"""Runs a failure again, to tell whether earlier cases or the backend's optimizer caused it."""
+"""Runs a failure again, to tell whether it is stable, and whether the optimizer caused it."""
 
 from __future__ import annotations
 
@@ -12,18 +12,23 @@ from onnx_conformance.backends.process import BackendProcess, Reply
 from onnx_conformance.backends.questions import Question
 from onnx_conformance.errors import RunError
 from onnx_conformance.ir.schemas import PATTERN_DOMAIN
-from onnx_conformance.judge import passes, suite_fault, with_outputs
+from onnx_conformance.judge import judge_briefly, suite_fault, with_outputs
+from onnx_conformance.reference.answers import Judged
 from onnx_conformance.reports.results import (
     FAILS_UNOPTIMIZED,
     PASSES_ALONE,
     PASSES_UNOPTIMIZED,
+    UNSTABLE,
     Result,
 )
+from onnx_conformance.reports.verdicts import standing
 from onnx_conformance.trials import Trial
 
 # Each of these costs a restart or a time-out, so they are run again only in a fresh process.
 _FATAL = ("crash", "timeout")
 _FAILURES = ("wrong", "imprecise", "error", *_FATAL)
+# Once a cause has proved unstable, its other failures may repeat themselves by chance.
+_TRIES_OF_A_SUSPECT = 4
 
 
 @dataclass(slots=True)
@@ -44,6 +49,7 @@ class SecondLook:
         # It is asked only what has failed, with the optimizer off where the backend allows that.
         self._apart: BackendProcess | None = None
         self._confirmed_causes: set[tuple[str, ...]] = set()
+        self._unstable_causes: set[tuple[str, ...]] = set()
 
     def stop(self) -> None:
         self._fresh.stop()
@@ -67,8 +73,7 @@ class SecondLook:
         result = attempt.result
         if _is_refused_pattern(result):
             return self._has_optimizer
-        is_cheap_failure = _has_failed(result) and result.verdict not in _FATAL
-        return is_cheap_failure and (attempt.had_company or self._has_optimizer)
+        return _has_failed(result) and result.verdict not in _FATAL
 
     def _ask_apart(self, questions: Sequence[Question]) -> Iterator[Reply]:
         if self._apart is None:
@@ -77,35 +82,49 @@ class SecondLook:
             self._apart = self._launch(replace(backend, options=options))
         yield from self._apart.ask_each(questions)
 
-    def _noted(self, attempt: Attempt, apart: Reply | None) -> Result:
-        trial, result = attempt.trial, attempt.result
-        passes_apart = apart is not None and self._passes(trial, apart)
+    def _noted(self, attempt: Attempt, reply: Reply | None) -> Result:
+        result = attempt.result
+        apart = None if reply is None else self._judged(attempt.trial, reply)
+        passes_apart = apart is not None and apart.verdict == "pass"
         if passes_apart and _is_refused_pattern(result):
             # The backend has all that the model needs. It lacks what its own rewrite asked for.
             return replace(result, verdict="error", notes=(PASSES_UNOPTIMIZED,))
         if not _has_failed(result):
             return result
-        if attempt.had_company and self._passes_alone(attempt, passes_apart):
-            return replace(result, notes=(PASSES_ALONE,))
+
+        fresh = self._in_fresh_process(attempt, apart)
+        # With the optimizer off it is another backend, whose other result shows no instability.
+        repeats = [*fresh, *([apart] if apart and not self._has_optimizer else [])]
+        if any(_differ(attempt, it) for it in repeats):
+            passes_alone = attempt.had_company and any(it.verdict == "pass" for it in fresh[:1])
+            seen = tuple(dict.fromkeys(it.verdict for it in (result, *repeats)))
+            return replace(
+                result, notes=(PASSES_ALONE if passes_alone else UNSTABLE,), unstable=seen
+            )
         if apart is not None and self._has_optimizer:
             note = PASSES_UNOPTIMIZED if passes_apart else FAILS_UNOPTIMIZED
             return replace(result, notes=(note,))
         return result
 
-    def _passes_alone(self, attempt: Attempt, passes_apart: bool) -> bool:
+    def _in_fresh_process(self, attempt: Attempt, apart: Result | None) -> list[Result]:
         """A fresh process is dear, so a cause that has failed in one needs a reason for another."""
-        trial, cause = attempt.trial, _cause_of(attempt.result)
-        is_in_doubt = passes_apart or attempt.result.verdict in _FATAL
-        if cause in self._confirmed_causes and not is_in_doubt:
-            return False
-        self._fresh.isolate_next()
-        if self._passes(trial, self._fresh.ask(attempt.question)):
-            return True
+        result, cause = attempt.result, _cause_of(attempt.result)
+        is_in_doubt = result.verdict in _FATAL or (apart is not None and _differ(attempt, apart))
+        is_suspect = cause in self._unstable_causes
+        if cause in self._confirmed_causes and not (is_in_doubt or is_suspect):
+            return []
+        repeats: list[Result] = []
+        for _ in range(_TRIES_OF_A_SUSPECT if is_suspect and result.verdict != "timeout" else 1):
+            self._fresh.isolate_next()
+            repeats.append(self._judged(attempt.trial, self._fresh.ask(attempt.question)))
+            if _differ(attempt, repeats[-1]):
+                self._unstable_causes.add(cause)
+                return repeats
         self._confirmed_causes.add(cause)
-        return False
+        return repeats
 
-    def _passes(self, trial: Trial, reply: Reply) -> bool:
-        return passes(trial, with_outputs(self._main, trial, reply))
+    def _judged(self, trial: Trial, reply: Reply) -> Result:
+        return judge_briefly(trial, with_outputs(self._main, trial, reply))
 
     @property
     def _has_optimizer(self) -> bool:
@@ -114,6 +133,15 @@ class SecondLook:
 
 def _has_failed(result: Result) -> bool:
     return result.verdict in (_FAILURES if result.kind == "valid" else _FATAL)
+
+
+def _differ(attempt: Attempt, again: Result) -> bool:
+    """Wrong values that vary come from stray memory or a race, and are right now and then."""
+    first = attempt.result
+    if standing(first.kind, first.verdict) != standing(again.kind, again.verdict):
+        return True
+    may_vary = any(isinstance(answer, Judged) for answer in attempt.trial.expected or ())
+    return first.verdict == "wrong" and first.detail != again.detail and not may_vary
 
 
 def _is_refused_pattern(result: Result) -> bool:

@@ -6,8 +6,10 @@ import contextlib
 import os
 import platform
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
 import onnx
 
@@ -22,7 +24,13 @@ from onnx_conformance.runner.recorder import Recorder
 
 
 def run_job(
-    job: Job, out: Path, *, jobs: int | None = None, hosts: Sequence[str] = (), resume: bool = False
+    job: Job,
+    out: Path,
+    *,
+    jobs: int | None = None,
+    hosts: Sequence[str] = (),
+    resume: bool = False,
+    gate: dict[str, Any] | None = None,
 ) -> tuple[Run, Outcome]:
     """Raises the engine's error if the run has no results. Otherwise it is in the outcome."""
     if job.cases is None:
@@ -31,7 +39,7 @@ def run_job(
         raise UsageError("No selected case falls in this shard. Use fewer shards.")
     if jobs is None:
         jobs = 0 if hosts else _usable_cores()
-    with Recorder(out, _describe(job), resume=resume) as recorder:
+    with Recorder(out, replace(_describe(job), gate=gate), resume=resume) as recorder:
         outcome = execute(job, recorder, jobs if hosts else max(jobs, 1), hosts)
         if outcome.interrupted and not recorder.has_begun:
             raise KeyboardInterrupt

@@ -16,7 +16,7 @@ from onnx_conformance.generators.operator import Op
 from onnx_conformance.generators.patterns.builder import Graph, Inapplicable, Tensor
 from onnx_conformance.generators.recipe import Recipe
 from onnx_conformance.generators.registry import register_pattern
-from onnx_conformance.ir.schemas import PATTERN_DOMAIN, OpVersion
+from onnx_conformance.ir.schemas import NEWEST_OPSETS, PATTERN_DOMAIN, OpVersion
 
 _Build = TypeVar("_Build", bound=Callable[..., Tensor | Sequence[Tensor]])
 
@@ -58,7 +58,7 @@ def pattern(
     params = types if isinstance(types, Mapping) else {"T": types}
 
     def register(build: _Build) -> _Build:
-        ends = [*versions[1:], defs.onnx_opset_version() + 1]
+        ends = [*versions[1:], NEWEST_OPSETS[""] + 1]
         history = [
             _PatternVersion(
                 name,

@@ -82,8 +82,10 @@ def _dropped(data: Array, ratio: Array) -> list[Answer]:
     mask = (np.arange(1, data.size + 1) * GOLDEN_RATIO % 1 >= share).reshape(data.shape)
     example = np.where(mask, kept.value, np.zeros((), data.dtype))
     return [
-        Judged(example, f"0 with probability {share:g}, or else scaled", output_fault),
-        Judged(np.asarray(mask), "true where the output is kept", mask_fault),
+        Judged(
+            example, f"0 with probability {share:g}, or else scaled", output_fault, is_random=True
+        ),
+        Judged(np.asarray(mask), "true where the output is kept", mask_fault, is_random=True),
     ]
 
 

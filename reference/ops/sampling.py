@@ -75,7 +75,7 @@ def _continuous(
         middle = quantiles[len(LEVELS) // 2]
         return _dependence(draws > middle + rounding(middle))
 
-    return Judged(example, rule, fault)
+    return Judged(example, rule, fault, is_random=True)
 
 
 def _dependence(is_high: Array) -> str | None:
@@ -164,7 +164,9 @@ def bernoulli(p: Array, *, dtype: int | None = None, seed: float | None = None) 
 
     example = (_source().random(p.shape) < chances.reshape(p.shape)).astype(np.float64)
     output_type = p.dtype if dtype is None else BY_CODE[dtype].dtype
-    return Judged(np.asarray(example).astype(output_type), "1 with probability p, or 0", fault)
+    return Judged(
+        np.asarray(example).astype(output_type), "1 with probability p, or 0", fault, is_random=True
+    )
 
 
 @implements("Multinomial", versions=[7, 22])
@@ -190,4 +192,4 @@ def multinomial(
 
     points = _source().random((batch, sample_size, 1))
     example = (points >= chances.cumsum(1)[:, None, :-1]).sum(-1).astype(BY_CODE[dtype].dtype)
-    return Judged(example, "classes in proportion to exp(input)", fault)
+    return Judged(example, "classes in proportion to exp(input)", fault, is_random=True)

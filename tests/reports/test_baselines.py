@@ -54,7 +54,6 @@ def test_no_entry_covers_a_pass_however_scattered_the_failures(tmp_path):
 
 def test_only_a_worse_verdict_is_a_regression(path):
     results = failing(KNOWN, "error", "Abs/13:axis=-1,T=int8", "Cos:T=bool")
-    results = failing(results, "not-run", "Sin:axis=0")
     results = failing(results, "imprecise", "Abs/1:T=float16")
     assert [(it.verdict, it.title) for it in check(path, results).regressions] == [
         ("error", "Cos, T=bool"),
@@ -85,7 +84,7 @@ def test_a_partial_run_makes_no_entry_stale_and_loses_none(path):
 def test_cases_that_a_newer_suite_adds_are_new(path):
     results = KNOWN + failing(grid("Abs", generator="later"), "crash", "Abs:T=int8")
     found = check(path, results)
-    assert (found.regressions, found.new_cases, found.new_failures[0].count) == ([], 300, 60)
+    assert (found.regressions, found.added, found.new_failures[0].count) == ([], 300, 60)
 
     path.with_suffix(".cases").write_bytes(path.with_suffix(".cases").read_bytes()[:-400])
     with pytest.raises(UsageError, match="damaged"):

@@ -33,6 +33,12 @@ def _strike(outputs):
         os._exit(0)
     if FAULT in ("child", "hang"):
         _note_process(subprocess.Popen(["sleep", "120"]).pid)
+    if FAULT == "daemon":
+        orphan = subprocess.check_output("setsid sleep 120 >/dev/null 2>&1 & echo $!", shell=True)
+        _note_process(int(orphan))
+        time.sleep(float(os.environ["LINGER"]))
+    if FAULT == "stray":
+        return [np.full_like(output, os.getpid() % 30000) for output in outputs]
     if FAULT == "hang":
         time.sleep(120)
     if FAULT == "memory":

@@ -13,4 +13,4 @@ def compiler_failure(status: int, printed: str, refusals: Sequence[str]) -> Exce
     cause = diagnostic(printed)
     if declines(cause, *refusals):
         return Unsupported(cause)
-    return RuntimeError(f"{cause} (the compiler {manner_of_end(status)})")
+    return RuntimeError(f"{cause} (compiler {manner_of_end(status)})")

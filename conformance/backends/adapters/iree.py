@@ -16,7 +16,7 @@ from onnx_conformance.backends.adapters.compilers import compiler_failure
 from onnx_conformance.backends.wire import with_arrays
 
 # An operator that no pattern has lowered is left as `torch.operator`.
-_REFUSALS = ("failed to legalize operation 'torch.operator'",)
+_REFUSALS = ("failed to legalize operation 'torch.operator'", "unhandled torch type")
 # By default, IREE computes float64 in float32.
 _KEEP_FLOAT64 = "--iree-input-demote-f64-to-f32=false"
 _NOTHING = "func.func @nothing() attributes {torch.onnx_meta.opset_version = 17 : si64} { return }"
@@ -48,7 +48,7 @@ class Iree(Adapter):
         return metadata.version("iree-base-compiler")
 
     def is_unsupported(self, error: Exception) -> bool:
-        return declines(error)
+        return declines(error, "Unknown ONNX tensor element type")
 
     def run(self, request: Request) -> list[Any]:
         with stage("import"):
