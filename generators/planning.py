@@ -62,7 +62,7 @@ def rebuild(op: OpVersion, generator: Generator, params: Mapping[str, str]) -> C
         for template, space in choices_of(op, generator, full):
             axes = {**space.axes, "opset": [str(opset) for opset in op.opsets]}
             if {axis.lower() for axis in axes} != wanted.keys():
-                return None
+                break  # `full` may have more parameters
             row = {
                 axis: str(value)
                 for axis, values in axes.items()
