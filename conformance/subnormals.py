@@ -76,4 +76,5 @@ def _unflushed_zeros(value: Array) -> list[Bounded]:
     if element.family != "float" or element.bits < 16:
         return []
     greatest_subnormal = element.finfo.smallest_normal - element.finfo.smallest_subnormal
-    return [Bounded(value, widen(value), np.where(value == 0, float(greatest_subnormal), 0.0))]
+    with np.errstate(invalid="ignore"):  # a signalling NaN
+        return [Bounded(value, widen(value), np.where(value == 0, float(greatest_subnormal), 0.0))]

@@ -11,7 +11,7 @@ _SIGNS = [
     for pattern in (
         # Compilers, and the last words of C, C++ and Rust programs.
         r"(?:^|[ \t])error: |LLVM ERROR|[Aa]ssertion .{0,400}failed|Check failed|what\(\): "
-        r"|panicked at|^(?:free|malloc|realloc|munmap_chunk)\(\): |^double free|^corrupted "
+        r"|panicked at|^\w+\(\): |^double free|^corrupted "
         r"|^Fatal glibc error|stack smashing detected|^terminate called without",
         r"^(?:\w+\.)*\w*(?:Error|Exception): |\b(?:ERROR|FATAL|CRITICAL)\b|\b[Ff]atal\b",
     )

@@ -1,12 +1,10 @@
-"""onnx-mlir: its compiler program, then its Python runtime.
-
-Written from its documentation and source, and tested only against a stand-in for both.
-"""
+"""onnx-mlir: its compiler program, then its Python runtime."""
 
 from __future__ import annotations
 
 import itertools
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -14,19 +12,30 @@ import sys
 from importlib import import_module
 from typing import Any, ClassVar
 
-from onnx_conformance.backends.adapter import Adapter, Request, Unsupported, stage
+from onnx_conformance.backends.adapter import Adapter, Inferred, NotRun, Request, stage
 from onnx_conformance.backends.adapters.common import (
+    CHECK_HELP,
     declines,
     model_file,
     require_numeric_tensors,
-    types_of,
 )
+from onnx_conformance.backends.adapters.compilers import compiler_failure
+from onnx_conformance.backends.adapters.onnx_mlir_shapes import read_analysis
+
+_REFUSALS = ("failed to legalize operation 'onnx.", "not currently available")
+# As in: onnx-mlir version 0.5.1, onnx version 1.21.0 (REPOSITORY COMMIT)
+_VERSION = re.compile(r"(\d+(?:\.\d+)+)(?:.* ([0-9a-f]{9})[0-9a-f]{31}\b)?")
+# Without it, the compiler starts from what onnx's own inference has found.
+_OWN_INFERENCE = "--useOnnxModelTypes=false"
+# The runtime takes these, besides real numbers.
+_ALSO_FED = ("string", "complex64", "complex128")
 
 
 class OnnxMlir(Adapter):
     options: ClassVar[dict[str, str]] = {
         "compiler": "the compiler program (default: onnx-mlir, in $ONNX_MLIR_HOME/bin or on PATH)",
         "flags": "the compiler's flags (default: -O3)",
+        "check": CHECK_HELP,
     }
     install = "build https://github.com/onnx/onnx-mlir, and set ONNX_MLIR_HOME to build/Release"
 
@@ -39,40 +48,57 @@ class OnnxMlir(Adapter):
             raise ImportError(f"There is no program {program!r}")
         self._compiler = compiler
         self._flags = shlex.split(options.get("flags", "-O3"))
-        # A build keeps its Python runtime in lib/, beside bin/.
-        build = os.path.dirname(os.path.dirname(os.path.realpath(compiler)))
-        sys.path.append(os.path.join(build, "lib"))
-        try:
-            self._session = import_module("om_pyrt").InferenceSession
-        except ImportError:
-            self._session = import_module("PyRuntime").OMExecutionSession
         self._serial = itertools.count()
+        programs = os.path.dirname(os.path.realpath(compiler))
+        self._optimizer = os.path.join(programs, "onnx-mlir-opt")
+        if options.get("check") != "shapes":
+            self._session = _session_class(os.path.dirname(programs))
+        elif not os.path.exists(self._optimizer):
+            raise ImportError(f"check=shapes needs {self._optimizer}")
 
     def version(self) -> str:
+        """With its commit, as most builds are of the main branch."""
         printed = subprocess.check_output([self._compiler, "--version"], text=True)
-        return printed.strip().partition("\n")[0].replace("onnx-mlir version ", "")
+        found = _VERSION.search(printed)
+        return "+".join(filter(None, found.groups())) if found else "unknown"
+
+    def is_unsupported(self, error: Exception) -> bool:
+        return declines(error)
 
     def run(self, request: Request) -> list[Any]:
         with model_file(request) as path:
             # The file's name tags its symbols, which must differ between a process's models.
             stem = os.path.join(os.path.dirname(path), f"model{next(self._serial)}")
             with stage("compile"):
-                self._compile(path, stem)
-            require_numeric_tensors(types_of(request))
+                _call(self._compiler, *self._flags, "--EmitLib", path, "-o", stem)
+            types = [*request.input_types.values(), *request.output_types.values()]
+            require_numeric_tensors(it for it in types if it not in _ALSO_FED)
+            if "string" in request.output_types.values():
+                raise NotRun("the backend's Python API returns every string as an empty one")
             with stage("run"):
                 return list(self._session(f"{stem}.so").run(list(request.inputs.values())))
 
-    def _compile(self, path: str, stem: str) -> None:
-        command = [self._compiler, *self._flags, "--EmitLib", path, "-o", stem]
-        done = subprocess.run(command, capture_output=True, text=True, errors="replace")
-        printed = done.stdout + done.stderr
-        sys.stderr.write(printed)
-        if done.returncode == 0:
-            return
-        if done.returncode < 0:
-            raise RuntimeError(f"the compiler was killed by signal {-done.returncode}")
-        causes = [it for it in printed.splitlines() if "error" in it or "failed" in it]
-        for cause in causes:
-            if declines(cause, "failed to legalize operation 'onnx."):
-                raise Unsupported(cause)
-        raise RuntimeError(causes[0] if causes else f"the compiler's status was {done.returncode}")
+    def infer(self, request: Request) -> list[Inferred]:
+        with model_file(request) as path, stage("import"):
+            stem = os.path.splitext(path)[0]
+            _call(self._compiler, *self._flags, "--EmitONNXIR", _OWN_INFERENCE, path, "-o", stem)
+            printed = _call(self._optimizer, "--onnx-dim-analysis", f"{stem}.onnx.mlir")
+        return read_analysis(printed, request)
+
+
+def _session_class(build: str) -> Any:
+    """A build keeps its Python runtime in lib/, beside bin/."""
+    sys.path.append(os.path.join(build, "lib"))
+    try:
+        return import_module("om_pyrt").InferenceSession
+    except ImportError:
+        return import_module("PyRuntime").OMExecutionSession
+
+
+def _call(*command: str) -> str:
+    """Its stdout, where the compiler reports only its progress."""
+    done = subprocess.run(command, capture_output=True, text=True, errors="replace")
+    sys.stderr.write(done.stderr)
+    if done.returncode:
+        raise compiler_failure(done.returncode, done.stderr, _REFUSALS)
+    return done.stdout
