@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import codecs
 import hashlib
+import os
 import re
 import struct
 import tomllib
@@ -110,7 +111,8 @@ class BaselineFile:
         if key == "cases":
             if not isinstance(value, str) or Path(value).name != value:
                 raise ValueError("cases is the name of a file in the same folder, in quotes.")
-            self.cases = value
+            # The file is UTF-8, and so is the name on disk, whatever the locale says.
+            self.cases = os.fsdecode(value.encode())
         elif key != "format":
             raise ValueError(f"Unknown setting {key!r}. Entries go below a line [valid].")
         elif not str(value).isdecimal():
@@ -122,7 +124,8 @@ class BaselineFile:
 
     def write(self, path: Path) -> None:
         lines = [*_HEADING, *self.opening, f"format = {FORMAT}"]
-        lines.append(f"cases = {tomlkit.string(self.cases).as_string()}")
+        name = os.fsencode(self.cases).decode(errors="replace")
+        lines.append(f"cases = {tomlkit.string(name).as_string()}")
         for section in SECTIONS:
             entries = [entry for entry in self.entries if entry.section == section]
             if entries or section == "valid":

@@ -53,7 +53,7 @@ def test_onnxruntimes_runner_gets_the_same_tolerance(tmp_path):
 def test_onnxs_runner_runs_an_export(tmp_path, monkeypatch, is_faulty):
     import onnxruntime
 
-    queries = ["Exp/13/typical:T=float32", "SequenceInsert/11:T=float32", "StringConcat/20"]
+    queries = ["Exp/13/typical:T=float32", "SequenceAt/11:T=float32", "StringConcat/20"]
     cases = [it for it in Selection.parse(queries, opsets=["11-21"]).cases() if it.kind == "valid"]
     export_cases(cases, tmp_path / "ours")
 
@@ -78,6 +78,7 @@ def test_onnxs_runner_runs_an_export(tmp_path, monkeypatch, is_faulty):
         unittest.TestResult()
     )
     failed = {test.id().rpartition(".")[2].removesuffix("_cpu") for test, _ in outcome.failures}
-    assert not outcome.errors and outcome.testsRun >= len(cases)
+    assert not outcome.errors, outcome.errors[0][1]
+    assert outcome.testsRun >= len(cases)
     struck = [it for it in cases if is_faulty and it.op.name == "Exp" and "empty" not in it.id]
     assert failed == {folder_name(it.id) for it in struck}

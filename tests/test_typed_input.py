@@ -92,3 +92,15 @@ def test_missing_external_data_is_named(tmp_path):
 
 def test_the_version_names_the_commit():
     assert __version__ != "0.1.0" and "+g" in metadata.version("onnx-conformance")
+
+
+def test_an_ascii_locale_changes_nothing(tmp_path):
+    ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    run, baseline = tmp_path / "résultats", tmp_path / "référence.toml"
+    query = "StringConcat/20:opset=20"
+    call("run", query, "-n1", "--out", run, env=ascii_only)
+    call("baseline", run, "--out", baseline, env=ascii_only)
+    assert 'cases = "référence.cases"' in baseline.read_text(encoding="utf-8")
+    call("report", run, "--out", run, "--baseline", baseline, env=ascii_only)
+    case = next(it for it in Selection.parse([query]).cases() if it.params["shapes"] == "same")
+    assert call("show", case.id, env=ascii_only) == call("show", case.id)
