@@ -1,0 +1,156 @@
+"""Does every released id still have its model, inputs and answer?
+
+    python -m benchmarks.pins           # check all the pins in tests/released
+    python -m benchmarks.pins --write FILE   # pin the ids of this release
+
+A pin covers the released ids of one generator at one version. It lists them, so it holds whatever
+the profiles come to select.
+"""
+
+from __future__ import annotations
+
+import argparse
+import hashlib
+import json
+import lzma
+import os
+import sys
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+import numpy as np
+
+from onnx_conformance.generators.case import Case
+from onnx_conformance.ir import value_files
+from onnx_conformance.ir.types import BY_DTYPE
+from onnx_conformance.ir.values import Array, Map, Opt, Seq
+from onnx_conformance.reference.answers import Answer, Bounded, Either, Judged, value_of
+from onnx_conformance.selection import Selection
+from onnx_conformance.trials import Preparer, write
+
+RELEASED = Path(__file__).parents[1] / "tests" / "released"
+# Of the cases that only `full` has, one in this many is pinned.
+FULL_SAMPLE = 32
+# Far above what another processor's last bits add up to, and below one step of float16.
+FLOAT_TOLERANCE = 1e-6
+
+
+@dataclass
+class Pin:
+    path: str  # OPERATOR/VERSION/GENERATOR
+    parameters: list[str]  # what follows the colon in each id
+    cases: str  # a hash of the kinds, the models and the inputs
+    answers: str  # a hash of the answers, but for the values of floats
+    # Their last bits depend on the processor, so a weighted sum stands for them and their bounds.
+    floats: float
+
+
+def pin_of(path: str, cases: Iterable[Case]) -> Pin:
+    by_parameters = {case.id.partition(":")[2]: case for case in cases}
+    parameters = sorted(by_parameters)
+    of_cases, of_answers, floats = hashlib.sha256(), hashlib.sha256(), 0.0
+    preparer = Preparer()
+    for position, case in enumerate(map(by_parameters.__getitem__, parameters)):
+        trial = write(preparer.solve(preparer.draw(case)))
+        of_cases.update(trial.label.kind.encode() + trial.model.SerializeToString())
+        for name, value in trial.inputs.items():
+            of_cases.update(value_files.serialize(value, name))
+        for array in _arrays(trial.expected or ()):
+            of_answers.update(f"{array.dtype} {array.shape}".encode())
+            if array.dtype == np.longdouble or BY_DTYPE[array.dtype].family == "float":
+                floats += _weighted_sum(array, position)
+            else:
+                of_answers.update(value_files.serialize(array, ""))
+    hashes = of_cases.hexdigest()[:16], of_answers.hexdigest()[:16]
+    return Pin(path, parameters, *hashes, round(floats, 9))
+
+
+def _arrays(answers: Iterable[Answer]) -> Iterator[Array]:
+    for answer in answers:
+        if isinstance(answer, Seq):
+            yield from _arrays(answer.items)
+        elif isinstance(answer, Opt):
+            yield from _arrays([] if answer.item is None else [answer.item])
+        elif isinstance(answer, Map):
+            yield from (answer.keys, answer.values)
+        elif isinstance(answer, Either):
+            yield from _arrays(answer.right)
+        elif isinstance(answer, Bounded):
+            yield from (answer.exact, np.broadcast_to(np.float64(answer.bound), answer.exact.shape))
+        elif isinstance(answer, Judged):
+            yield np.array(answer.example.shape, np.int64)
+        else:
+            yield np.asarray(value_of(answer))
+
+
+def _weighted_sum(array: Array, position: int) -> float:
+    """Every element counts, by its place and on a scale on which none drowns the others."""
+    with np.errstate(all="ignore"):
+        scaled = np.nan_to_num(np.arcsinh(array.astype(np.float64)), nan=3, posinf=5, neginf=7)
+    return float((scaled.ravel() * (2 + np.cos(np.arange(array.size) + position))).sum())
+
+
+def broken(pin: Pin) -> str:
+    """What has changed of this pin's cases, or "" if nothing has."""
+    ids = {f"{pin.path}:{it}" for it in pin.parameters}
+    cases = [case for case in Selection((pin.path,)).cases() if case.id in ids]
+    if others := ids - {case.id for case in cases}:
+        cases += Selection(tuple(others)).cases()
+    if lost := ids - {case.id for case in cases}:
+        return f"{len(lost)} ids name no case, such as {min(lost)}"
+    today = pin_of(pin.path, cases)
+    if today.cases != pin.cases:
+        return "a kind, a model or an input has changed"
+    if today.answers != pin.answers or abs(today.floats - pin.floats) > FLOAT_TOLERANCE:
+        return "an answer or a bound has changed"
+    return ""
+
+
+def released_pins() -> list[Pin]:
+    files = sorted(RELEASED.glob("pins-*.jsonl.xz"))
+    lines = (line for file in files for line in lzma.decompress(file.read_bytes()).splitlines())
+    return [Pin(**json.loads(line)) for line in lines]
+
+
+def _pins_of_version(query: str) -> list[Pin]:
+    standard = {case.id for case in Selection((query,)).cases()}
+    by_path = defaultdict(list)
+    for case in Selection((query,), profile="full").cases():
+        is_sampled = int.from_bytes(hashlib.sha256(case.id.encode()).digest()) % FULL_SAMPLE == 0
+        if case.id in standard or is_sampled:
+            by_path[case.id.partition(":")[0]].append(case)
+    return [pin_of(path, cases) for path, cases in by_path.items()]
+
+
+def write_pins(path: Path, pins: Sequence[Pin]) -> None:
+    lines = "".join(json.dumps(asdict(pin)) + "\n" for pin in pins)
+    path.write_bytes(lzma.compress(lines.encode(), preset=9 | lzma.PRESET_EXTREME))
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.pins", description=__doc__)
+    parser.add_argument("--write", type=Path, metavar="FILE")
+    parser.add_argument("-n", "--jobs", type=int, default=os.cpu_count())
+    arguments = parser.parse_args()
+    faults = []
+    with ProcessPoolExecutor(arguments.jobs) as pool:
+        if arguments.write:
+            versions = map(str, Selection().op_versions())
+            pins = [pin for pins in pool.map(_pins_of_version, versions) for pin in pins]
+            write_pins(arguments.write, pins)
+        else:
+            pins = released_pins()
+            changes = zip(pins, pool.map(broken, pins, chunksize=8), strict=True)
+            faults = [f"{pin.path}: {change}" for pin, change in changes if change]
+    count = sum(len(pin.parameters) for pin in pins)
+    print(*faults, f"{len(pins):,} pins of {count:,} ids: {len(faults)} broken.", sep="\n")
+    return bool(faults) or not pins
+
+
+if __name__ == "__main__":
+    sys.exit(main())
