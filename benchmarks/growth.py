@@ -19,8 +19,8 @@ from unittest import mock
 from speed import SUITE, cost_of
 
 from onnx_conformance import cli
-from onnx_conformance.reports.results import Result
-from onnx_conformance.reports.runs import RESULTS_FILE, Run
+from onnx_conformance.results.result import Result
+from onnx_conformance.results.runs import RESULTS_FILE, Run
 from onnx_conformance.runner.batches import Entry
 from onnx_conformance.runner.examiner import Examiner
 from onnx_conformance.runner.job import digest

@@ -22,14 +22,14 @@ import onnx
 
 from onnx_conformance.backends.catalog import find_backend
 from onnx_conformance.backends.process import BackendProcess
+from onnx_conformance.cases.folders import Tolerance, with_tolerance
+from onnx_conformance.cases.selection import Selection
 from onnx_conformance.errors import RunError
-from onnx_conformance.folders import Tolerance, with_tolerance
 from onnx_conformance.ir.types import BY_CODE
 from onnx_conformance.ir.values import Array
-from onnx_conformance.judge import ask, judge
-from onnx_conformance.reports.results import Result
-from onnx_conformance.selection import Selection
-from onnx_conformance.trials import Label, Trial, prepare
+from onnx_conformance.judging.judge import ask, judge
+from onnx_conformance.judging.trials import Label, Trial, prepare
+from onnx_conformance.results.result import Result
 
 CAUGHT = "caught"
 # Some bugs show on some processors only. Such a one says nothing about the suite.

@@ -17,16 +17,16 @@ from typing import Any
 
 import numpy as np
 
-from onnx_conformance.compare import compare
-from onnx_conformance.generators.case import Case
-from onnx_conformance.generators.computation import Computation
-from onnx_conformance.generators.forms import FORM_AXES
+from onnx_conformance.cases.selection import Selection
+from onnx_conformance.generators.planning.case import Case
+from onnx_conformance.graphs.forms import FORM_AXES
+from onnx_conformance.graphs.graph import Graph
 from onnx_conformance.ids import Query
 from onnx_conformance.ir.values import to_plain
-from onnx_conformance.reference.answers import Answer, Bounded, Either, value_of
-from onnx_conformance.reference.interpreter import run_nodes
-from onnx_conformance.selection import Selection
-from onnx_conformance.trials import prepare
+from onnx_conformance.judging.compare import compare
+from onnx_conformance.judging.trials import prepare
+from onnx_conformance.reference.bounds.answers import Answer, Bounded, Either, value_of
+from onnx_conformance.reference.engine.interpreter import run_nodes
 
 from .rounding import ORDERS, Arithmetic, computing_in_own_precision
 
@@ -77,7 +77,7 @@ def examine(cases: Sequence[Case]) -> list[Outcome]:
 
 
 def _in_each_order(
-    arithmetic: Arithmetic, case_id: str, computation: Computation, expected: Sequence[Answer]
+    arithmetic: Arithmetic, case_id: str, computation: Graph, expected: Sequence[Answer]
 ) -> Iterator[Outcome]:
     names = list(computation.outputs)
     values = {it.name: it.value for it in computation.operands}

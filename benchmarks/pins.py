@@ -25,13 +25,13 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import numpy as np
 
-from onnx_conformance.generators.case import Case
+from onnx_conformance.cases.selection import Selection
+from onnx_conformance.generators.planning.case import Case
 from onnx_conformance.ir import value_files
 from onnx_conformance.ir.types import BY_DTYPE
 from onnx_conformance.ir.values import Array, Map, Opt, Seq
-from onnx_conformance.reference.answers import Answer, Bounded, Either, Judged, value_of
-from onnx_conformance.selection import Selection
-from onnx_conformance.trials import Preparer, write
+from onnx_conformance.judging.trials import Preparer, write
+from onnx_conformance.reference.bounds.answers import Answer, Bounded, Either, Judged, value_of
 
 RELEASED = Path(__file__).parents[1] / "tests" / "released"
 # Of the cases that only `full` has, one in this many is pinned.

@@ -19,10 +19,10 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from onnx_conformance.ir.types import BY_DTYPE
 from onnx_conformance.ir.values import Array
-from onnx_conformance.reference import numerics
-from onnx_conformance.reference.numerics import DType, epsilon
-from onnx_conformance.reference.registry import implementations
-from onnx_conformance.reference.tracked import Tracked
+from onnx_conformance.reference.bounds import numerics
+from onnx_conformance.reference.bounds.numerics import DType, epsilon
+from onnx_conformance.reference.bounds.tracked import Tracked
+from onnx_conformance.reference.engine.registry import implementations
 
 # Combines the terms along the last axis, of which there is at least one, in their own type.
 Order = Callable[[np.ufunc, Array], Array]

@@ -74,9 +74,9 @@ def bare_loop(profile: str, ids: set[str]) -> float:
     from onnx_conformance.backends import wire
     from onnx_conformance.backends.adapter import Request
     from onnx_conformance.backends.adapters.onnxruntime import OnnxRuntime
+    from onnx_conformance.cases.selection import Selection
     from onnx_conformance.ir.values import to_plain, type_of
-    from onnx_conformance.selection import Selection
-    from onnx_conformance.trials import Trial, prepare
+    from onnx_conformance.judging.trials import Trial, prepare
 
     def request_for(trial: Trial) -> Request:
         chunks: list[bytes] = []
@@ -107,7 +107,7 @@ def whole_run(out: Path, profile: str, workers: int) -> Cost:
 
 def cases_in(folder: Path) -> tuple[int, set[str]]:
     """How many cases of a run reached the backend, and those that the bare loop can take."""
-    from onnx_conformance.reports.runs import Run
+    from onnx_conformance.results.runs import Run
 
     reached = [
         (it.id, it.verdict, it.kind) for it in Run.open(folder).results() if it.verdict != "not-run"

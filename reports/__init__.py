@@ -1,1 +1,1 @@
-"""The results format, and everything that is made from results."""
+"""Everything that is made from results."""

@@ -4,12 +4,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from onnx_conformance.compare import compare
+from onnx_conformance.cases.selection import Selection
 from onnx_conformance.ir.values import Map, Opt, Seq
-from onnx_conformance.reference.answers import Bounded, Either, Judged
-from onnx_conformance.reference.numerics import round_to, ulp, widen, within_sum, within_ulps
-from onnx_conformance.selection import Selection
-from onnx_conformance.trials import prepare
+from onnx_conformance.judging.compare import compare
+from onnx_conformance.judging.trials import prepare
+from onnx_conformance.reference.bounds.answers import Bounded, Either, Judged
+from onnx_conformance.reference.bounds.numerics import round_to, ulp, widen, within_sum, within_ulps
 from support.nodes import answers, floats, ints
 
 FLOAT32 = np.dtype(np.float32)

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from onnx_conformance.generators.planning import plan
-from onnx_conformance.generators.registry import generators_for
+from onnx_conformance.cases.selection import Selection
+from onnx_conformance.generators.planning.profiles import plan
+from onnx_conformance.generators.recipes.registry import generators_for
 from onnx_conformance.ids import Query
-from onnx_conformance.selection import Selection
 
 DOCS = Path(__file__).parents[1] / "docs"
 

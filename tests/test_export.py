@@ -8,8 +8,8 @@ import onnx.backend.test.runner
 import pytest
 from onnx.backend.test.loader import load_model_tests
 
-from onnx_conformance.export import export_cases, folder_name
-from onnx_conformance.selection import Selection
+from onnx_conformance.cases.export import export_cases, folder_name
+from onnx_conformance.cases.selection import Selection
 from support.commands import call
 
 OPEN = ("NonMaxSuppression/11", "Cast/13:T2=string", "TopK/11:sorted=0", "MelWeightMatrix")

@@ -4,13 +4,13 @@ import onnx
 import pytest
 from onnx import inliner
 
-from onnx_conformance.compare import Grade, compare
+from onnx_conformance.cases.selection import Selection, is_claimed
 from onnx_conformance.ir import schemas
 from onnx_conformance.ir.protos import make_attribute, make_type
 from onnx_conformance.ir.values import to_plain, type_of
-from onnx_conformance.reference.answers import value_of
-from onnx_conformance.reference.interpreter import run_nodes
-from onnx_conformance.selection import Selection, is_claimed
+from onnx_conformance.judging.compare import Grade, compare
+from onnx_conformance.reference.bounds.answers import value_of
+from onnx_conformance.reference.engine.interpreter import run_nodes
 from support import exceptions
 
 

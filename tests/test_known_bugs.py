@@ -6,12 +6,12 @@ import onnx
 import pytest
 
 from benchmarks.known_bugs import Control, examine, read_bugs
-from onnx_conformance.compare import compare
+from onnx_conformance.cases.selection import Selection
 from onnx_conformance.ir.values import to_plain
-from onnx_conformance.reference.answers import value_of
-from onnx_conformance.reference.interpreter import run_model
-from onnx_conformance.reports.results import Result
-from onnx_conformance.selection import Selection
+from onnx_conformance.judging.compare import compare
+from onnx_conformance.reference.bounds.answers import value_of
+from onnx_conformance.reference.engine.interpreter import run_model
+from onnx_conformance.results.result import Result
 
 BUGS = {bug.name: bug for bug in read_bugs()}
 each_bug = pytest.mark.parametrize("bug", BUGS.values(), ids=BUGS)

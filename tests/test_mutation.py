@@ -2,7 +2,7 @@
 
 from benchmarks.mutation.excuses import excuse
 from benchmarks.mutation.hunt import hunt, moved
-from onnx_conformance.selection import Selection, find_case
+from onnx_conformance.cases.selection import Selection, find_case
 
 
 def cases_of(query):

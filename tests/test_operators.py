@@ -3,19 +3,19 @@
 import onnx
 import pytest
 
-from onnx_conformance import coverage
+from onnx_conformance.cases import coverage
+from onnx_conformance.cases.selection import Selection, find_case, is_claimed
 from onnx_conformance.cli import _status
-from onnx_conformance.compare import compare
-from onnx_conformance.generators.registry import generators_for
+from onnx_conformance.generators.recipes.registry import generators_for
 from onnx_conformance.ids import Query
 from onnx_conformance.ir import schemas
 from onnx_conformance.ir.values import to_plain
+from onnx_conformance.judging.compare import compare
+from onnx_conformance.judging.trials import prepare
 from onnx_conformance.reference import Invalid
-from onnx_conformance.reference.answers import value_of
-from onnx_conformance.reference.interpreter import run_model
-from onnx_conformance.reference.registry import implementations
-from onnx_conformance.selection import Selection, find_case, is_claimed
-from onnx_conformance.trials import prepare
+from onnx_conformance.reference.bounds.answers import value_of
+from onnx_conformance.reference.engine.interpreter import run_model
+from onnx_conformance.reference.engine.registry import implementations
 from support import exceptions
 
 CLAIMED = [name for name, history in schemas.operators().items() if any(map(is_claimed, history))]

@@ -5,7 +5,7 @@ import pytest
 
 from benchmarks.own_precision import EXCEPTIONS, distinct_computations, examine
 from benchmarks.rounding import backward, computing_in_own_precision, forward, pairwise
-from onnx_conformance.reference import numerics
+from onnx_conformance.reference.bounds import numerics
 from support.nodes import evaluate
 
 SAMPLE = [

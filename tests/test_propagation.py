@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from onnx import parser
 
-from onnx_conformance.compare import compare
-from onnx_conformance.reference.propagation import run_propagating
-from onnx_conformance.selection import Selection
+from onnx_conformance.cases.selection import Selection
+from onnx_conformance.judging.compare import compare
+from onnx_conformance.reference.engine.propagation import run_propagating
 from support.nodes import floats
 
 

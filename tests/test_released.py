@@ -4,12 +4,12 @@ from pathlib import Path
 
 import pytest
 
-from onnx_conformance.evidence import evidence_of
-from onnx_conformance.reports.baselines import Baseline
-from onnx_conformance.reports.runs import RESULTS_FILE, Run
-from onnx_conformance.reports.tables import IndexedRun
-from onnx_conformance.selection import find_case
-from onnx_conformance.trials import prepare
+from onnx_conformance.cases.selection import find_case
+from onnx_conformance.judging.evidence import evidence_of
+from onnx_conformance.judging.trials import prepare
+from onnx_conformance.reports.analysis.tables import IndexedRun
+from onnx_conformance.reports.baselines.checking import Baseline
+from onnx_conformance.results.runs import RESULTS_FILE, Run
 
 FOLDERS = sorted(Path(__file__).with_name("released").iterdir())
 

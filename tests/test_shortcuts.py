@@ -7,21 +7,21 @@ import numpy as np
 import pytest
 
 from onnx_conformance.backends.catalog import find_backend
-from onnx_conformance.evidence import SHOWN_ELEMENTS, preview
-from onnx_conformance.generators.stream import Stream
-from onnx_conformance.generators.values import every_pattern, special_floats
+from onnx_conformance.cases.selection import Selection
+from onnx_conformance.generators.data.values import every_pattern, special_floats
+from onnx_conformance.generators.recipes.stream import Stream
 from onnx_conformance.ir import json_lines
 from onnx_conformance.ir.types import ELEMENTS, FLOATS, TENSORS
-from onnx_conformance.reference.answers import Bounded, Either
-from onnx_conformance.reference.conversion import convert
-from onnx_conformance.reference.numerics import ulp
-from onnx_conformance.reports.results import Result
-from onnx_conformance.reports.tables import Table
+from onnx_conformance.judging.evidence import SHOWN_ELEMENTS, preview
+from onnx_conformance.judging.trials import prepare, write
+from onnx_conformance.reference.bounds.answers import Bounded, Either
+from onnx_conformance.reference.bounds.numerics import ulp
+from onnx_conformance.reference.engine.subnormals import answers_allowing_flush
+from onnx_conformance.reference.parts.conversion import convert
+from onnx_conformance.reports.analysis.tables import Table
+from onnx_conformance.results.result import Result
 from onnx_conformance.runner.batches import batches_of
 from onnx_conformance.runner.job import Job
-from onnx_conformance.selection import Selection
-from onnx_conformance.subnormals import answers_allowing_flush
-from onnx_conformance.trials import prepare, write
 
 
 def described(answer):

@@ -4,7 +4,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from onnx_conformance.reference.tracked import Tracked
+from onnx_conformance.reference.bounds.tracked import Tracked
 
 
 def apply(name, x):

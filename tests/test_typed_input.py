@@ -8,11 +8,11 @@ import onnx
 import pytest
 
 from onnx_conformance import __version__
+from onnx_conformance.cases.export import export_cases
+from onnx_conformance.cases.selection import Selection
 from onnx_conformance.errors import UsageError
-from onnx_conformance.export import export_cases
 from onnx_conformance.ids import Query
 from onnx_conformance.runner.locking import locked
-from onnx_conformance.selection import Selection
 from support.commands import call
 
 

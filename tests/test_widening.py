@@ -3,13 +3,18 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from onnx_conformance.compare import compare
+from onnx_conformance.cases.selection import Selection
 from onnx_conformance.errors import UsageError
+from onnx_conformance.generators.recipes.registry import all_histories
 from onnx_conformance.ir.values import Opt, Seq
-from onnx_conformance.reference.answers import Either, value_of
-from onnx_conformance.selection import Selection
-from onnx_conformance.trials import prepare
-from onnx_conformance.widening import Widening
+from onnx_conformance.judging.compare import compare
+from onnx_conformance.judging.trials import prepare
+from onnx_conformance.judging.widening import Widening
+from onnx_conformance.reference.bounds.answers import Either, value_of
+
+
+def parse(texts):
+    return Widening.parse(texts, all_histories())
 
 
 def trial_of(query):
@@ -17,7 +22,7 @@ def trial_of(query):
 
 
 def passes(trial, texts, ulps_off):
-    widened = Widening.parse(texts).apply(trial)
+    widened = parse(texts).apply(trial)
     right = value_of(trial.expected[0])
     actual = (right.view(f"u{right.itemsize}") + ulps_off).view(right.dtype)
     return compare(["y"], widened.expected, [actual]) is None
@@ -50,19 +55,19 @@ def test_bounds_inside_other_answers_are_widened():
     trial = trial_of("Exp/13/typical:T=float32")
     (bounded,) = trial.expected
     nested = Opt("seq.float32", Seq("float32", (Either([bounded]),)))
-    (widened,) = Widening.parse(["Exp=2"]).apply(replace(trial, expected=[nested])).expected
+    (widened,) = parse(["Exp=2"]).apply(replace(trial, expected=[nested])).expected
     assert np.array_equal(widened.item.items[0].right[0].bound, 2 * bounded.bound)
 
 
 def test_a_case_without_an_answer_is_left_alone():
     trial = trial_of("Add/14/broadcast:shapes=mismatched")
-    assert Widening.parse(["*=2"]).apply(trial).expected is None
+    assert parse(["*=2"]).apply(trial).expected is None
 
 
 def test_texts_are_normalised_and_read_back():
-    widening = Widening.parse(["matmul = 8.0", "exp:FLOAT16=1.5", "*:float32=2", "MatMul:*=8"])
+    widening = parse(["matmul = 8.0", "exp:FLOAT16=1.5", "*:float32=2", "MatMul:*=8"])
     assert widening.texts == ["*:float32=2", "Exp:float16=1.5", "MatMul=8"]
-    assert Widening.parse(widening.texts) == widening
+    assert parse(widening.texts) == widening
 
 
 @pytest.mark.parametrize(
@@ -82,4 +87,4 @@ def test_texts_are_normalised_and_read_back():
 )
 def test_a_bad_text_is_refused_with_its_cause(texts, message):
     with pytest.raises(UsageError, match=message):
-        Widening.parse(texts)
+        parse(texts)

@@ -8,10 +8,10 @@ import sys
 from collections import Counter, defaultdict
 from concurrent.futures import ProcessPoolExecutor
 
+from onnx_conformance.cases.selection import Selection
 from onnx_conformance.errors import UsageError
 from onnx_conformance.ir import schemas
 from onnx_conformance.runner.job import digest
-from onnx_conformance.selection import Selection
 
 from .excuses import PATTERNS, excuse
 from .hunt import Mutant, hunt

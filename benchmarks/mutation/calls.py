@@ -11,15 +11,15 @@ import numpy as np
 import onnx
 from onnx import NodeProto
 
-from onnx_conformance.generators.case import Case
-from onnx_conformance.generators.computation import Computation
-from onnx_conformance.generators.forms import Form
+from onnx_conformance.generators.planning.case import Case
+from onnx_conformance.graphs.forms import Form
+from onnx_conformance.graphs.graph import Graph
+from onnx_conformance.graphs.writing import build_model
 from onnx_conformance.ir.schemas import OpVersion
 from onnx_conformance.ir.values import Array, Opt, Seq, Value, map_tensors
-from onnx_conformance.models import build_model
-from onnx_conformance.reference.answers import Answer, value_of
-from onnx_conformance.reference.interpreter import run_nodes
-from onnx_conformance.subnormals import answers_allowing_flush
+from onnx_conformance.reference.bounds.answers import Answer, value_of
+from onnx_conformance.reference.engine.interpreter import run_nodes
+from onnx_conformance.reference.engine.subnormals import answers_allowing_flush
 
 Change = Callable[[Array], Array]
 # In one evaluation. An unaltered case that needs more stops the run with an error.
@@ -45,7 +45,7 @@ class _Rationed(dict[str, int]):
 @dataclass(frozen=True, eq=False)
 class Call:
     op: OpVersion
-    computation: Computation
+    computation: Graph
 
     @classmethod
     def of(cls, case: Case) -> Call:

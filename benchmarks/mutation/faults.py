@@ -13,8 +13,8 @@ from onnx import NodeProto
 from onnx_conformance.ir import schemas
 from onnx_conformance.ir.schemas import OpVersion
 from onnx_conformance.ir.values import Array, Value, map_tensors
-from onnx_conformance.reference.numerics import is_float
-from onnx_conformance.reference.registry import implementations
+from onnx_conformance.reference.bounds.numerics import is_float
+from onnx_conformance.reference.engine.registry import implementations
 
 from . import probes
 from .calls import Call, Change, Failed

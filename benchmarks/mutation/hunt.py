@@ -15,19 +15,19 @@ from functools import cache, partial
 
 import numpy as np
 
-from onnx_conformance.compare import compare
-from onnx_conformance.folders import Tolerance, with_tolerance
-from onnx_conformance.generators.case import Case
-from onnx_conformance.generators.forms import FORM_AXES
-from onnx_conformance.generators.spaces import (
+from onnx_conformance.cases.folders import Tolerance, with_tolerance
+from onnx_conformance.generators.planning.case import Case
+from onnx_conformance.generators.planning.spaces import (
     OTHER_OPSET,
     PLAIN_OPSET,
     allowed_opsets,
     plain_opset,
     space_of,
 )
-from onnx_conformance.generators.template import Template
+from onnx_conformance.generators.planning.template import Template
+from onnx_conformance.graphs.forms import FORM_AXES
 from onnx_conformance.ir.values import to_plain
+from onnx_conformance.judging.compare import compare
 
 from .calls import Call, Failed
 from .faults import Fault, faults_of

@@ -10,7 +10,7 @@ from onnx import NodeProto
 
 from onnx_conformance.ir.types import BY_DTYPE
 from onnx_conformance.ir.values import Array
-from onnx_conformance.reference.numerics import is_float
+from onnx_conformance.reference.bounds.numerics import is_float
 
 from .calls import Call, Change
 

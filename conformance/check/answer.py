@@ -9,11 +9,11 @@ from dataclasses import dataclass, field
 from onnx import AttributeProto
 
 from onnx_conformance.check.matching import Match, types_of
-from onnx_conformance.check.nodes import Node
 from onnx_conformance.check.relevance import LEVELS, Assessment, assess
-from onnx_conformance.check.traits import attributes_of, spelled
-from onnx_conformance.reports.results import Result
+from onnx_conformance.graphs.reading import Node
+from onnx_conformance.graphs.traits import attributes_of, spelled
 from onnx_conformance.reports.text import listing, one_line, plural
+from onnx_conformance.results.result import Result
 
 NAMES_SHOWN = 4
 _HEADINGS = {

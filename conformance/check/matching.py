@@ -10,18 +10,18 @@ from typing import Any
 
 import numpy as np
 
-from onnx_conformance.check.nodes import Node, Operand, Source
-from onnx_conformance.check.traits import Traits, attributes_of, traits_of
-from onnx_conformance.generators.case import Case
-from onnx_conformance.generators.covering import Space
-from onnx_conformance.generators.planning import choices_of
-from onnx_conformance.generators.registry import generators_for
-from onnx_conformance.generators.spaces import allowed_opsets
-from onnx_conformance.generators.template import Template
+from onnx_conformance.cases.selection import Selection, is_claimed
+from onnx_conformance.generators.planning.case import Case
+from onnx_conformance.generators.planning.profiles import choices_of
+from onnx_conformance.generators.planning.spaces import allowed_opsets
+from onnx_conformance.generators.planning.template import Template
+from onnx_conformance.generators.recipes.covering import Space
+from onnx_conformance.generators.recipes.registry import generators_for
+from onnx_conformance.graphs.reading import Declared, Node, Source
+from onnx_conformance.graphs.traits import Traits, attributes_of, traits_of
 from onnx_conformance.ir import schemas
 from onnx_conformance.ir.values import type_of
 from onnx_conformance.reports.text import listing
-from onnx_conformance.selection import Selection, is_claimed
 
 # Where fewer cases than this have one of a node's traits and no conflict, the nearest fill up.
 ENOUGH = 8
@@ -193,15 +193,15 @@ def _nearest_row(space: Space, types: dict[str, str], form: dict[str, str]) -> d
 
 def _as_node(case: Case) -> Node:
     computation, form = case.computation(), case.form.operands
-    operands: dict[str, Operand] = {}
+    operands: dict[str, Declared] = {}
     for it in computation.operands:
         is_constant = form == "constant" or (form != "inputs" and it.is_parameter)
         source: Source = "initializer" if is_constant else "computed"
         if isinstance(it.value, np.ndarray):
-            operands[it.name] = Operand(type_of(it.value), it.value.shape, source, it.value)
+            operands[it.name] = Declared(type_of(it.value), it.value.shape, source, it.value)
     proto = computation.nodes[-1]
-    inputs = [operands.get(name, Operand()) if name else None for name in proto.input]
-    outputs = [Operand() if name else None for name in proto.output]
+    inputs = [operands.get(name, Declared()) if name else None for name in proto.input]
+    outputs = [Declared() if name else None for name in proto.output]
     return Node(case.id, proto, case.form.opset, case.op, inputs, outputs)
 
 

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from onnx_conformance.check.matching import Candidate, Match
-from onnx_conformance.check.traits import SET, UNFOLDED, Trait, Traits
-from onnx_conformance.reports.results import Result
+from onnx_conformance.graphs.traits import SET, UNFOLDED, Trait, Traits
 from onnx_conformance.reports.text import listing, plural
-from onnx_conformance.reports.verdicts import FAILURES, FATAL, UNSCORED
+from onnx_conformance.results.result import Result
+from onnx_conformance.results.verdicts import FAILURES, FATAL, UNSCORED
 
 # Worst first.
 LEVELS = ("fails", "may-fail", "untested", "imprecise", "passes")

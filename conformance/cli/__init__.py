@@ -12,7 +12,7 @@ import click
 from onnx_conformance import __version__
 from onnx_conformance.cli.options import warn_of_repeats
 from onnx_conformance.errors import RunError, UsageError, match_name
-from onnx_conformance.garbage import collect_seldom
+from onnx_conformance.runner.garbage import collect_seldom
 
 # Each command's module in this package, and its function there.
 _COMMANDS = {

@@ -11,7 +11,7 @@ import click
 from onnx_conformance.cli.options import with_selection
 
 if TYPE_CHECKING:
-    from onnx_conformance.selection import Selection
+    from onnx_conformance.cases.selection import Selection
 
 
 @click.command("list")
@@ -31,9 +31,9 @@ def list_cases(selection: Selection, count: bool) -> None:
 @click.argument("case_id", metavar="ID")
 def show(case_id: str) -> None:
     """Print a case's model, inputs and expected outputs."""
-    from onnx_conformance.evidence import evidence_of, value_lines
-    from onnx_conformance.selection import find_case
-    from onnx_conformance.trials import prepare
+    from onnx_conformance.cases.selection import find_case
+    from onnx_conformance.judging.evidence import evidence_of, value_lines
+    from onnx_conformance.judging.trials import prepare
 
     trial = prepare(find_case(case_id))
     evidence = evidence_of(trial)
@@ -57,8 +57,8 @@ def export(selection: Selection, out: Path, unchecked: bool) -> None:
     """Write the valid cases in the layout of onnx's own suite."""
     from tqdm import tqdm
 
+    from onnx_conformance.cases.export import MANIFEST_FILE, export_cases
     from onnx_conformance.errors import UsageError
-    from onnx_conformance.export import MANIFEST_FILE, export_cases
 
     selection.require_cases()
     if not any(case.kind == "valid" for case in selection.cases()):
@@ -84,10 +84,10 @@ def coverage(ops: tuple[str, ...], profile: str) -> None:
     """Count how much of the specification the valid cases touch."""
     import onnx
 
-    from onnx_conformance import coverage
+    from onnx_conformance.cases import coverage
+    from onnx_conformance.cases.selection import Selection
     from onnx_conformance.ids import listed
     from onnx_conformance.ir import schemas
-    from onnx_conformance.selection import Selection
 
     # A pattern is no part of the specification, and so is an unknown name here.
     names = [schemas.versions_of(name)[0].name for name in listed(ops)]

@@ -13,7 +13,7 @@ from onnx_conformance.errors import RunError
 
 if TYPE_CHECKING:
     from onnx_conformance.backends.catalog import Backend
-    from onnx_conformance.reports.results import Result
+    from onnx_conformance.results.result import Result
     from onnx_conformance.runner.job import Job
 
 
@@ -46,14 +46,14 @@ def check(
 
     It runs the cases that match each node. The model is not run, and its weights are not read.
     """
+    from onnx_conformance.cases.selection import Selection
     from onnx_conformance.check.answer import groups_of, lines_of
     from onnx_conformance.check.matching import Matcher
-    from onnx_conformance.check.nodes import nodes_of
     from onnx_conformance.check.relevance import LEVELS
-    from onnx_conformance.check.weightless import read_model
+    from onnx_conformance.graphs.reading import nodes_of
+    from onnx_conformance.graphs.weightless import read_model
     from onnx_conformance.reports.text import one_line, plural
     from onnx_conformance.runner.job import Job
-    from onnx_conformance.selection import Selection
 
     matcher = Matcher()
     matches = [(node, matcher.match(node)) for node in nodes_of(read_model(model))]
@@ -73,8 +73,8 @@ def check(
 def _run(job: Job, jobs: int | None, out: Path | None) -> tuple[str, dict[str, Result]]:
     """The backend's version, and each case's result."""
     from onnx_conformance.backends.process import BackendProcess
-    from onnx_conformance.reports.publish import write_report
-    from onnx_conformance.reports.results import SUITE_FAULT
+    from onnx_conformance.reports.pages.publish import write_report
+    from onnx_conformance.results.result import SUITE_FAULT
     from onnx_conformance.runner.session import run_job
 
     if not job.selection.queries:  # to the engine, that would mean every case

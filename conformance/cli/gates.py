@@ -13,9 +13,9 @@ from onnx_conformance.cli.options import Command
 from onnx_conformance.errors import RunError, UsageError
 
 if TYPE_CHECKING:
-    from onnx_conformance.reports.baselines import Baseline
-    from onnx_conformance.reports.runs import Run
-    from onnx_conformance.reports.summary import Summary
+    from onnx_conformance.reports.baselines.checking import Baseline
+    from onnx_conformance.reports.pages.summary import Summary
+    from onnx_conformance.results.runs import Run
 
 
 def with_gate(command: Command) -> Command:
@@ -41,7 +41,7 @@ class Demands:
     @classmethod
     def of(cls, path: Path | None, fail_under: float | None, resumed: Run | None = None) -> Demands:
         """A run that is resumed keeps those that it was started with, unless others are given."""
-        from onnx_conformance.reports.baselines import Baseline
+        from onnx_conformance.reports.baselines.checking import Baseline
 
         stored = resumed.info.gate or {} if resumed else {}
         if path is None and isinstance(stored.get("baseline"), str):
@@ -59,10 +59,10 @@ class Demands:
 
 def judge_and_publish(run: Run, demands: Demands, out: Path) -> Summary:
     """With no demands, the report repeats the decision that the run has stored."""
-    from onnx_conformance.reports.publish import publish
+    from onnx_conformance.reports.analysis.tables import IndexedRun
+    from onnx_conformance.reports.pages.publish import publish
+    from onnx_conformance.reports.pages.summary import Summary
     from onnx_conformance.reports.rendering import PAGE
-    from onnx_conformance.reports.summary import Summary
-    from onnx_conformance.reports.tables import IndexedRun
 
     index, settings = IndexedRun.read(run), demands.to_json()
     if settings is None:

@@ -13,9 +13,9 @@ from onnx_conformance.errors import RunError
 
 if TYPE_CHECKING:
     from onnx_conformance.backends.catalog import Backend
-    from onnx_conformance.reports.runs import Run
-    from onnx_conformance.reports.scoreboard import Board
-    from onnx_conformance.selection import Selection
+    from onnx_conformance.cases.selection import Selection
+    from onnx_conformance.reports.pages.scoreboard import Board
+    from onnx_conformance.results.runs import Run
 
 _POSITIVE = click.FloatRange(0, 1e9, min_open=True)
 

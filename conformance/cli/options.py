@@ -43,7 +43,7 @@ def with_selection(command: Command) -> Command:
         profile: str,
         **others: Any,
     ) -> Any:
-        from onnx_conformance.selection import Selection
+        from onnx_conformance.cases.selection import Selection
 
         return command(selection=Selection.parse(queries, ops, opsets, dtypes, profile), **others)
 

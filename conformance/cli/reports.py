@@ -20,9 +20,9 @@ def report(
     folders: tuple[Path, ...], out: Path, baseline: Path | None, fail_under: float | None
 ) -> int:
     """Write a run's report, or a scoreboard of several runs."""
+    from onnx_conformance.reports.pages.scoreboard import write_scoreboard
     from onnx_conformance.reports.rendering import PAGE
-    from onnx_conformance.reports.runs import Run
-    from onnx_conformance.reports.scoreboard import write_scoreboard
+    from onnx_conformance.results.runs import Run
 
     runs = [Run.open(folder) for folder in {it.resolve(): it for it in folders}.values()]
     demands = Demands.of(baseline, fail_under)
@@ -51,11 +51,11 @@ def diff(old: Path, new: Path, style: str, fail_on_regression: bool) -> int:
     """Show the regressions and fixes between two runs."""
     import json
 
-    from onnx_conformance.reports.changes import compare_runs
-    from onnx_conformance.reports.digests import changes_as_markdown, changes_data, gate_data
-    from onnx_conformance.reports.gate import Gate
-    from onnx_conformance.reports.runs import Run
-    from onnx_conformance.reports.tables import IndexedRun
+    from onnx_conformance.reports.analysis.changes import compare_runs
+    from onnx_conformance.reports.analysis.gate import Gate
+    from onnx_conformance.reports.analysis.tables import IndexedRun
+    from onnx_conformance.reports.pages.briefs import changes_as_markdown, changes_data, gate_data
+    from onnx_conformance.results.runs import Run
 
     changes = compare_runs(*map(IndexedRun.read, [Run.open(old), Run.open(new)]))
     if not changes.compared:
@@ -81,9 +81,9 @@ def audit(folders: tuple[Path, ...], wrong_on: tuple[str, ...], every_id: bool) 
 
     These valid cases are the likeliest to be the suite's own mistakes.
     """
-    from onnx_conformance.reports.audit import audit_lines
-    from onnx_conformance.reports.runs import Run
-    from onnx_conformance.reports.tables import IndexedRun
+    from onnx_conformance.reports.analysis.audit import audit_lines
+    from onnx_conformance.reports.analysis.tables import IndexedRun
+    from onnx_conformance.results.runs import Run
 
     runs = [Run.open(folder) for folder in folders]
     click.echo("\n".join(audit_lines([IndexedRun.read(it) for it in runs], wrong_on, every_id)))
@@ -100,11 +100,11 @@ def baseline(folder: Path, out: Path) -> None:
 
     An existing file is brought up to date, and keeps its comments.
     """
-    from onnx_conformance.reports.baseline_writing import write_baseline
-    from onnx_conformance.reports.runs import Run
-    from onnx_conformance.reports.scores import narrowings
-    from onnx_conformance.reports.summary import Summary
-    from onnx_conformance.reports.tables import IndexedRun
+    from onnx_conformance.reports.analysis.scores import narrowings
+    from onnx_conformance.reports.analysis.tables import IndexedRun
+    from onnx_conformance.reports.baselines.writing import write_baseline
+    from onnx_conformance.reports.pages.summary import Summary
+    from onnx_conformance.results.runs import Run
 
     run = Run.open(folder)
     index = IndexedRun.read(run)

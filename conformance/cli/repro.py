@@ -28,11 +28,11 @@ if TYPE_CHECKING:
 def repro(case_id: str, backend: Backend, out: Path | None, timeout: float) -> None:
     """Write a standalone script and a bug report for one case."""
     from onnx_conformance.backends.process import START_SECONDS, BackendProcess
-    from onnx_conformance.judge import ask, judge
+    from onnx_conformance.cases.reproducer import BUG_REPORT, SCRIPT, Reproducer
+    from onnx_conformance.cases.selection import find_case
+    from onnx_conformance.judging.judge import ask, judge
+    from onnx_conformance.judging.trials import prepare
     from onnx_conformance.reports.text import one_line
-    from onnx_conformance.reproducer import BUG_REPORT, SCRIPT, Reproducer
-    from onnx_conformance.selection import find_case
-    from onnx_conformance.trials import prepare
 
     trial = prepare(find_case(case_id))
     with BackendProcess(backend, timeout) as process:
@@ -58,7 +58,7 @@ def repro(case_id: str, backend: Backend, out: Path | None, timeout: float) -> N
 def _unused_folder(case_id: str) -> Path:
     import itertools
 
-    from onnx_conformance.export import folder_name
+    from onnx_conformance.cases.export import folder_name
 
     name = folder_name(case_id).removeprefix("test_")
     names = itertools.chain([name], (f"{name}-{number}" for number in itertools.count(2)))

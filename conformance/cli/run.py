@@ -14,9 +14,9 @@ from onnx_conformance.errors import RunError, UsageError
 
 if TYPE_CHECKING:
     from onnx_conformance.backends.catalog import Backend
-    from onnx_conformance.reports.publish import Summary
+    from onnx_conformance.cases.selection import Selection
+    from onnx_conformance.reports.pages.publish import Summary
     from onnx_conformance.runner.engine import Outcome
-    from onnx_conformance.selection import Selection
 
 _FOLDER = click.Path(file_okay=False, path_type=Path)
 _POSITIVE = click.FloatRange(0, 1e9, min_open=True)
@@ -58,11 +58,12 @@ def run(
 
     A QUERY is an id or a part of one, such as Reshape/14 or Reshape:allowzero=1.
     """
-    from onnx_conformance.reports.runs import RUN_FILE, Run
+    from onnx_conformance.cases.selection import Selection
+    from onnx_conformance.generators.recipes.registry import all_histories
+    from onnx_conformance.judging.widening import Widening
+    from onnx_conformance.results.runs import RUN_FILE, Run
     from onnx_conformance.runner.job import Job
     from onnx_conformance.runner.session import run_job
-    from onnx_conformance.selection import Selection
-    from onnx_conformance.widening import Widening
 
     if cases is not None and selection != Selection():
         raise UsageError("--cases runs a whole folder, and takes no query, filter or profile.")
@@ -72,7 +73,7 @@ def run(
         cases=None if cases is None else str(cases.resolve()),
         timeout=timeout,
         memory_mb=memory,
-        widened=tuple(Widening.parse(widen).texts),
+        widened=tuple(Widening.parse(widen, all_histories()).texts),
         shard=None if shard is None else _shard(shard),
         budget=None if budget is None else 60 * budget,
     )
@@ -99,7 +100,7 @@ def merge(
     runs: tuple[Path, ...], out: Path, baseline: Path | None, fail_under: float | None
 ) -> int:
     """Join the shards of a run, and write its report."""
-    from onnx_conformance.reports.runs import Run
+    from onnx_conformance.results.runs import Run
     from onnx_conformance.runner.merging import merge_shards
 
     demands = Demands.of(baseline, fail_under)
@@ -116,7 +117,7 @@ def _shard(text: str) -> tuple[int, int]:
 
 def _require_sound(summary: Summary, outcome: Outcome) -> None:
     """A run that was stopped, or in which the suite or its input failed, has its own status."""
-    from onnx_conformance.reports.results import BROKEN_CASE_STAGE, SUITE_FAULT
+    from onnx_conformance.results.result import BROKEN_CASE_STAGE, SUITE_FAULT
 
     if outcome.interrupted:
         click.echo("To go on, run the same command with --resume.", err=True)

@@ -33,9 +33,9 @@ def self_test(backend: Backend, timeout: float) -> int:
     The models only hand their inputs on. Exits 1 if a value does not come back as it went in.
     """
     from onnx_conformance.backends.process import BackendProcess
+    from onnx_conformance.experiments.self_test import readings
     from onnx_conformance.ir.messages import gist
     from onnx_conformance.reports.text import one_line
-    from onnx_conformance.self_test import readings
 
     with BackendProcess(backend, timeout) as process:
         click.echo(one_line(f"{backend.name} {process.version}"))

@@ -9,11 +9,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from onnx_conformance import folders
-from onnx_conformance.generators.case import Case
+from onnx_conformance.cases import folders
+from onnx_conformance.generators.planning.case import Case
 from onnx_conformance.ir.schemas import OpVersion
+from onnx_conformance.judging.trials import Drawn, Label, Preparer, Trial, label_of, write
 from onnx_conformance.runner.job import Job, digest
-from onnx_conformance.trials import Drawn, Label, Preparer, Trial, label_of, write
 
 FOLDERS_IN_BATCH = 100
 # Under a time budget, every operator version gets its first case before any gets its second, and

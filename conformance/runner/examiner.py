@@ -10,14 +10,15 @@ from typing import Any, TypeVar
 from onnx_conformance.backends.catalog import Backend
 from onnx_conformance.backends.process import BackendProcess, Reply
 from onnx_conformance.backends.questions import Question
-from onnx_conformance.folders import BrokenCase
-from onnx_conformance.judge import judge, question_for, suite_fault, with_outputs
-from onnx_conformance.reports.results import BROKEN_CASE_STAGE, Result
+from onnx_conformance.cases.folders import BrokenCase
+from onnx_conformance.experiments.second_look import Attempt, SecondLook
+from onnx_conformance.generators.recipes.registry import all_histories
+from onnx_conformance.judging.judge import judge, question_for, suite_fault, with_outputs
+from onnx_conformance.judging.trials import Trial
+from onnx_conformance.judging.widening import Widening
+from onnx_conformance.results.result import BROKEN_CASE_STAGE, Result
 from onnx_conformance.runner.batches import Entry, Step
 from onnx_conformance.runner.job import Job
-from onnx_conformance.runner.second_look import Attempt, SecondLook
-from onnx_conformance.trials import Trial
-from onnx_conformance.widening import Widening
 
 _BURST_SECONDS = 0.02
 
@@ -60,7 +61,7 @@ class _Preparation:
 class Examiner:
     def __init__(self, job: Job) -> None:
         self._job = job
-        self._widening = Widening.parse(job.widened)
+        self._widening = Widening.parse(job.widened, all_histories())
         self._main = self._process(job.backend)
         self._second_look = SecondLook(self._main, self._process)
 

@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass, field
 
 from onnx_conformance.backends.catalog import Backend
 from onnx_conformance.backends.process import DEFAULT_MEMORY_MB, DEFAULT_TIMEOUT
-from onnx_conformance.selection import Selection
+from onnx_conformance.cases.selection import Selection
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 
 from onnx_conformance.errors import UsageError
-from onnx_conformance.reports.runs import Run, difference
+from onnx_conformance.results.runs import Run, difference
 from onnx_conformance.runner.job import digest
 from onnx_conformance.runner.recorder import Recorder
 

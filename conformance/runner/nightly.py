@@ -14,10 +14,15 @@ from onnx_conformance.backends.catalog import Backend, adapters, find_backend
 from onnx_conformance.backends.process import BackendProcess
 from onnx_conformance.errors import RunError, UsageError
 from onnx_conformance.ir.files import replacing
-from onnx_conformance.reports.results import NOT_JUDGED_SINCE, ONCE_UNSTABLE, SUITE_FAULT, Result
-from onnx_conformance.reports.runs import RESULTS_FILE, RUN_FILE, Run
-from onnx_conformance.reports.scoreboard import Board, check_site, folder_name, write_scoreboard
-from onnx_conformance.reports.verdicts import UNSCORED
+from onnx_conformance.reports.pages.scoreboard import (
+    Board,
+    check_site,
+    folder_name,
+    write_scoreboard,
+)
+from onnx_conformance.results.result import NOT_JUDGED_SINCE, ONCE_UNSTABLE, SUITE_FAULT, Result
+from onnx_conformance.results.runs import RESULTS_FILE, RUN_FILE, Run
+from onnx_conformance.results.verdicts import UNSCORED
 from onnx_conformance.runner.job import Job, digest
 from onnx_conformance.runner.locking import locked
 from onnx_conformance.runner.session import run_job

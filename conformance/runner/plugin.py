@@ -15,11 +15,11 @@ import pytest
 
 from onnx_conformance import __version__
 from onnx_conformance.errors import RunError, UsageError
-from onnx_conformance.garbage import collect_seldom
-from onnx_conformance.reports.results import Result
 from onnx_conformance.reports.text import harmless
+from onnx_conformance.results.result import Result
 from onnx_conformance.runner.batches import Batch, batches_of
 from onnx_conformance.runner.examiner import Examiner
+from onnx_conformance.runner.garbage import collect_seldom
 from onnx_conformance.runner.job import Job, digest
 
 # Results travel inside pytest's reports, so hosts need no shared disk.

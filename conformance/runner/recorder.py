@@ -12,8 +12,8 @@ from typing import Self
 
 from onnx_conformance.errors import RunError, UsageError
 from onnx_conformance.ir.files import write
-from onnx_conformance.reports.publish import OWN_NAMES
-from onnx_conformance.reports.runs import RESULTS_FILE, RUN_FILE, Run, RunInfo, difference
+from onnx_conformance.reports.pages.publish import OWN_NAMES
+from onnx_conformance.results.runs import RESULTS_FILE, RUN_FILE, Run, RunInfo, difference
 from onnx_conformance.runner.job import digest
 from onnx_conformance.runner.locking import locked
 

@@ -14,9 +14,9 @@ from typing import Any
 import onnx
 
 from onnx_conformance import __version__
-from onnx_conformance.coverage import unclaimed_versions
+from onnx_conformance.cases.coverage import unclaimed_versions
 from onnx_conformance.errors import UsageError
-from onnx_conformance.reports.runs import Run, RunInfo
+from onnx_conformance.results.runs import Run, RunInfo
 from onnx_conformance.runner.batches import batches_of, count_cases
 from onnx_conformance.runner.engine import Outcome, execute
 from onnx_conformance.runner.job import Job

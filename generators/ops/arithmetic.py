@@ -9,19 +9,14 @@ from functools import partial
 
 import numpy as np
 
-from onnx_conformance.generators import (
-    Draw,
-    Lazy,
-    Op,
-    Recipe,
-    generator,
-    lazy,
-    magnitudes,
-    operand_pairs,
-    shapes,
-    values,
+from onnx_conformance.generators import Draw, Fill, Op, Recipe, generator, lazy
+from onnx_conformance.generators.data import magnitudes, operand_pairs, shapes, values
+from onnx_conformance.generators.data.operand_pairs import (
+    PairRule,
+    in_one_form,
+    non_finite_pool,
+    pairs,
 )
-from onnx_conformance.generators.operand_pairs import PairRule, in_one_form, non_finite_pool, pairs
 from onnx_conformance.ir.types import FLOATS, INTEGERS, NUMBERS, SIGNED_INTEGERS, Element
 from onnx_conformance.ir.values import Array, Shape
 
@@ -195,7 +190,7 @@ def _last_exponents(draw: Draw) -> Array:
 def hard_powers(op: Op) -> Iterator[Recipe]:
     exponent_type = op.spec.inputs[1].type
 
-    def recipe(name: str, base: Lazy, exponent: Lazy, **types: frozenset[str]) -> Recipe:
+    def recipe(name: str, base: Fill, exponent: Fill, **types: frozenset[str]) -> Recipe:
         return Recipe([base, exponent], tags={"values": name}, types=types)
 
     yield recipe("negative_base", magnitudes.nonzero(_LONG, 5), values.whole(_LONG, 0, 5))

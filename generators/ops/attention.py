@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 from onnx import GraphProto, parser
 
-from onnx_conformance.generators import Draw, Lazy, Op, Recipe, generator, lazy, values
+from onnx_conformance.generators import Draw, Fill, Op, Recipe, generator, lazy
+from onnx_conformance.generators.data import values
 from onnx_conformance.ir.types import BY_CODE, ELEMENTS, INTEGERS
 from onnx_conformance.ir.values import Array, Shape
 
@@ -36,10 +37,10 @@ class Sizes:
     def grouped(self, heads: str) -> Sizes:
         return replace(self, heads=HEADS[heads][0], kv_heads=HEADS[heads][1])
 
-    def operands(self, rank: int = 4, spread: float = 1.5) -> list[Lazy]:
+    def operands(self, rank: int = 4, spread: float = 1.5) -> list[Fill]:
         """Q, K and V."""
 
-        def operand(heads: int, length: int, size: int, symbol: str, limit: float) -> Lazy:
+        def operand(heads: int, length: int, size: int, symbol: str, limit: float) -> Fill:
             if rank == 3:
                 packed = values.uniform((self.batch, length, heads * size), -limit, limit)
                 return packed.named("batch", symbol, None)

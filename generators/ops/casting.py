@@ -10,18 +10,9 @@ from typing import Any
 import numpy as np
 from onnx import TensorProto
 
-from onnx_conformance.generators import (
-    Draw,
-    Lazy,
-    Op,
-    Recipe,
-    cast_values,
-    generator,
-    lazy,
-    shapes,
-    values,
-)
-from onnx_conformance.generators.cast_values import Numbers
+from onnx_conformance.generators import Draw, Fill, Op, Recipe, generator, lazy
+from onnx_conformance.generators.data import cast_values, shapes, values
+from onnx_conformance.generators.data.cast_values import Numbers
 from onnx_conformance.ir.types import ELEMENTS, FLOATS, INTEGERS, NUMBERS, Element
 from onnx_conformance.ir.values import Array, Shape
 
@@ -47,7 +38,7 @@ def _like(draw: Draw, shape: Shape = (2,)) -> Array:
 
 def _cast(
     op: Op,
-    data: Lazy,
+    data: Fill,
     tags: Mapping[str, str],
     sources: Collection[str],
     targets: Collection[str],
@@ -201,10 +192,10 @@ def _spellings(draw: Draw, style: str) -> Array:
 
 @generator("Cast", "CastLike")
 def strings(op: Op) -> Iterator[Recipe]:
-    def parsing(name: str, data: Lazy, targets: Collection[str]) -> Recipe:
+    def parsing(name: str, data: Fill, targets: Collection[str]) -> Recipe:
         return _cast(op, data, {"values": name}, ["string"], targets)
 
-    def spelling(name: str, data: Lazy, sources: Collection[str]) -> Recipe:
+    def spelling(name: str, data: Fill, sources: Collection[str]) -> Recipe:
         return _cast(op, data, {"values": name}, sources, ["string"])
 
     unbounded = [name for name in FLOATS if ELEMENTS[name].bits >= 16]

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 import numpy as np
 from onnx import SparseTensorProto, helper
 
-from onnx_conformance.generators import Draw, Op, Recipe, generator, lazy, shapes, values
+from onnx_conformance.generators import Draw, Op, Recipe, generator, lazy
+from onnx_conformance.generators.data import shapes, values
 from onnx_conformance.ir.protos import make_tensor
 from onnx_conformance.ir.types import NUMBERS, TENSORS
 from onnx_conformance.ir.values import Array

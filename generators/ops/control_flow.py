@@ -11,8 +11,9 @@ from dataclasses import replace
 from itertools import product
 from typing import Any
 
-from onnx_conformance.generators import Lazy, Op, Recipe, generator, values
-from onnx_conformance.generators.bodies import (
+from onnx_conformance.generators import Fill, Op, Recipe, generator
+from onnx_conformance.generators.data import values
+from onnx_conformance.generators.data.bodies import (
     LIGHT_FORMS,
     body,
     computed_types,
@@ -25,16 +26,16 @@ from onnx_conformance.ir.values import Shape
 INT64_MAX = 2**63 - 1
 
 
-def _numbers(shape: Shape = (2, 3)) -> Lazy:
+def _numbers(shape: Shape = (2, 3)) -> Fill:
     return values.whole(shape, -9, 9).of("V")
 
 
-def _anything(count: int = 2, shape: Shape = (2, 3)) -> Lazy:
+def _anything(count: int = 2, shape: Shape = (2, 3)) -> Fill:
     """A value of any type. A sequence has `count` tensors."""
     return values.wrapped(*[values.distinct(shape)] * count).of("V")
 
 
-def _handing_on(op: Op, type_name: str, source: str) -> Lazy:
+def _handing_on(op: Op, type_name: str, source: str) -> Fill:
     """A branch that gives a value of the enclosing graph, which some node must produce."""
     declared = spelled(type_name, "[2,3]")
     if identity_takes(type_name, op.version):

@@ -9,13 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from onnx_conformance.generators import Draw, Lazy, Op, Recipe, generator, lazy, values, windows
-from onnx_conformance.generators.recipe import COARSEST
-from onnx_conformance.generators.windows import PADDED, PLAIN, Layout
+from onnx_conformance.generators import Draw, Fill, Op, Recipe, generator, lazy
+from onnx_conformance.generators.data import values, windows
+from onnx_conformance.generators.data.windows import PADDED, PLAIN, Layout
+from onnx_conformance.generators.recipes.recipe import COARSEST
 from onnx_conformance.ir.types import FLOATS
 from onnx_conformance.ir.values import Array, Shape
 
-Fill = Callable[[Shape], Lazy]
+Filler = Callable[[Shape], Fill]
 
 
 @dataclass(frozen=True)
@@ -40,13 +41,13 @@ SPECIAL_CHANNELS = {
 ORDINARY = GROUPINGS["one"]
 
 
-def _small(shape: Shape) -> Lazy:
+def _small(shape: Shape) -> Fill:
     """Sums of these are exact in every type, so that a single lost term shows."""
     return values.whole(shape, -2, 2)
 
 
 def _float_conv(
-    op: Op, layout: Layout, channels: Channels, bias: bool = True, fill: Fill = _small
+    op: Op, layout: Layout, channels: Channels, bias: bool = True, fill: Filler = _small
 ) -> Recipe:
     if op.name == "ConvTranspose":
         leading = channels.inputs, channels.maps // channels.group
@@ -330,7 +331,7 @@ def _offsets(draw: Draw, layout: Layout, batch: int, parts: int, kind: str) -> A
 def _deformed(
     op: Op, layout: Layout, channels: Channels, parts: int, kind: str, bias: bool, mask: bool
 ) -> Recipe:
-    fill: Fill = _small if kind == "whole" else values.moderate
+    fill: Filler = _small if kind == "whole" else values.moderate
     recipe = _float_conv(op, layout, channels, bias, fill)
     x, w, b = recipe.inputs
     mask_shape = (channels.batch, parts * math.prod(layout.kernel), *layout.windows)

@@ -5,14 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterator
 from itertools import product
 
-from onnx_conformance.generators import Lazy, Op, Recipe, generator, series, shapes, values
-from onnx_conformance.generators.operator import AXIS_OUT_OF_RANGE
+from onnx_conformance.generators import Fill, Op, Recipe, generator
+from onnx_conformance.generators.data import series, shapes, values
+from onnx_conformance.generators.recipes.operator import AXIS_OUT_OF_RANGE
 from onnx_conformance.ir.values import Shape
 
 CUBE = shapes.BY_RANK[3]
 
 
-def _data(op: Op, shape: Shape) -> Lazy:
+def _data(op: Op, shape: Shape) -> Fill:
     return series.factors(shape) if op.name == "CumProd" else values.moderate(shape)
 
 

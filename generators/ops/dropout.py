@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
-from onnx_conformance.generators import Draw, Op, Recipe, generator, lazy, shapes, values
+from onnx_conformance.generators import Draw, Op, Recipe, generator, lazy
+from onnx_conformance.generators.data import shapes, values
 from onnx_conformance.ir.values import Array, Shape
 
 # Enough elements to tell the ratios below from each other.

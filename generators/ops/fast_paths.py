@@ -11,7 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from onnx_conformance.generators import Draw, Lazy, Op, Recipe, generator, lazy, shapes, values
+from onnx_conformance.generators import Draw, Fill, Op, Recipe, generator, lazy
+from onnx_conformance.generators.data import shapes, values
 from onnx_conformance.ir.types import INTEGERS
 from onnx_conformance.ir.values import Array, Shape
 
@@ -29,7 +30,7 @@ _FEW_FORMS = {
 }
 
 
-def _lone(name: str, many: Lazy, one: Any, *types: str) -> Iterator[Recipe]:
+def _lone(name: str, many: Fill, one: Any, *types: str) -> Iterator[Recipe]:
     for side, inputs in (("right", [many, one]), ("left", [one, many])):
         tags, data = {"lone": f"{side}_{name}"}, (int(side == "left"),)
         yield Recipe(inputs, tags=tags, types={"T": types}, data=data, forms=_FEW_FORMS)

@@ -7,15 +7,16 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
-from onnx_conformance.generators import Lazy, Op, Recipe, generator, values, windows
-from onnx_conformance.generators.windows import PLAIN, Layout
+from onnx_conformance.generators import Fill, Op, Recipe, generator
+from onnx_conformance.generators.data import values, windows
+from onnx_conformance.generators.data.windows import PLAIN, Layout
 from onnx_conformance.ir.types import NUMBERS
 from onnx_conformance.ir.values import Shape
 
-Fill = Callable[[Shape], Lazy]
+Filler = Callable[[Shape], Fill]
 
 
-def _col2im(layout: Layout, fill: Fill, tags: Mapping[str, Any], batch: int = 2) -> Recipe:
+def _col2im(layout: Layout, fill: Filler, tags: Mapping[str, Any], batch: int = 2) -> Recipe:
     shape = (batch, 3 * math.prod(layout.kernel), math.prod(layout.windows))
     return Recipe([fill(shape), list(layout.image), list(layout.kernel)], layout.attributes, tags)
 

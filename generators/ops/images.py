@@ -8,7 +8,8 @@ from functools import partial
 
 import numpy as np
 
-from onnx_conformance.generators import Draw, Lazy, Op, Recipe, generator, image_files, lazy
+from onnx_conformance.generators import Draw, Fill, Op, Recipe, generator, lazy
+from onnx_conformance.generators.data import image_files
 from onnx_conformance.ir.values import Array, Shape
 
 Encoder = Callable[[Array], bytes]
@@ -42,7 +43,7 @@ def _stored(draw: Draw, text: str) -> Array:
     return np.frombuffer(base64.b64decode(text), np.uint8)
 
 
-def _decoded(name: str, stream: Lazy, pixel_format: str = "RGB") -> Recipe:
+def _decoded(name: str, stream: Fill, pixel_format: str = "RGB") -> Recipe:
     return Recipe([stream], {"pixel_format": pixel_format}, {"file": name})
 
 

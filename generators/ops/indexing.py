@@ -10,18 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from onnx_conformance.generators import (
-    Draw,
-    Lazy,
-    Op,
-    Recipe,
-    generator,
-    lazy,
-    series,
-    shapes,
-    values,
-)
-from onnx_conformance.generators.operator import AXIS_OUT_OF_RANGE
+from onnx_conformance.generators import Draw, Fill, Op, Recipe, generator, lazy
+from onnx_conformance.generators.data import series, shapes, values
+from onnx_conformance.generators.recipes.operator import AXIS_OUT_OF_RANGE
 from onnx_conformance.ir.types import FLOATS, INTEGERS, NUMBERS
 from onnx_conformance.ir.values import Array, Shape
 
@@ -209,7 +200,7 @@ def _terms(draw: Draw, shape: Shape, reduction: str) -> Array:
 
 
 def _reduced(
-    op: Op, reduction: str, name: str, data: Lazy, rows: list[int], updates: Lazy
+    op: Op, reduction: str, name: str, data: Fill, rows: list[int], updates: Fill
 ) -> Recipe:
     """Updates for the given rows of a matrix with two columns."""
     indices = [[row] * (1 if op.name == "ScatterND" else 2) for row in rows]

@@ -9,17 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from onnx_conformance.generators import (
-    Draw,
-    Lazy,
-    Op,
-    Recipe,
-    generator,
-    lazy,
-    series,
-    shapes,
-    values,
-)
+from onnx_conformance.generators import Draw, Fill, Op, Recipe, generator, lazy
+from onnx_conformance.generators.data import series, shapes, values
 from onnx_conformance.ir.types import FLOATS, INTEGERS, NUMBERS
 from onnx_conformance.ir.values import Array, Shape
 
@@ -36,11 +27,11 @@ def _entries(draw: Draw, shape: Shape) -> Array:
     return np.asarray(values.uniform(shape, -limit, limit)(draw))
 
 
-def _units(shape: Shape) -> Lazy:
+def _units(shape: Shape) -> Fill:
     return values.whole(shape, -1, 1)
 
 
-def _edge_operands(op: Op) -> Iterator[tuple[str, Lazy, Lazy]]:
+def _edge_operands(op: Op) -> Iterator[tuple[str, Fill, Fill]]:
     """Pairs of matrices for any product."""
     yield "long_inner", series.peaked(-1, 1, 5), series.peaked(-1, 1, 5, 0)
     yield "tiles", values.whole((13, 9)), values.whole((9, 35))
@@ -59,7 +50,7 @@ def _edge_operands(op: Op) -> Iterator[tuple[str, Lazy, Lazy]]:
         yield name, _entries((rows, inner)), _entries((inner, columns))
 
 
-def _floats(numbers: Any) -> Lazy:
+def _floats(numbers: Any) -> Fill:
     return replace(values.given(numbers), suits=FLOATS)
 
 
@@ -193,7 +184,7 @@ def routing(op: Op) -> Iterator[Recipe]:
         yield recipe(name, [[index]], 0, False).forbidden("A group index is outside [0, G).")
 
 
-def _einsum(name: str, equation: str, operands: Sequence[Lazy]) -> Recipe:
+def _einsum(name: str, equation: str, operands: Sequence[Fill]) -> Recipe:
     return Recipe(operands, {"equation": values.verbatim(equation)}, {"equation": name})
 
 
@@ -268,7 +259,7 @@ def _well_conditioned(draw: Draw, batch: Shape, size: int) -> Array:
 
 @generator("Det")
 def matrices(op: Op) -> Iterator[Recipe]:
-    def recipe(name: str, data: Lazy) -> Recipe:
+    def recipe(name: str, data: Fill) -> Recipe:
         return Recipe([data], tags={"matrix": name})
 
     # Libraries have a closed formula for each size up to 4.

@@ -7,17 +7,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from onnx_conformance.generators import (
-    Draw,
-    Op,
-    Recipe,
-    generator,
-    lazy,
-    operand_pairs,
-    shapes,
-    values,
+from onnx_conformance.generators import Draw, Op, Recipe, generator, lazy
+from onnx_conformance.generators.data import operand_pairs, shapes, values
+from onnx_conformance.generators.data.operand_pairs import (
+    SHAPES_DO_NOT_BROADCAST,
+    extreme_pool,
+    pairs,
 )
-from onnx_conformance.generators.operand_pairs import SHAPES_DO_NOT_BROADCAST, extreme_pool, pairs
 from onnx_conformance.ir.types import INTEGERS, SIGNED_INTEGERS, Element
 from onnx_conformance.ir.values import Array, Shape
 

@@ -7,7 +7,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from onnx_conformance.generators import Draw, Lazy, Op, Recipe, generator, lazy, shapes, values
+from onnx_conformance.generators import Draw, Fill, Op, Recipe, generator, lazy
+from onnx_conformance.generators.data import shapes, values
 from onnx_conformance.ir.values import Array, Shape
 
 LOSSES = ("NegativeLogLikelihoodLoss", "SoftmaxCrossEntropyLoss")
@@ -48,7 +49,7 @@ def _loss(
     *,
     weighted: bool = False,
     ignored: int | None = None,
-    scores: Lazy | None = None,
+    scores: Fill | None = None,
     **tags: str,
 ) -> Recipe:
     if scores is None:

@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from onnx_conformance.generators import Draw, Lazy, Op, Recipe, generator, lazy, shapes, values
-from onnx_conformance.generators.predictions import WIDE_INTEGERS
+from onnx_conformance.generators import Draw, Fill, Op, Recipe, generator, lazy
+from onnx_conformance.generators.data import shapes, values
+from onnx_conformance.generators.data.predictions import WIDE_INTEGERS
 from onnx_conformance.ir.types import FLOATS, INTEGERS
 from onnx_conformance.ir.values import Array, Shape
 
@@ -39,7 +40,7 @@ def columns(op: Op) -> Iterator[Recipe]:
 
 @generator("Binarizer")
 def thresholded(op: Op) -> Iterator[Recipe]:
-    def recipe(data: str, x: Lazy, threshold: float, *types: str) -> Recipe:
+    def recipe(data: str, x: Fill, threshold: float, *types: str) -> Recipe:
         return Recipe([x], {"threshold": threshold}, {"data": data}, {"T": types or op.types()})
 
     for threshold in (1.0, 0.0, -1.5, 0.5):
@@ -80,7 +81,7 @@ def joined(op: Op) -> Iterator[Recipe]:
 
 
 @lazy()
-def _with_gaps(draw: Draw, shape: Shape, marker: float, others: Lazy) -> Array:
+def _with_gaps(draw: Draw, shape: Shape, marker: float, others: Fill) -> Array:
     """Every third element is the marker of a missing value."""
     data = np.array(others(draw))
     data.reshape(-1)[::3] = marker
@@ -165,7 +166,7 @@ def rows(op: Op) -> Iterator[Recipe]:
 def rescaled(op: Op) -> Iterator[Recipe]:
     offsets, scales = [0.5, -2.0, 1.25, 3.0], [2.0, 0.3, -1.5, 10.0]
 
-    def recipe(name: str, x: Lazy, offset: list[float], scale: list[float]) -> Recipe:
+    def recipe(name: str, x: Fill, offset: list[float], scale: list[float]) -> Recipe:
         return Recipe([x], {"offset": offset, "scale": scale}, {"data": name})
 
     yield recipe("per_feature", values.moderate((3, 4)), offsets, scales)

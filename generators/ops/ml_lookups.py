@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from onnx_conformance.generators import Draw, Op, Recipe, generator, lazy, shapes, values
+from onnx_conformance.generators import Draw, Op, Recipe, generator, lazy
+from onnx_conformance.generators.data import shapes, values
 from onnx_conformance.ir.types import ELEMENTS, FLOATS
 from onnx_conformance.ir.values import Array, Map, Shape
 

@@ -7,8 +7,9 @@ from dataclasses import replace
 from itertools import product
 from typing import Any
 
-from onnx_conformance.generators import Draw, Lazy, Op, Recipe, generator, lazy, shapes, values
-from onnx_conformance.generators.predictions import (
+from onnx_conformance.generators import Draw, Fill, Op, Recipe, generator, lazy
+from onnx_conformance.generators.data import shapes, values
+from onnx_conformance.generators.data.predictions import (
     LABELS,
     ONE_SCORE_FOR_TWO,
     POST_TRANSFORMS,
@@ -42,17 +43,17 @@ def _numbers(draw: Draw, count: int, low: float = -1, high: float = 1) -> Array:
     return draw.random.uniform((count,), low, high)
 
 
-def _features(shape: Shape) -> Lazy:
+def _features(shape: Shape) -> Fill:
     return values.uniform(shape, -2, 2)
 
 
-def _weights(post_transform: str, count: int, reach: float) -> Lazy:
+def _weights(post_transform: str, count: int, reach: float) -> Fill:
     """`reach` is the most that a score's terms add up to. PROBIT needs scores in (0, 1)."""
     size = 0.3 / reach if post_transform == "PROBIT" else 1.0
     return _numbers(count, -size, size)
 
 
-def _intercepts(count: int) -> Lazy:
+def _intercepts(count: int) -> Fill:
     return _numbers(count, 0.4, 0.6)
 
 

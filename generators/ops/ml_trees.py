@@ -10,9 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from onnx_conformance.generators import Lazy, Op, Recipe, generator, shapes, values
-from onnx_conformance.generators.forests import MODES, Branch, Leaf, Node, by_ids, by_positions
-from onnx_conformance.generators.predictions import (
+from onnx_conformance.generators import Fill, Op, Recipe, generator
+from onnx_conformance.generators.data import shapes, values
+from onnx_conformance.generators.data.forests import MODES, Branch, Leaf, Node, by_ids, by_positions
+from onnx_conformance.generators.data.predictions import (
     LABELS,
     ONE_SCORE_FOR_TWO,
     POST_TRANSFORMS,
@@ -33,7 +34,7 @@ class _Model:
     """One ensemble, before it is written for any of the three operators."""
 
     trees: Sequence[Node]
-    x: Lazy = _GRID
+    x: Fill = _GRID
     targets: int = 3
     aggregate: str = "SUM"
     post_transform: str = "NONE"
@@ -176,7 +177,7 @@ def _stumps(op: Op, mode: str, threshold: float, members: Sequence[float] = ()) 
     return [Branch(0, mode, threshold, leaf(it), leaf(it), members=members) for it in range(3)]
 
 
-def _column(*features: float) -> Lazy:
+def _column(*features: float) -> Fill:
     return values.given([[feature] for feature in features])
 
 

@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from onnx_conformance.generators import Op, Recipe, generator, shapes, values
-from onnx_conformance.generators.operator import AXIS_OUT_OF_RANGE
-from onnx_conformance.generators.registry import Recipes
-from onnx_conformance.generators.statistics import balanced, gains, hard_data, with_first
+from onnx_conformance.generators import Op, Recipe, generator
+from onnx_conformance.generators.data import shapes, values
+from onnx_conformance.generators.data.statistics import balanced, gains, hard_data, with_first
+from onnx_conformance.generators.recipes.operator import AXIS_OUT_OF_RANGE
+from onnx_conformance.generators.recipes.registry import Recipes
 from onnx_conformance.ir.types import ELEMENTS, FLOATS
 from onnx_conformance.ir.values import Shape
 

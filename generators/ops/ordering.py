@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from itertools import product
 
-from onnx_conformance.generators import Lazy, Op, Recipe, generator, series, shapes, values
-from onnx_conformance.generators.operator import AXIS_OUT_OF_RANGE, NEGATIVE_AXES_SINCE
+from onnx_conformance.generators import Fill, Op, Recipe, generator
+from onnx_conformance.generators.data import series, shapes, values
+from onnx_conformance.generators.recipes.operator import AXIS_OUT_OF_RANGE, NEGATIVE_AXES_SINCE
 
 CUBE = (3, 4, 5)
 
@@ -42,7 +43,7 @@ def ties(op: Op) -> Iterator[Recipe]:
 
 @generator("ArgMax", "ArgMin")
 def edges(op: Op) -> Iterator[Recipe]:
-    def recipe(name: str, data: Lazy, axis: int = 1) -> Recipe:
+    def recipe(name: str, data: Fill, axis: int = 1) -> Recipe:
         return Recipe([data], {"axis": values.verbatim(axis), "keepdims": 0}, {"data": name})
 
     low, high, peak = (-9, 0, 1) if op.name == "ArgMax" else (1, 9, 0)
@@ -61,7 +62,7 @@ def edges(op: Op) -> Iterator[Recipe]:
     yield recipe("empty_reduced", series.untied((2, 0), 1)).forbidden("There is no element.")
 
 
-def _top_k(op: Op, name: str, data: Lazy, k: int, axis: int = -1, **flags: int | None) -> Recipe:
+def _top_k(op: Op, name: str, data: Fill, k: int, axis: int = -1, **flags: int | None) -> Recipe:
     count = {"k": values.verbatim(k)} if op.version == 1 else {"K": [k]}
     return Recipe([data], {"axis": axis, **count, **flags}, {"data": name})
 

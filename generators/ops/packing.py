@@ -8,8 +8,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from onnx_conformance.generators import Draw, Op, Recipe, generator, lazy, shapes, values
-from onnx_conformance.generators.operator import AXIS_OUT_OF_RANGE
+from onnx_conformance.generators import Draw, Op, Recipe, generator, lazy
+from onnx_conformance.generators.data import shapes, values
+from onnx_conformance.generators.recipes.operator import AXIS_OUT_OF_RANGE
 from onnx_conformance.ir.gguf import BLOCK_LAYOUTS
 from onnx_conformance.ir.types import BY_DTYPE, ELEMENTS
 from onnx_conformance.ir.values import Array, Shape

@@ -9,18 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from onnx_conformance.generators import (
-    Draw,
-    Lazy,
-    Op,
-    Recipe,
-    generator,
-    lazy,
-    shapes,
-    values,
-    windows,
-)
-from onnx_conformance.generators.windows import PADDED, PLAIN, Layout
+from onnx_conformance.generators import Draw, Fill, Op, Recipe, generator, lazy
+from onnx_conformance.generators.data import shapes, values, windows
+from onnx_conformance.generators.data.windows import PADDED, PLAIN, Layout
 from onnx_conformance.ir.types import FLOATS
 from onnx_conformance.ir.values import Array, Shape
 
@@ -30,7 +21,7 @@ LEADING = (2, 3)  # the batch and the channels
 NAN_IN_MAXIMUM = "The text does not say whether NaN is the greatest value."
 
 
-def _pixels(op: Op, shape: Shape) -> Lazy:
+def _pixels(op: Op, shape: Shape) -> Fill:
     return values.distinct(shape) if "Max" in op.name else values.moderate(shape)
 
 
@@ -182,7 +173,7 @@ def special_values(op: Op) -> Iterator[Recipe]:
             yield replace(base, inputs=[x], tags=tags, outputs=outputs, unspecified=gap)
 
 
-def _negative(shape: Shape) -> Lazy:
+def _negative(shape: Shape) -> Fill:
     """Padding with zeros would win every window that touches it."""
     return replace(values.uniform(shape, -100, -1), suits=FLOATS | {"int8"})
 

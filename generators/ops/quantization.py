@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from onnx_conformance.generators import Draw, Lazy, Op, Recipe, generator, lazy, shapes, values
-from onnx_conformance.generators.operator import AXIS_OUT_OF_RANGE
-from onnx_conformance.generators.registry import Recipes
+from onnx_conformance.generators import Draw, Fill, Op, Recipe, generator, lazy
+from onnx_conformance.generators.data import shapes, values
+from onnx_conformance.generators.recipes.operator import AXIS_OUT_OF_RANGE
+from onnx_conformance.generators.recipes.registry import Recipes
 from onnx_conformance.ir.types import ELEMENTS, FLOATS, INTEGERS, Element
 from onnx_conformance.ir.values import Array, Shape
 
@@ -146,7 +147,7 @@ def _recipe(
     tags: dict[str, Any],
     *,
     kind: str = "spread",
-    data: Lazy | None = None,
+    data: Fill | None = None,
     **attributes: Any,
 ) -> Recipe:
     if data is None:

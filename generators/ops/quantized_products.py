@@ -7,7 +7,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from onnx_conformance.generators import Draw, Lazy, Op, Recipe, generator, lazy, shapes, values
+from onnx_conformance.generators import Draw, Fill, Op, Recipe, generator, lazy
+from onnx_conformance.generators.data import shapes, values
 from onnx_conformance.ir.types import INTEGERS
 from onnx_conformance.ir.values import Array, Shape
 
@@ -49,7 +50,7 @@ def _near_middle(draw: Draw, shape: Shape, reach: int, float_reach: int) -> Arra
     return draw.array(middle + draw.random.spread(offsets, shape))
 
 
-def _zero_point(shape: Shape = ()) -> Lazy:
+def _zero_point(shape: Shape = ()) -> Fill:
     return _near_middle(shape, 9, 0)
 
 
@@ -92,7 +93,7 @@ def large_sums(op: Op) -> Iterator[Recipe]:
             yield Recipe([*operands, *far], tags={**tags, "zero_points": "far"}, every_type=True)
 
 
-def _scale(shape: Shape) -> Lazy:
+def _scale(shape: Shape) -> Fill:
     return values.uniform(shape, 0.25, 0.5)
 
 

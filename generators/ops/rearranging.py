@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import permutations
 
-from onnx_conformance.generators import Op, Recipe, generator, shapes, values
+from onnx_conformance.generators import Op, Recipe, generator
+from onnx_conformance.generators.data import shapes, values
 from onnx_conformance.ir.values import Shape
 
 

@@ -8,18 +8,9 @@ from itertools import product
 
 import numpy as np
 
-from onnx_conformance.generators import (
-    Draw,
-    Lazy,
-    Op,
-    Recipe,
-    generator,
-    lazy,
-    series,
-    shapes,
-    values,
-)
-from onnx_conformance.generators.operator import AXIS_OUT_OF_RANGE, NEGATIVE_AXES_SINCE
+from onnx_conformance.generators import Draw, Fill, Op, Recipe, generator, lazy
+from onnx_conformance.generators.data import series, shapes, values
+from onnx_conformance.generators.recipes.operator import AXIS_OUT_OF_RANGE, NEGATIVE_AXES_SINCE
 from onnx_conformance.ir.types import FLOATS, INTEGERS, SIGNED_INTEGERS, TENSORS
 from onnx_conformance.ir.values import Array, Shape
 
@@ -42,7 +33,7 @@ def _comparable(draw: Draw, shape: Shape, name: str) -> Array:
     return np.asarray(rare if name == "ReduceMax" else ~rare)
 
 
-def _data(op: Op, shape: Shape) -> Lazy:
+def _data(op: Op, shape: Shape) -> Fill:
     if op.name in EXTREMES:
         return _comparable(shape, op.name)
     if op.name == "ReduceProd":
@@ -52,7 +43,7 @@ def _data(op: Op, shape: Shape) -> Lazy:
     return values.uniform(shape, -9, 9)
 
 
-def _long_data(op: Op, axis: int) -> Lazy:
+def _long_data(op: Op, axis: int) -> Fill:
     if op.name == "ReduceProd":
         return series.signs(axis)
     low, high, peak = {
@@ -65,7 +56,7 @@ def _long_data(op: Op, axis: int) -> Lazy:
     return series.peaked(low, high, peak, axis)
 
 
-def _reduce(data: Lazy, axes: list[int] | None, keepdims: int, /, **tags: str) -> Recipe:
+def _reduce(data: Fill, axes: list[int] | None, keepdims: int, /, **tags: str) -> Recipe:
     return Recipe([data], {"axes": axes, "keepdims": keepdims}, tags)
 
 
@@ -128,7 +119,7 @@ def edge_shapes(op: Op) -> Iterator[Recipe]:
 
 @generator(*REDUCTIONS)
 def edge_values(op: Op) -> Iterator[Recipe]:
-    def rows(name: str, data: Lazy) -> Recipe:
+    def rows(name: str, data: Fill) -> Recipe:
         return _reduce(data, [1], 0, values=name)
 
     yield rows("infinite", series.with_infinities())

@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from onnx_conformance.generators import Draw, Lazy, Op, Recipe, generator, lazy, shapes, values
-from onnx_conformance.generators.operator import AXIS_OUT_OF_RANGE
+from onnx_conformance.generators import Draw, Fill, Op, Recipe, generator, lazy
+from onnx_conformance.generators.data import shapes, values
+from onnx_conformance.generators.recipes.operator import AXIS_OUT_OF_RANGE
 from onnx_conformance.ir.types import FLOATS, NUMBERS
 from onnx_conformance.ir.values import Array, Shape
 
@@ -67,7 +68,7 @@ def _smooth_range(draw: Draw, shape: Shape) -> Array:
     )
 
 
-def _pixels(mode: str, shape: Shape) -> Lazy:
+def _pixels(mode: str, shape: Shape) -> Fill:
     return values.distinct(shape) if mode == "nearest" else _smooth_range(shape)
 
 

@@ -8,7 +8,8 @@ from itertools import product
 
 import numpy as np
 
-from onnx_conformance.generators import Draw, Op, Recipe, generator, lazy, shapes, values
+from onnx_conformance.generators import Draw, Op, Recipe, generator, lazy
+from onnx_conformance.generators.data import shapes, values
 from onnx_conformance.ir.types import BY_CODE
 from onnx_conformance.ir.values import Array, Shape
 

@@ -7,9 +7,10 @@ from dataclasses import replace
 from itertools import product
 from typing import Any
 
-from onnx_conformance.generators import Lazy, Op, Recipe, generator, values
-from onnx_conformance.generators.bodies import LIGHT_FORMS, body, computed_types
-from onnx_conformance.generators.operator import AXIS_OUT_OF_RANGE
+from onnx_conformance.generators import Fill, Op, Recipe, generator
+from onnx_conformance.generators.data import values
+from onnx_conformance.generators.data.bodies import LIGHT_FORMS, body, computed_types
+from onnx_conformance.generators.recipes.operator import AXIS_OUT_OF_RANGE
 from onnx_conformance.ir.types import element_of
 from onnx_conformance.ir.values import Shape
 
@@ -17,7 +18,7 @@ BATCH, LENGTH = 2, 4
 ELEMENT = (2, 3)
 
 
-def _numbers(shape: Shape) -> Lazy:
+def _numbers(shape: Shape) -> Fill:
     return values.whole(shape, -9, 9).of("V")
 
 

@@ -9,18 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from onnx_conformance.generators import (
-    Draw,
-    Lazy,
-    Op,
-    Recipe,
-    generator,
-    lazy,
-    series,
-    shapes,
-    values,
-)
-from onnx_conformance.generators.operator import AXIS_OUT_OF_RANGE
+from onnx_conformance.generators import Draw, Fill, Op, Recipe, generator, lazy
+from onnx_conformance.generators.data import series, shapes, values
+from onnx_conformance.generators.recipes.operator import AXIS_OUT_OF_RANGE
 from onnx_conformance.ir.types import FLOATS, TENSORS
 from onnx_conformance.ir.values import Array, Shape
 
@@ -99,7 +90,7 @@ def _repeating(draw: Draw, shape: Shape, axis: int | None = None) -> Array:
     return np.asarray(slices.take(draw.random.spread(np.arange(4), (shape[axis],)), axis))
 
 
-def _unique(data: Lazy, axis: int | None, is_sorted: int, /, **tags: str) -> Recipe:
+def _unique(data: Fill, axis: int | None, is_sorted: int, /, **tags: str) -> Recipe:
     return Recipe([data], {"axis": axis, "sorted": is_sorted}, tags, outputs=4)
 
 
@@ -135,7 +126,7 @@ def edges(op: Op) -> Iterator[Recipe]:
 
 @generator("Trilu")
 def diagonals(op: Op) -> Iterator[Recipe]:
-    def recipe(name: str, data: Lazy, k: int | None, upper: int) -> Recipe:
+    def recipe(name: str, data: Fill, k: int | None, upper: int) -> Recipe:
         attributes = {"upper": upper, "k": None if k is None else values.given(k)}
         return Recipe([data], attributes, {"diagonal": name}, {"T": TENSORS - {"string"}})
 

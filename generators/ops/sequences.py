@@ -8,8 +8,9 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from onnx_conformance.generators import Lazy, Op, Recipe, generator, shapes, values
-from onnx_conformance.generators.operator import AXIS_OUT_OF_RANGE
+from onnx_conformance.generators import Fill, Op, Recipe, generator
+from onnx_conformance.generators.data import shapes, values
+from onnx_conformance.generators.recipes.operator import AXIS_OUT_OF_RANGE
 from onnx_conformance.ir.protos import make_type
 from onnx_conformance.ir.types import ELEMENTS, contained, is_tensor
 from onnx_conformance.ir.values import Shape
@@ -27,7 +28,7 @@ CONTENTS: dict[str, list[Shape]] = {
 }
 
 
-def _sequence(item_shapes: Iterable[Shape]) -> Lazy:
+def _sequence(item_shapes: Iterable[Shape]) -> Fill:
     return values.sequence(*map(values.distinct, item_shapes))
 
 
@@ -167,11 +168,11 @@ def parted(op: Op) -> Iterator[Recipe]:
     yield from _in_each_type(op, recipes)
 
 
-def _content() -> Lazy:
+def _content() -> Fill:
     return values.wrapped(values.distinct((13, 3)), values.distinct((1, 3)))
 
 
-def _hollow(type_name: str) -> Lazy:
+def _hollow(type_name: str) -> Fill:
     """An element that is there, but holds nothing: a tensor of size 0, or a sequence of none."""
     return values.distinct((0, 3)) if is_tensor(type_name) else values.sequence()
 

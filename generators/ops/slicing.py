@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
-from onnx_conformance.generators import Draw, Lazy, Op, Recipe, generator, lazy, shapes, values
-from onnx_conformance.generators.operator import AXIS_OUT_OF_RANGE
+from onnx_conformance.generators import Draw, Fill, Op, Recipe, generator, lazy
+from onnx_conformance.generators.data import shapes, values
+from onnx_conformance.generators.recipes.operator import AXIS_OUT_OF_RANGE
 from onnx_conformance.ir.types import TENSORS
 from onnx_conformance.ir.values import Array, Shape
 
@@ -32,7 +33,7 @@ def _slice(
 ) -> Recipe:
     operands = {"starts": starts, "ends": ends, "axes": axes, "steps": steps}
 
-    def as_input(given: Indices) -> Lazy:
+    def as_input(given: Indices) -> Fill:
         indices = _indices(given).named(None)
         return indices.wide() if name == "to_int_max" else indices
 

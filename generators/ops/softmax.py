@@ -6,18 +6,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from onnx_conformance.generators import (
-    Draw,
-    Lazy,
-    Op,
-    Recipe,
-    generator,
-    lazy,
-    series,
-    shapes,
-    values,
-)
-from onnx_conformance.generators.operator import AXIS_OUT_OF_RANGE
+from onnx_conformance.generators import Draw, Fill, Op, Recipe, generator, lazy
+from onnx_conformance.generators.data import series, shapes, values
+from onnx_conformance.generators.recipes.operator import AXIS_OUT_OF_RANGE
 from onnx_conformance.ir.values import Array
 
 SOFTMAXES = ("Softmax", "LogSoftmax", "Hardmax")
@@ -31,7 +22,7 @@ def _masked(draw: Draw, fill: float | None) -> Array:
     return draw.array(np.where(np.tri(4, 5, dtype=bool)[:, ::-1], logits, hidden))
 
 
-def _along(axis: int, data: Lazy, **tags: str) -> Recipe:
+def _along(axis: int, data: Fill, **tags: str) -> Recipe:
     return Recipe([data], {"axis": axis}, tags)
 
 
@@ -65,7 +56,7 @@ def edge_shapes(op: Op) -> Iterator[Recipe]:
 
 @generator(*SOFTMAXES)
 def edge_values(op: Op) -> Iterator[Recipe]:
-    def rows(name: str, data: Lazy) -> Recipe:
+    def rows(name: str, data: Fill) -> Recipe:
         return _along(op.spec.defaults["axis"], data, values=name)
 
     is_hard = op.name == "Hardmax"

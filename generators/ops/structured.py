@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from onnx_conformance.generators import Draw, Op, Recipe, generator, lazy, shapes, values
-from onnx_conformance.generators.operator import AXIS_OUT_OF_RANGE
+from onnx_conformance.generators import Draw, Op, Recipe, generator, lazy
+from onnx_conformance.generators.data import shapes, values
+from onnx_conformance.generators.recipes.operator import AXIS_OUT_OF_RANGE
 from onnx_conformance.ir.types import ELEMENTS, FLOATS, INTEGERS, NUMBERS, SIGNED_INTEGERS
 from onnx_conformance.ir.values import Array
 

@@ -8,7 +8,8 @@ from typing import Any
 
 from onnx import parser
 
-from onnx_conformance.generators import Lazy, Op, Recipe, generator, shapes, values
+from onnx_conformance.generators import Fill, Op, Recipe, generator
+from onnx_conformance.generators.data import shapes, values
 from onnx_conformance.ir.values import Shape
 
 OPTIMIZERS = ("Adagrad", "Adam", "Momentum")
@@ -28,7 +29,7 @@ COEFFICIENTS: dict[str, dict[str, float]] = {
 }
 
 
-def _kinds(op: Op, shape: Shape, size: float = 1.0) -> list[Lazy]:
+def _kinds(op: Op, shape: Shape, size: float = 1.0) -> list[Fill]:
     """One tensor, its gradient and its state. `size` scales the last two."""
     signed, squared = values.uniform(shape, -size, size), values.uniform(shape, 0, size * size)
     state = {"Adagrad": [squared], "Adam": [signed, squared], "Momentum": [signed]}[op.name]
@@ -36,7 +37,7 @@ def _kinds(op: Op, shape: Shape, size: float = 1.0) -> list[Lazy]:
 
 
 def _step(
-    op: Op, tensors: Sequence[Sequence[Lazy]], count: Any, tags: dict[str, Any], **attributes: Any
+    op: Op, tensors: Sequence[Sequence[Fill]], count: Any, tags: dict[str, Any], **attributes: Any
 ) -> Recipe:
     by_kind = [tensor for kind in zip(*tensors, strict=True) for tensor in kind]
     if op.name == "Momentum":
@@ -64,7 +65,7 @@ def coefficients(op: Op) -> Iterator[Recipe]:
 
 @generator(*OPTIMIZERS)
 def tensors(op: Op) -> Iterator[Recipe]:
-    def step(name: str, *given: Sequence[Lazy]) -> Recipe:
+    def step(name: str, *given: Sequence[Fill]) -> Recipe:
         return _step(op, given, 2, {"tensors": name}, **COEFFICIENTS[op.name])
 
     for name, shape in shapes.CLASSES.items():
@@ -88,7 +89,7 @@ def tensors(op: Op) -> Iterator[Recipe]:
 
 
 def _gradient(
-    name: str, lines: Sequence[str], xs: dict[str, Lazy], zs: dict[str, Lazy] | None = None
+    name: str, lines: Sequence[str], xs: dict[str, Fill], zs: dict[str, Fill] | None = None
 ) -> Recipe:
     """The gradient of the sum of the tensor `terms`. The node's inputs are Inputs_0 and so on."""
     zs = zs or {}

@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from onnx_conformance.generators import Op, Recipe, generator, shapes, values
+from onnx_conformance.generators import Op, Recipe, generator
+from onnx_conformance.generators.data import shapes, values
 from onnx_conformance.ir.values import Shape
 
 CACHED_POSITIONS = 9

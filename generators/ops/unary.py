@@ -8,18 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from onnx_conformance.generators import (
-    Draw,
-    Lazy,
-    Op,
-    Recipe,
-    generator,
-    lazy,
-    magnitudes,
-    shapes,
-    values,
-)
-from onnx_conformance.generators.recipe import COARSEST
+from onnx_conformance.generators import Draw, Fill, Op, Recipe, generator, lazy
+from onnx_conformance.generators.data import magnitudes, shapes, values
+from onnx_conformance.generators.recipes.recipe import COARSEST
 from onnx_conformance.ir.types import ELEMENTS, FLOATS, INTEGERS, SIGNED_INTEGERS
 from onnx_conformance.ir.values import Array, Shape
 
@@ -140,7 +131,7 @@ def _least(draw: Draw) -> Array:
     return values.extreme_integers(draw.element)[:2]
 
 
-def _hard_floats(name: str, function: _Function) -> Lazy:
+def _hard_floats(name: str, function: _Function) -> Fill:
     return {
         "tiny": magnitudes.across_binades(_LONG, -60, -3),
         "large": _large(),
@@ -153,7 +144,7 @@ def _hard_floats(name: str, function: _Function) -> Lazy:
     }[name]
 
 
-def _typical(op: Op, shape: Shape) -> Lazy:
+def _typical(op: Op, shape: Shape) -> Fill:
     if op.name in ("IsInf", "IsNaN"):
         return values.special(shape)
     if op.name in ("Not", "BitwiseNot"):
@@ -172,7 +163,7 @@ def typical(op: Op) -> Iterator[Recipe]:
 def _hard_values(op: Op, attributes: Mapping[str, Any]) -> Iterator[Recipe]:
     function = _FUNCTIONS[op.name]
 
-    def recipe(name: str, data: Lazy) -> Recipe:
+    def recipe(name: str, data: Fill) -> Recipe:
         return Recipe([data], attributes, {"values": name})
 
     for name in function.hard:

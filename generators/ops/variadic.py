@@ -9,20 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from onnx_conformance.generators import (
-    Draw,
-    Lazy,
-    Op,
-    Recipe,
-    generator,
-    lazy,
-    magnitudes,
-    operand_pairs,
-    shapes,
-    values,
-)
-from onnx_conformance.generators.magnitudes import NAN_IS_UNORDERED
-from onnx_conformance.generators.operand_pairs import non_finite_pool, pairs
+from onnx_conformance.generators import Draw, Fill, Op, Recipe, generator, lazy
+from onnx_conformance.generators.data import magnitudes, operand_pairs, shapes, values
+from onnx_conformance.generators.data.magnitudes import NAN_IS_UNORDERED
+from onnx_conformance.generators.data.operand_pairs import non_finite_pool, pairs
 from onnx_conformance.ir.types import FLOATS, INTEGERS, NUMBERS, SIGNED_INTEGERS, Element
 from onnx_conformance.ir.values import Array, Shape
 
@@ -84,9 +74,9 @@ def hard_sums(op: Op) -> Iterator[Recipe]:
     yield Recipe([values.whole((19,))] * 33, tags={"values": "whole"})
 
 
-def _clip(op: Op, name: str, data: Lazy, low: Any = None, high: Any = None) -> Recipe:
+def _clip(op: Op, name: str, data: Fill, low: Any = None, high: Any = None) -> Recipe:
     def bound(given: Any) -> Any:
-        if given is None or isinstance(given, Lazy):
+        if given is None or isinstance(given, Fill):
             return given
         return values.given(given) if op.version >= 11 else values.verbatim(given)
 

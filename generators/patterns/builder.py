@@ -3,7 +3,7 @@
     x = g.input((2, 3))
     return g.Relu(g.Add(x, values.moderate((3,))) * 0.5)
 
-A number, list or Lazy where a tensor belongs becomes a parameter operand of the type due there.
+A number, list or Fill where a tensor belongs becomes a parameter operand of the type due there.
 """
 
 from __future__ import annotations
@@ -16,8 +16,8 @@ from typing import Any
 import numpy as np
 from onnx import NodeProto
 
-from onnx_conformance.generators import values
-from onnx_conformance.generators.recipe import Lazy
+from onnx_conformance.generators.data import values
+from onnx_conformance.generators.recipes.recipe import Fill
 from onnx_conformance.ir import schemas
 from onnx_conformance.ir.protos import make_attribute
 from onnx_conformance.ir.schemas import OpVersion
@@ -31,7 +31,7 @@ class Inapplicable(Exception):
 
 @dataclass(slots=True, eq=False)
 class Tensor:
-    graph: Graph
+    graph: Builder
     name: str
     type: str  # one of the family's type parameters, or a type's name
 
@@ -72,10 +72,10 @@ class _Step:
 
 
 @dataclass
-class Graph:
+class Builder:
     opset: int
     types: dict[str, tuple[str, ...]]  # what each type parameter can still be
-    operands: dict[str, Lazy] = field(default_factory=dict)
+    operands: dict[str, Fill] = field(default_factory=dict)
     data: list[str] = field(default_factory=list)
     outputs: list[Tensor] = field(default_factory=list)
     _steps: list[_Step] = field(default_factory=list)
@@ -85,17 +85,17 @@ class Graph:
         if not condition:
             raise Inapplicable
 
-    def input(self, source: Shape | Lazy, type: str = "T") -> Tensor:
+    def input(self, source: Shape | Fill, type: str = "T") -> Tensor:
         """A data operand. A shape stands for moderate values."""
         tensor = self.parameter(
-            source if isinstance(source, Lazy) else values.moderate(source), type, "x"
+            source if isinstance(source, Fill) else values.moderate(source), type, "x"
         )
         self.data.append(tensor.name)
         return tensor
 
     def parameter(self, source: Any, type: str = "T", name: str = "c") -> Tensor:
         """An operand that most forms make constant."""
-        if not isinstance(source, Lazy):
+        if not isinstance(source, Fill):
             source = values.given(source).named(*[None] * np.ndim(source))
         tensor = self._tensor(name, type)
         self.operands[tensor.name] = source.of(type)

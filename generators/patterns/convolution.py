@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from onnx_conformance.generators import values
+from onnx_conformance.generators.data import values
 from onnx_conformance.generators.patterns import parts
-from onnx_conformance.generators.patterns.builder import Graph, Tensor
+from onnx_conformance.generators.patterns.builder import Builder, Tensor
 from onnx_conformance.generators.patterns.family import (
     pattern,
 )
@@ -24,19 +24,19 @@ POOLS: dict[str, tuple[str, dict[str, Any]]] = {
 }
 
 
-def _image(g: Graph, spatial: int = 2, channels: int = CHANNELS) -> Tensor:
+def _image(g: Builder, spatial: int = 2, channels: int = CHANNELS) -> Tensor:
     source = values.uniform((2, channels, *SIZES[spatial]), -2, 1)
     return g.input(source.named("batch", None, *(f"size{axis}" for axis in range(spatial))))
 
 
 def _conv(
-    g: Graph, x: Tensor, spatial: int = 2, *, bias: bool = True, group: int = 1, **attributes: Any
+    g: Builder, x: Tensor, spatial: int = 2, *, bias: bool = True, group: int = 1, **attributes: Any
 ) -> Tensor:
     kernel = parts.weights(CHANNELS, CHANNELS // group, *(1, 2, 3)[-spatial:])
     return g.Conv(x, kernel, parts.weights(CHANNELS) if bias else None, group=group, **attributes)
 
 
-def _padded(g: Graph, x: Tensor, spatial: int, padding: str, fill: str) -> Tensor:
+def _padded(g: Builder, x: Tensor, spatial: int, padding: str, fill: str) -> Tensor:
     amounts = {"both": (1, 1), "end": (0, 1), "begin": (1, 0), "wide": (3, 3), "negative": (-1, 1)}
     before, after = amounts.get(padding, (0, 0))
     # Reflection is defined only within the axis.
@@ -67,7 +67,7 @@ def _own_padding(own: str, spatial: int) -> dict[str, Any]:
     fill=FILLS,
     spatial=RANKS,
 )
-def pad_into_pool(g: Graph, pool: str, padding: str, own: str, fill: str, spatial: int) -> Tensor:
+def pad_into_pool(g: Builder, pool: str, padding: str, own: str, fill: str, spatial: int) -> Tensor:
     """Explicit zeros count in an average and can win a maximum. A pool's own padding does not."""
     op_type, attributes = POOLS[pool]
     padded = _padded(g, _image(g, spatial), spatial, padding, fill)
@@ -82,7 +82,7 @@ def pad_into_pool(g: Graph, pool: str, padding: str, own: str, fill: str, spatia
     fill=FILLS,
     spatial=RANKS,
 )
-def pad_into_conv(g: Graph, padding: str, own: str, fill: str, spatial: int) -> Tensor:
+def pad_into_conv(g: Builder, padding: str, own: str, fill: str, spatial: int) -> Tensor:
     x = _image(g, spatial, CHANNELS - (padding == "channel"))
     return _conv(g, _padded(g, x, spatial, padding, fill), spatial, **_own_padding(own, spatial))
 
@@ -97,7 +97,7 @@ def pad_into_conv(g: Graph, padding: str, own: str, fill: str, spatial: int) -> 
     spatial=RANKS,
 )
 def conv_into_batch_norm(
-    g: Graph, transposed: bool, group: int, bias: bool, epsilon: float | None, spatial: int
+    g: Builder, transposed: bool, group: int, bias: bool, epsilon: float | None, spatial: int
 ) -> Tensor:
     kernel = parts.weights(CHANNELS, CHANNELS // group, *[2] * spatial)
     offset = parts.weights(CHANNELS) if bias else None
@@ -124,13 +124,13 @@ BROADCASTS = {
     bias=(True, False),
     swapped=parts.NO_YES,
 )
-def conv_into_arithmetic(g: Graph, then: str, along: str, bias: bool, swapped: bool) -> Tensor:
+def conv_into_arithmetic(g: Builder, then: str, along: str, bias: bool, swapped: bool) -> Tensor:
     y = _conv(g, _image(g), bias=bias)
     return g.binary(then, y, parts.factors(*BROADCASTS[along]), swapped=swapped)
 
 
 @pattern("ConvIntoActivation", then=tuple(parts.ACTIVATIONS), spatial=RANKS, group=(1, CHANNELS))
-def conv_into_activation(g: Graph, then: str, spatial: int, group: int) -> Tensor:
+def conv_into_activation(g: Builder, then: str, spatial: int, group: int) -> Tensor:
     return parts.activation(g, then, _conv(g, _image(g, spatial), spatial, group=group))
 
 
@@ -141,7 +141,7 @@ def conv_into_activation(g: Graph, then: str, spatial: int, group: int) -> Tenso
     swapped=parts.NO_YES,
     bias=(True, False),
 )
-def conv_into_residual(g: Graph, skip: str, then: str, swapped: bool, bias: bool) -> Tensor:
+def conv_into_residual(g: Builder, skip: str, then: str, swapped: bool, bias: bool) -> Tensor:
     x = _image(g)
     other = y = _conv(g, x, bias=bias, pads=[0, 1, 1, 1])
     if skip == "input":
@@ -160,7 +160,7 @@ def conv_into_residual(g: Graph, skip: str, then: str, swapped: bool, bias: bool
     own=("nothing", "pads"),
     group=(1, 2),
 )
-def affine_into_conv(g: Graph, first: str, own: str, group: int) -> Tensor:
+def affine_into_conv(g: Builder, first: str, own: str, group: int) -> Tensor:
     """A shift cannot move into the bias of a Conv that pads: the padding is not shifted."""
     x = _image(g)
     if first == "BatchNormalization":
@@ -175,7 +175,7 @@ def affine_into_conv(g: Graph, first: str, own: str, group: int) -> Tensor:
     then=("Mul", "Add", "Relu", "BatchNormalization"),
     along=("channel", "scalar", "width"),
 )
-def batch_norm_chain(g: Graph, then: str, along: str) -> Tensor:
+def batch_norm_chain(g: Builder, then: str, along: str) -> Tensor:
     y = parts.batch_norm(g, g.input((2, CHANNELS, 3, CHANNELS)), CHANNELS)
     if then == "BatchNormalization":
         return parts.batch_norm(g, y, CHANNELS, 0.25)
@@ -183,7 +183,7 @@ def batch_norm_chain(g: Graph, then: str, along: str) -> Tensor:
 
 
 @pattern("ParallelConvs", second=("alike", "no_bias", "grouped", "padded"), joined=(True, False))
-def parallel_convs(g: Graph, second: str, joined: bool) -> list[Tensor]:
+def parallel_convs(g: Builder, second: str, joined: bool) -> list[Tensor]:
     x = _image(g)
     first = _conv(g, x, pads=[1, 1, 0, 1])
     pads = [0, 2, 1, 0] if second == "padded" else [1, 1, 0, 1]
@@ -198,7 +198,7 @@ def parallel_convs(g: Graph, second: str, joined: bool) -> list[Tensor]:
     channels=(16, 5),
     between=("Relu", "nothing"),
 )
-def conv_into_pool(g: Graph, pool: str, channels: int, between: str) -> Tensor:
+def conv_into_pool(g: Builder, pool: str, channels: int, between: str) -> Tensor:
     """Runtimes move such a stretch to a layout with blocks of 8 or 16 channels."""
     y = g.Conv(_image(g, channels=3), parts.weights(channels, 3, 2, 2))
     y = parts.activation(g, between, y)
@@ -213,7 +213,7 @@ def conv_into_pool(g: Graph, pool: str, channels: int, between: str) -> Tensor:
     inner=("Conv", "MaxPool", "BatchNormalization"),
     back=("inverse", "other"),
 )
-def channels_last(g: Graph, inner: str, back: str) -> Tensor:
+def channels_last(g: Builder, inner: str, back: str) -> Tensor:
     x = g.Transpose(g.input((2, 5, 6, CHANNELS)), perm=[0, 3, 1, 2])
     if inner == "Conv":
         y = _conv(g, x)

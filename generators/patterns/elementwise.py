@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from onnx_conformance.generators import values
+from onnx_conformance.generators.data import values
 from onnx_conformance.generators.patterns import parts
-from onnx_conformance.generators.patterns.builder import Graph, Tensor
+from onnx_conformance.generators.patterns.builder import Builder, Tensor
 from onnx_conformance.generators.patterns.family import (
     FLOATS_AND_BFLOAT,
     FLOATS_AND_INTEGER,
     MOVABLE,
     pattern,
 )
-from onnx_conformance.generators.recipe import Draw, lazy
+from onnx_conformance.generators.recipes.recipe import Draw, lazy
 from onnx_conformance.ir.values import Array, Shape
 
 CAST_TYPES = ("int32", "float16", "bfloat16", "float32", "float64", "int64", "uint8", "bool")
@@ -42,7 +42,7 @@ def _castable(draw: Draw, via: str) -> Array:
     via=CAST_TYPES,
     to=("T", "bool", "float32", "int32"),
 )
-def cast_chain(g: Graph, via: str, to: str) -> Tensor:
+def cast_chain(g: Builder, via: str, to: str) -> Tensor:
     """A Cast that rounds, truncates or wraps must stay, whatever follows it."""
     return g.Cast(g.Cast(g.input(_castable(via)), to=via), to=to)
 
@@ -54,7 +54,7 @@ def cast_chain(g: Graph, via: str, to: str) -> Tensor:
     via=("float16", "bfloat16", "int32", "float32"),
     then=("Abs", "IsNaN", "Equal", "Transpose"),
 )
-def cast_into_operator(g: Graph, via: str, then: str) -> Tensor:
+def cast_into_operator(g: Builder, via: str, then: str) -> Tensor:
     """Models reach the narrow types through a Cast, and leave them through another."""
     x = g.Cast(g.input(values.with_one_nan((7,)) if then == "IsNaN" else _castable(via)), to=via)
     return g.Cast(g.Equal(x, 2) if then == "Equal" else g.node(then, x), to="T")
@@ -69,12 +69,12 @@ def cast_into_operator(g: Graph, via: str, then: str) -> Tensor:
     ),
     rank=(2, 0),
 )
-def activation_chain(g: Graph, pair: str, rank: int) -> Tensor:
+def activation_chain(g: Builder, pair: str, rank: int) -> Tensor:
     first, second = pair.split("_")
     return parts.activation(g, second, parts.activation(g, first, g.input((3, 7)[:rank])))
 
 
-def _limited(g: Graph, x: Tensor, limit: str) -> Tensor:
+def _limited(g: Builder, x: Tensor, limit: str) -> Tensor:
     ranges = {
         "wide": (-2, 3),
         "positive": (1, 2),
@@ -94,7 +94,7 @@ def _limited(g: Graph, x: Tensor, limit: str) -> Tensor:
     first=("Relu", "positive", "negative", "Max"),
     second=("wide", "negative", "above", "below", "Relu", "Min"),
 )
-def clip_chain(g: Graph, first: str, second: str) -> Tensor:
+def clip_chain(g: Builder, first: str, second: str) -> Tensor:
     """Two ranges merge into their intersection only if they overlap."""
     return _limited(g, _limited(g, g.input((3, 7)), first), second)
 
@@ -107,7 +107,7 @@ def clip_chain(g: Graph, first: str, second: str) -> Tensor:
     constant=("neutral", "broadcasting", "higher_rank", "first_only", "nearly"),
     swapped=parts.NO_YES,
 )
-def neutral_arithmetic(g: Graph, by: str, constant: str, swapped: bool) -> Tensor:
+def neutral_arithmetic(g: Builder, by: str, constant: str, swapped: bool) -> Tensor:
     """x + 0 and x * 1 can go, unless they broadcast or the constant stands on the wrong side."""
     neutral = 0 if by in ("Add", "Sub") else 1
     numbers = {
@@ -129,7 +129,7 @@ def neutral_arithmetic(g: Graph, by: str, constant: str, swapped: bool) -> Tenso
     second=("Add", "Sub", "Mul", "Div"),
     constants=("scalar", "crosswise"),
 )
-def arithmetic_chain(g: Graph, first: str, second: str, constants: str) -> Tensor:
+def arithmetic_chain(g: Builder, first: str, second: str, constants: str) -> Tensor:
     """Two constants may be merged, but integer division rounds at each step."""
     shapes = ((), ()) if constants == "scalar" else ((5,), (3, 1))
     x = g.node(first, g.input(values.uniform((3, 5), -40, 40)), values.uniform(shapes[0], 2, 7))
@@ -146,7 +146,7 @@ def arithmetic_chain(g: Graph, first: str, second: str, constants: str) -> Tenso
     swapped=parts.NO_YES,
 )
 def reciprocal_into_mul(
-    g: Graph, source: str, divisor: str, numerator: str, swapped: bool
+    g: Builder, source: str, divisor: str, numerator: str, swapped: bool
 ) -> Tensor:
     """x * (1 / d) is x / d for floats only."""
     x = parts.activation(g, source, g.input((2, 5)))
@@ -161,7 +161,7 @@ def reciprocal_into_mul(
     return g.binary("Mul", x, inverse, swapped=swapped)
 
 
-def _idle(g: Graph, x: Tensor, idle: str) -> Tensor:
+def _idle(g: Builder, x: Tensor, idle: str) -> Tensor:
     """A node that leaves a [3, 3] tensor as it is."""
     parameters: dict[str, dict[str, Any]] = {
         "Cast": {"to": x.type},
@@ -187,7 +187,7 @@ def _idle(g: Graph, x: Tensor, idle: str) -> Tensor:
     ),
     position=("inside", "last"),
 )
-def idle_node(g: Graph, idle: str, position: str) -> Tensor:
+def idle_node(g: Builder, idle: str, position: str) -> Tensor:
     """Removing a node must reconnect its readers, and keep the name of an output."""
     g.require(idle != "Split" or g.opset < 18)  # from then on it needs the sizes
     y = _idle(g, g.Neg(g.input((3, 3))), idle)
@@ -199,7 +199,7 @@ def idle_node(g: Graph, idle: str, position: str) -> Tensor:
     MOVABLE,
     node=("reverse", "stride", "short", "shift", "reorder", "transpose", "expand", "tile"),
 )
-def nearly_idle_node(g: Graph, node: str) -> Tensor:
+def nearly_idle_node(g: Builder, node: str) -> Tensor:
     """Each keeps the shape, or has parameters much like those of a node that does nothing."""
     x = g.Identity(g.input(values.distinct((3, 3))))
     slices = {"reverse": (-1, -(2**63), -1), "stride": (0, 2**63 - 1, 2), "short": (0, -1, 1)}
@@ -223,7 +223,7 @@ def nearly_idle_node(g: Graph, node: str) -> Tensor:
     nots=(1, 2),
     readers=(1, 2),
 )
-def not_into_where(g: Graph, condition: str, nots: int, readers: int) -> list[Tensor]:
+def not_into_where(g: Builder, condition: str, nots: int, readers: int) -> list[Tensor]:
     x, y = (g.input(values.whole((3, 7), -1, 1)) for _ in range(2))
     chosen = (
         g.input(values.distinct((7,)), "bool") if condition == "input" else g.node(condition, x, 0)
@@ -234,7 +234,7 @@ def not_into_where(g: Graph, condition: str, nots: int, readers: int) -> list[Te
 
 
 @pattern("NegatedComparison", test=("Less", "Greater", "Equal", "LessOrEqual", "GreaterOrEqual"))
-def negated_comparison(g: Graph, test: str) -> Tensor:
+def negated_comparison(g: Builder, test: str) -> Tensor:
     """With a NaN, not less is not the same as greater or equal."""
     x = g.input(values.given([[-1], [0], [2], [np.nan]]))
     return g.Not(g.node(test, x, [-1, 0, 1, np.nan]))
@@ -251,7 +251,7 @@ def _well_apart(draw: Draw, shape: Shape) -> Array:
     first=("Exp", "Sigmoid", "Neg", "Softmax", "Softmax_across", "LogSoftmax"),
     then=("ArgMax", "ArgMin"),
 )
-def monotone_into_arg_max(g: Graph, first: str, then: str) -> Tensor:
+def monotone_into_arg_max(g: Builder, first: str, then: str) -> Tensor:
     x = g.input(_well_apart((3, 4)))
     y = g.Softmax(x, axis=0) if first == "Softmax_across" else g.node(first, x)
     return g.node(then, y, axis=1)
@@ -262,7 +262,7 @@ def monotone_into_arg_max(g: Graph, first: str, then: str) -> Tensor:
     differ=("nothing", "attribute", "default", "order", "constant", "shape", "zero_sign"),
     joined=(True, False),
 )
-def twin_nodes(g: Graph, differ: str, joined: bool) -> list[Tensor]:
+def twin_nodes(g: Builder, differ: str, joined: bool) -> list[Tensor]:
     """Equal nodes and equal constants are merged. These differ in one small thing, or in none."""
     x = g.input((3, 3))
     if differ in ("nothing", "attribute", "default"):

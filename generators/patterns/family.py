@@ -10,12 +10,12 @@ from typing import Any, TypeVar
 
 from onnx import defs
 
-from onnx_conformance.generators.covering import Row
-from onnx_conformance.generators.forms import FORM_AXES
-from onnx_conformance.generators.operator import Op
-from onnx_conformance.generators.patterns.builder import Graph, Inapplicable, Tensor
-from onnx_conformance.generators.recipe import Recipe
-from onnx_conformance.generators.registry import register_pattern
+from onnx_conformance.generators.patterns.builder import Builder, Inapplicable, Tensor
+from onnx_conformance.generators.recipes.covering import Row
+from onnx_conformance.generators.recipes.operator import Op
+from onnx_conformance.generators.recipes.recipe import Recipe
+from onnx_conformance.generators.recipes.registry import register_pattern
+from onnx_conformance.graphs.forms import FORM_AXES
 from onnx_conformance.ir.schemas import NEWEST_OPSETS, PATTERN_DOMAIN, OpVersion
 
 _Build = TypeVar("_Build", bound=Callable[..., Tensor | Sequence[Tensor]])
@@ -103,7 +103,7 @@ class _Family:
                 exposed = self._exposed(op, row, place, exposure)
                 yield exposed if turn == place == 0 else _plain_only(exposed)
 
-    def _variants(self, op: Op) -> Iterator[tuple[Row, Graph]]:
+    def _variants(self, op: Op) -> Iterator[tuple[Row, Builder]]:
         plain = {axis: values[0] for axis, values in self.axes.items()}
         groups = [*(group.split() for group in self.crossed), *([axis] for axis in self.axes)]
         rows = [
@@ -119,8 +119,8 @@ class _Family:
             except Inapplicable:
                 continue
 
-    def _graph(self, op: Op, row: Row) -> Graph:
-        graph = Graph(op.version, dict(op.spec.type_params))
+    def _graph(self, op: Op, row: Row) -> Builder:
+        graph = Builder(op.version, dict(op.spec.type_params))
         outputs = self.build(graph, **row)
         graph.outputs += [outputs] if isinstance(outputs, Tensor) else outputs
         return graph
@@ -133,7 +133,7 @@ class _Family:
         return _recipe(graph, {**row, "middle": exposure, "place": place})
 
 
-def _recipe(graph: Graph, tags: Mapping[str, Any]) -> Recipe:
+def _recipe(graph: Builder, tags: Mapping[str, Any]) -> Recipe:
     return Recipe(
         captured=graph.operands, data=graph.data, wiring=graph, types=graph.types, tags=tags
     )

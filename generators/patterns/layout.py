@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from onnx_conformance.generators import values
+from onnx_conformance.generators.data import values
 from onnx_conformance.generators.patterns import parts
-from onnx_conformance.generators.patterns.builder import Graph, Tensor
+from onnx_conformance.generators.patterns.builder import Builder, Tensor
 from onnx_conformance.generators.patterns.family import (
     FLOATS_AND_INTEGER,
     MOVABLE,
@@ -17,7 +17,7 @@ from onnx_conformance.ir.values import Shape
 END = 2**63 - 1
 
 
-def _block(g: Graph, *shape: int) -> Tensor:
+def _block(g: Builder, *shape: int) -> Tensor:
     return g.input(values.distinct(shape))
 
 
@@ -28,7 +28,7 @@ def _block(g: Graph, *shape: int) -> Tensor:
     first=("rotate", "default"),
     shape=((2, 3, 4), (3, 3, 3), (1, 3, 1), (2, 0, 4)),
 )
-def transpose_chain(g: Graph, second: str, first: str, shape: Shape) -> Tensor:
+def transpose_chain(g: Builder, second: str, first: str, shape: Shape) -> Tensor:
     perms = {"rotate": [1, 2, 0], "same": [1, 2, 0], "inverse": [2, 0, 1], "swap": [0, 2, 1]}
     return g.Transpose(
         g.Transpose(_block(g, *shape), perm=perms.get(first)), perm=perms.get(second)
@@ -54,7 +54,7 @@ THROUGH: dict[str, tuple[str, dict[str, Any]]] = {
 
 
 @pattern("TransposeAroundOperator", inner=(*THROUGH, "Concat", "Mul"))
-def transpose_around_operator(g: Graph, inner: str) -> Tensor:
+def transpose_around_operator(g: Builder, inner: str) -> Tensor:
     def moved() -> Tensor:
         return g.Transpose(g.input((2, 3, 4)), perm=[1, 2, 0])
 
@@ -74,7 +74,7 @@ def transpose_around_operator(g: Graph, inner: str) -> Tensor:
     keepdims=(1, 0),
     then=("ReduceSum", "ReduceMax", "ReduceMin"),
 )
-def transpose_into_reduce(g: Graph, over: str, keepdims: int, then: str) -> Tensor:
+def transpose_into_reduce(g: Builder, over: str, keepdims: int, then: str) -> Tensor:
     axes = {"first": [0], "last": [-1], "two": [2, 0], "all": None}[over]
     x = g.Transpose(g.input(values.whole((2, 3, 4, 2), -20, 20)), perm=[1, 2, 3, 0])
     return g.node(then, x, axes=axes, keepdims=keepdims)
@@ -87,7 +87,7 @@ def transpose_into_reduce(g: Graph, over: str, keepdims: int, then: str) -> Tens
     first=("Reshape", "Flatten", "Unsqueeze", "Transpose"),
     second=("sizes", "original", "copying", "inferring"),
 )
-def reshape_chain(g: Graph, first: str, second: str) -> Tensor:
+def reshape_chain(g: Builder, first: str, second: str) -> Tensor:
     """A 0 copies a size of the intermediate value, not of the input."""
     parameters: dict[str, dict[str, Any]] = {
         "Reshape": {"shape": [4, 6]},
@@ -107,7 +107,7 @@ def reshape_chain(g: Graph, first: str, second: str) -> Tensor:
     first=(1, 0),
     second=(1, 0),
 )
-def empty_reshape_chain(g: Graph, first: int, second: int) -> Tensor:
+def empty_reshape_chain(g: Builder, first: int, second: int) -> Tensor:
     """Each Reshape has its own `allowzero`."""
     x = g.Reshape(_block(g, 2, 0, 3), [0, 5] if first else [5, 0], allowzero=first)
     return g.Reshape(x, [0, 0, 7], allowzero=second)
@@ -127,7 +127,7 @@ SQUEEZES: dict[str, tuple[tuple[str, list[int] | None], ...]] = {
 
 
 @pattern("SqueezeChain", MOVABLE, steps=tuple(SQUEEZES))
-def squeeze_chain(g: Graph, steps: str) -> Tensor:
+def squeeze_chain(g: Builder, steps: str) -> Tensor:
     x = g.input(values.distinct((1, 3, 1, 2)).named(None, "rows", None, "columns"))
     for op_type, axes in SQUEEZES[steps]:
         x = g.node(op_type, x, axes=axes)
@@ -151,7 +151,7 @@ SLICES = {
     first=("inner", "strided", "backward"),
     second=tuple(SLICES),
 )
-def slice_chain(g: Graph, first: str, second: str) -> Tensor:
+def slice_chain(g: Builder, first: str, second: str) -> Tensor:
     return parts.sliced(g, parts.sliced(g, _block(g, 3, 9), *SLICES[first]), *SLICES[second])
 
 
@@ -161,7 +161,7 @@ def slice_chain(g: Graph, first: str, second: str) -> Tensor:
     inner=("same_axis", "from_back", "other_axis", "with_empty", "repeated"),
     swapped=parts.NO_YES,
 )
-def concat_chain(g: Graph, inner: str, swapped: bool) -> Tensor:
+def concat_chain(g: Builder, inner: str, swapped: bool) -> Tensor:
     x = _block(g, 2, 2)
     y = x if inner == "repeated" else _block(g, 2, 0 if inner == "with_empty" else 2)
     joined = g.Concat(x, y, axis={"from_back": -1, "other_axis": 0}.get(inner, 1))
@@ -176,7 +176,7 @@ def concat_chain(g: Graph, inner: str, swapped: bool) -> Tensor:
     by=("Split", "Slice"),
     rejoined=("in_order", "reordered", "partly", "other_axis"),
 )
-def split_into_concat(g: Graph, by: str, rejoined: str) -> Tensor:
+def split_into_concat(g: Builder, by: str, rejoined: str) -> Tensor:
     x = _block(g, 2, 6)
     if by == "Split":
         pieces = g.node_with_outputs(3, "Split", x, axis=1, split=[2, 2, 2])
@@ -193,7 +193,7 @@ def split_into_concat(g: Graph, by: str, rejoined: str) -> Tensor:
     picks=("each", "reordered", "from_back", "repeated", "some"),
     index=("scalar", "vector"),
 )
-def parallel_gathers(g: Graph, picks: str, index: str) -> list[Tensor]:
+def parallel_gathers(g: Builder, picks: str, index: str) -> list[Tensor]:
     """Gathers that take each slice once are a Split."""
     positions = {
         "each": (0, 1, 2),
@@ -211,7 +211,7 @@ def parallel_gathers(g: Graph, picks: str, index: str) -> list[Tensor]:
     FLOATS_AND_INTEGER,
     steps=("zeros", "other_value", "reflect", "edge", "crop_then_pad", "pad_then_crop"),
 )
-def pad_chain(g: Graph, steps: str) -> Tensor:
+def pad_chain(g: Builder, steps: str) -> Tensor:
     mode = steps if steps in ("reflect", "edge") else None
     first, second = (-1 if steps == it else 1 for it in ("crop_then_pad", "pad_then_crop"))
     x = g.Pad(g.input((3, 4)), [0, first, 1, first], mode=mode)
@@ -224,7 +224,7 @@ def pad_chain(g: Graph, steps: str) -> Tensor:
     to=("partner", "beyond_partner", "higher_rank", "ones"),
     then=("Add", "Mul", "Max", "MatMul"),
 )
-def expand_into_binary(g: Graph, to: str, then: str) -> Tensor:
+def expand_into_binary(g: Builder, to: str, then: str) -> Tensor:
     """The Expand can go only if the next node would broadcast as far."""
     shapes = {
         "partner": [3, 3],
@@ -241,7 +241,7 @@ def expand_into_binary(g: Graph, to: str, then: str) -> Tensor:
     first=("ReduceSum", "ReduceMean", "ReduceMax"),
     then=("restore", "unsqueeze_elsewhere", "again", "ReduceMin"),
 )
-def reduce_chain(g: Graph, first: str, then: str) -> Tensor:
+def reduce_chain(g: Builder, first: str, then: str) -> Tensor:
     x = g.node(first, g.input((2, 3, 4)), axes=[1], keepdims=0)
     if then in ("restore", "unsqueeze_elsewhere"):
         return g.Unsqueeze(x, axes=[1 if then == "restore" else 2])
@@ -251,7 +251,7 @@ def reduce_chain(g: Graph, first: str, then: str) -> Tensor:
 @pattern(
     "WrittenOutShuffle", MOVABLE, shuffle=("depth_first", "channel_first", "crosswise", "channels")
 )
-def written_out_shuffle(g: Graph, shuffle: str) -> Tensor:
+def written_out_shuffle(g: Builder, shuffle: str) -> Tensor:
     """DepthToSpace in both of its modes, a near miss of it, and a channel shuffle."""
     split, perm, merged = {
         "depth_first": ([1, 2, 2, 2, 2, 3], [0, 3, 4, 1, 5, 2], [1, 2, 4, 6]),

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from onnx_conformance.generators import values
-from onnx_conformance.generators.patterns.builder import Graph, Tensor
-from onnx_conformance.generators.recipe import Lazy
+from onnx_conformance.generators.data import values
+from onnx_conformance.generators.patterns.builder import Builder, Tensor
+from onnx_conformance.generators.recipes.recipe import Fill
 
 NO_YES = (False, True)
 # Each activation's operator and parameters, none of them at its default.
@@ -23,30 +23,30 @@ ACTIVATIONS: dict[str, tuple[str, dict[str, Any]]] = {
 }
 
 
-def activation(g: Graph, name: str, x: Tensor) -> Tensor:
+def activation(g: Builder, name: str, x: Tensor) -> Tensor:
     """One of ACTIVATIONS, any operator with one input, or "nothing"."""
     op_type, parameters = ACTIVATIONS.get(name, (name, {}))
     return x if name == "nothing" else g.node(op_type, x, **parameters)
 
 
-def weights(*shape: int) -> Lazy:
+def weights(*shape: int) -> Fill:
     return values.uniform(shape, -1, 1)
 
 
-def factors(*shape: int) -> Lazy:
+def factors(*shape: int) -> Fill:
     """Safe to divide by, and as a variance."""
     return values.uniform(shape, 0.5, 3)
 
 
-def batch_norm(g: Graph, x: Tensor, channels: int, epsilon: float | None = None) -> Tensor:
+def batch_norm(g: Builder, x: Tensor, channels: int, epsilon: float | None = None) -> Tensor:
     scale, bias, mean = (weights(channels) for _ in range(3))
     return g.BatchNormalization(x, scale, bias, mean, factors(channels), epsilon=epsilon)
 
 
-def sliced(g: Graph, x: Tensor, axis: int, start: int, end: int, step: int = 1) -> Tensor:
+def sliced(g: Builder, x: Tensor, axis: int, start: int, end: int, step: int = 1) -> Tensor:
     return g.Slice(x, [start], [end], [axis], None if step == 1 else [step])
 
 
-def dimension(g: Graph, x: Tensor, axis: int) -> Tensor:
+def dimension(g: Builder, x: Tensor, axis: int) -> Tensor:
     """One size of `x` as a vector of length 1, as exporters write it."""
     return g.Unsqueeze(g.Gather(g.Shape(x), axis, axis=0), axes=[0])

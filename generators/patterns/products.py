@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from onnx_conformance.generators import values
+from onnx_conformance.generators.data import values
 from onnx_conformance.generators.patterns import parts
-from onnx_conformance.generators.patterns.builder import Graph, Tensor
+from onnx_conformance.generators.patterns.builder import Builder, Tensor
 from onnx_conformance.generators.patterns.family import (
     FLOATS_AND_INTEGER,
     pattern,
@@ -24,7 +24,7 @@ BIASES = {
 }
 
 
-def _gemm(g: Graph, variant: str) -> Tensor:
+def _gemm(g: Builder, variant: str) -> Tensor:
     choices: dict[str, dict[str, Any]] = {
         "scaled": {"alpha": 0.5, "beta": -2.0},
         "scaled_no_bias": {"alpha": 0.5, "beta": -2.0},
@@ -44,7 +44,7 @@ def _gemm(g: Graph, variant: str) -> Tensor:
     swapped=parts.NO_YES,
     then=("nothing", "Relu"),
 )
-def mat_mul_into_bias(g: Graph, bias: str, rank: int, swapped: bool, then: str) -> Tensor:
+def mat_mul_into_bias(g: Builder, bias: str, rank: int, swapped: bool, then: str) -> Tensor:
     product = g.input(LEFT[rank]) @ values.moderate((3, SIZE))
     y = g.binary("Add", product, values.moderate(BIASES[bias]), swapped=swapped)
     return parts.activation(g, then, y)
@@ -64,7 +64,7 @@ def mat_mul_into_bias(g: Graph, bias: str, rank: int, swapped: bool, then: str) 
     ),
     epsilon=(None, 0.5),
 )
-def product_into_batch_norm(g: Graph, product: str, epsilon: float | None) -> Tensor:
+def product_into_batch_norm(g: Builder, product: str, epsilon: float | None) -> Tensor:
     """The channels are the product's columns only if it is a matrix."""
     if product in ("MatMul", "batched", "reshaped", "swapped"):
         y = g.input(LEFT[3 if product == "batched" else 2]) @ parts.weights(3, SIZE)
@@ -82,7 +82,7 @@ def product_into_batch_norm(g: Graph, product: str, epsilon: float | None) -> Te
     then=(*parts.ACTIVATIONS, "Softplus", "Selu"),
     gemm=("plain", "no_bias", "scaled"),
 )
-def gemm_into_activation(g: Graph, then: str, gemm: str) -> Tensor:
+def gemm_into_activation(g: Builder, then: str, gemm: str) -> Tensor:
     return parts.activation(g, then, _gemm(g, gemm))
 
 
@@ -93,7 +93,7 @@ def gemm_into_activation(g: Graph, then: str, gemm: str) -> Tensor:
     gemm=("no_bias", "plain", "scaled_no_bias", "scaled"),
     bias=tuple(BIASES),
 )
-def gemm_into_sum(g: Graph, then: str, gemm: str, bias: str) -> Tensor:
+def gemm_into_sum(g: Builder, then: str, gemm: str, bias: str) -> Tensor:
     return g.node(then, _gemm(g, gemm), parts.weights(*BIASES[bias]))
 
 
@@ -116,7 +116,7 @@ PERMUTATIONS = {
     side=("left", "right"),
     other=("alike", "vector", "higher_rank"),
 )
-def transpose_into_mat_mul(g: Graph, perm: str, side: str, other: str) -> Tensor:
+def transpose_into_mat_mul(g: Builder, perm: str, side: str, other: str) -> Tensor:
     rank = len(PERMUTATIONS[perm])
     moved = g.Transpose(g.input((3,) * rank), perm=PERMUTATIONS[perm])
     other_rank = {"alike": max(rank, 2), "vector": 1, "higher_rank": rank + 1}[other]
@@ -131,7 +131,7 @@ def transpose_into_mat_mul(g: Graph, perm: str, side: str, other: str) -> Tensor
     perm=("matrix", "unchanged"),
     bias=(None, "row"),
 )
-def transpose_around_gemm(g: Graph, side: str, flags: str, perm: str, bias: str | None) -> Tensor:
+def transpose_around_gemm(g: Builder, side: str, flags: str, perm: str, bias: str | None) -> Tensor:
     def at(place: str, x: Tensor) -> Tensor:
         return g.Transpose(x, perm=PERMUTATIONS[perm]) if place == side else x
 
@@ -148,7 +148,7 @@ def transpose_around_gemm(g: Graph, side: str, flags: str, perm: str, bias: str 
     by=("Mul", "Div", "Div_swapped"),
     scale=("scalar", "one_element", "higher_rank", "vector"),
 )
-def scaled_mat_mul(g: Graph, place_of_scale: str, by: str, scale: str) -> Tensor:
+def scaled_mat_mul(g: Builder, place_of_scale: str, by: str, scale: str) -> Tensor:
     shape = {"scalar": (), "one_element": (1,), "higher_rank": (1, 1, 1), "vector": (SIZE,)}[scale]
 
     def scaled(x: Tensor) -> Tensor:
@@ -166,7 +166,7 @@ def scaled_mat_mul(g: Graph, place_of_scale: str, by: str, scale: str) -> Tensor
     grouping=("left", "right"),
     inner=("matrix", "vector", "batched"),
 )
-def mat_mul_chain(g: Graph, grouping: str, inner: str) -> Tensor:
+def mat_mul_chain(g: Builder, grouping: str, inner: str) -> Tensor:
     """With a vector in the middle, the product is not associative."""
     shape = {"matrix": (3, 3), "vector": (3,), "batched": (2, 3, 3)}[inner]
     x, first = g.input((3, 3)), g.parameter(values.moderate(shape))
@@ -181,7 +181,7 @@ def mat_mul_chain(g: Graph, grouping: str, inner: str) -> Tensor:
     second=("alike", "narrower", "batched"),
     rank=(3, 2),
 )
-def parallel_mat_muls(g: Graph, biased: str, second: str, rank: int) -> list[Tensor]:
+def parallel_mat_muls(g: Builder, biased: str, second: str, rank: int) -> list[Tensor]:
     x = g.input(LEFT[rank])
     shapes = {"alike": (3, SIZE), "narrower": (3, 1), "batched": (2, 3, SIZE)}
     outputs = []
@@ -193,7 +193,7 @@ def parallel_mat_muls(g: Graph, biased: str, second: str, rank: int) -> list[Ten
 
 
 @pattern("GatherIntoMatMul", FLOATS_AND_INTEGER, axis=(1, 0), rank=(2, 3))
-def gather_into_mat_mul(g: Graph, axis: int, rank: int) -> Tensor:
+def gather_into_mat_mul(g: Builder, axis: int, rank: int) -> Tensor:
     """A choice of columns can be made after the product, and a choice of rows cannot."""
     chosen = g.Gather(g.parameter(values.moderate((3, 3))), [2, -3, 2], axis=axis)
     return g.input(LEFT[rank]) @ chosen

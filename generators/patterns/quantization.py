@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from onnx_conformance.generators import values
+from onnx_conformance.generators.data import values
 from onnx_conformance.generators.patterns import parts
-from onnx_conformance.generators.patterns.builder import Graph, Tensor
+from onnx_conformance.generators.patterns.builder import Builder, Tensor
 from onnx_conformance.generators.patterns.family import (
     pattern,
 )
-from onnx_conformance.generators.recipe import Draw, lazy
+from onnx_conformance.generators.recipes.recipe import Draw, lazy
 from onnx_conformance.ir.values import Array, Shape
 
 VERSIONS = (11, 13, 21)
@@ -52,7 +52,9 @@ class _Grid:
         return self.dequantize(self.scale.graph.input(_levels(shape, reach), self.zero_point.type))
 
 
-def _grid(g: Graph, scale: Any, offset: int = 3, type: str = "Q", axis: int | None = None) -> _Grid:
+def _grid(
+    g: Builder, scale: Any, offset: int = 3, type: str = "Q", axis: int | None = None
+) -> _Grid:
     zero_point = _level(np.full(np.shape(scale), offset)).named(*[None] * np.ndim(scale))
     return _Grid(
         g.parameter(scale, "float32", "scale"), g.parameter(zero_point, type, "zero_point"), axis
@@ -75,7 +77,7 @@ SECOND_GRIDS = {
     second=(*SECOND_GRIDS, "nothing"),
     per_axis=parts.NO_YES,
 )
-def quantize_pair(g: Graph, second: str, per_axis: bool) -> Tensor:
+def quantize_pair(g: Builder, second: str, per_axis: bool) -> Tensor:
     """A pair rounds and saturates, so it cannot be dropped, nor two of them merged."""
     first = _grid(g, [0.03, 0.01, 0.2], axis=0) if per_axis else _grid(g, 0.03)
     y = first.dequantize(first.quantize(g.input(values.uniform((3, 7), -5, 5), "float32")))
@@ -92,7 +94,7 @@ def quantize_pair(g: Graph, second: str, per_axis: bool) -> Tensor:
     second=tuple(SECOND_GRIDS),
     to=("Q", "int8", "uint8"),
 )
-def requantize(g: Graph, second: str, to: str) -> Tensor:
+def requantize(g: Builder, second: str, to: str) -> Tensor:
     return _grid(g, *SECOND_GRIDS[second], type=to).quantize(_grid(g, 0.03).input(3, 7))
 
 
@@ -104,7 +106,7 @@ def requantize(g: Graph, second: str, to: str) -> Tensor:
     first=("Relu", "covering", "cutting", "just_inside"),
     zero=("lowest", "middle"),
 )
-def activation_into_quantize(g: Graph, first: str, zero: str) -> Tensor:
+def activation_into_quantize(g: Builder, first: str, zero: str) -> Tensor:
     """The activation can go only if saturation does the same."""
     x = g.input(values.uniform((5, 7), -4, 9), "float32")
     limits = {"covering": (0, 7.7), "cutting": (0.5, 3), "just_inside": (0.02, 7.63)}
@@ -131,7 +133,7 @@ MOVEMENTS: dict[str, dict[str, Any]] = {
     inner=tuple(MOVEMENTS),
     scale=("same", "coarser", "negative", "per_axis"),
 )
-def quantized_movement(g: Graph, inner: str, scale: str) -> Tensor:
+def quantized_movement(g: Builder, inner: str, scale: str) -> Tensor:
     """The integers can be moved as they are only if both grids agree and keep their order."""
     if scale == "per_axis":
         first, second = _grid(g, [0.03, 0.05], axis=1), _grid(g, 0.03)
@@ -158,7 +160,7 @@ FUNCTIONS: dict[str, tuple[float, dict[str, Any]]] = {
     inner=tuple(FUNCTIONS),
     zero=("lowest", "middle"),
 )
-def quantized_function(g: Graph, inner: str, zero: str) -> Tensor:
+def quantized_function(g: Builder, inner: str, zero: str) -> Tensor:
     scale, attributes = FUNCTIONS[inner]
     y = g.node(inner, _grid(g, 0.03).input(1, 2, 3, 4), **attributes)
     return _grid(g, scale, -128 if zero == "lowest" else -5).quantize(y)
@@ -172,7 +174,7 @@ def quantized_function(g: Graph, inner: str, zero: str) -> Tensor:
     inner=("Add", "Mul", "Concat", "Where"),
     other=("alike", "scalar", "int8"),
 )
-def quantized_binary(g: Graph, inner: str, other: str) -> Tensor:
+def quantized_binary(g: Builder, inner: str, other: str) -> Tensor:
     g.require((inner, other) != ("Concat", "scalar"))
     a = _grid(g, 0.03).input(3, 7)
     b = _grid(g, 0.017, -9, "int8" if other == "int8" else "Q").input(
@@ -191,12 +193,12 @@ WEIGHT_SCALES = [0.011, 0.007, 0.013, 0.005]
 WEIGHT_REACH = 60
 
 
-def _weights(g: Graph, shape: Shape, axis: int | None) -> Tensor:
+def _weights(g: Builder, shape: Shape, axis: int | None) -> Tensor:
     grid = _grid(g, WEIGHT_SCALES[0] if axis is None else WEIGHT_SCALES, 0, "W", axis)
     return grid.dequantize(g.parameter(_levels(shape, WEIGHT_REACH), "W", "weights"))
 
 
-def _bias(g: Graph, bias: str, per_axis: bool) -> Any:
+def _bias(g: Builder, bias: str, per_axis: bool) -> Any:
     """An integer kernel adds the bias as it is, which is right only at the product's scale."""
     if bias in ("nothing", "float"):
         return parts.weights(4) if bias == "float" else None
@@ -215,7 +217,7 @@ def _bias(g: Graph, bias: str, per_axis: bool) -> Any:
     result=("quantized", "float"),
     rank=(2, 3),
 )
-def quantized_mat_mul(g: Graph, axis: int | None, result: str, rank: int) -> Tensor:
+def quantized_mat_mul(g: Builder, axis: int | None, result: str, rank: int) -> Tensor:
     """Scales along the inner dimension cannot be taken out of the sum."""
     y = _grid(g, INPUT_SCALE).input(*(2, 3, 4)[-rank:]) @ _weights(g, (4, 4), axis)
     return _grid(g, 0.037).quantize(y) if result == "quantized" else y
@@ -231,7 +233,7 @@ def quantized_mat_mul(g: Graph, axis: int | None, result: str, rank: int) -> Ten
     axis=(None, 0, 1),
     then=("nothing", "Relu"),
 )
-def quantized_layer(g: Graph, layer: str, bias: str, axis: int | None, then: str) -> Tensor:
+def quantized_layer(g: Builder, layer: str, bias: str, axis: int | None, then: str) -> Tensor:
     grid, offset = _grid(g, INPUT_SCALE), _bias(g, bias, per_axis=axis == 0)
     if layer == "Conv":
         y = g.Conv(
@@ -250,7 +252,7 @@ def _spanning_255_steps(draw: Draw, shape: Shape) -> Array:
     return draw.array(steps / 64)
 
 
-def _dynamic_projection(g: Graph, shape: Shape, scales: Shape, zero: int | None = 0) -> Tensor:
+def _dynamic_projection(g: Builder, shape: Shape, scales: Shape, zero: int | None = 0) -> Tensor:
     """A linear layer as dynamic quantization writes it."""
     symbols = ("batch", "length")[: len(shape) - 1]
     x = g.input(_spanning_255_steps(shape).named(*symbols, None), "float32")
@@ -271,7 +273,7 @@ def _dynamic_projection(g: Graph, shape: Shape, scales: Shape, zero: int | None 
     rank=(3, 2),
 )
 def dynamic_quantized_mat_mul(
-    g: Graph, scales: str, bias: str, zero: int | None, rank: int
+    g: Builder, scales: str, bias: str, zero: int | None, rank: int
 ) -> Tensor:
     shapes = {"tensor": (), "column": (8,), "row": (8, 1)}
     y = _dynamic_projection(g, (2, 8, 4)[-rank:], shapes[scales], zero)
@@ -287,7 +289,7 @@ def dynamic_quantized_mat_mul(
     heads=("query", "key"),
     batch=(2, 1),
 )
-def quantized_head_reshape(g: Graph, sizes: str, heads: str, batch: int) -> Tensor:
+def quantized_head_reshape(g: Builder, sizes: str, heads: str, batch: int) -> Tensor:
     """A quantized BERT's projection, split into heads. Fused, it must keep a known shape."""
     y = _dynamic_projection(g, (batch, 3, 8), ()) + parts.weights(8)
     if sizes == "computed":

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from onnx_conformance.generators import values
+from onnx_conformance.generators.data import values
 from onnx_conformance.generators.patterns import parts
-from onnx_conformance.generators.patterns.builder import Graph, Tensor
+from onnx_conformance.generators.patterns.builder import Builder, Tensor
 from onnx_conformance.generators.patterns.family import (
     MOVABLE,
     pattern,
@@ -15,7 +15,7 @@ from onnx_conformance.ir.values import Shape
 
 
 def _tokens(
-    g: Graph, shape: Shape = (2, 3, 8), names: tuple[str, str] = ("batch", "length")
+    g: Builder, shape: Shape = (2, 3, 8), names: tuple[str, str] = ("batch", "length")
 ) -> Tensor:
     return g.input(values.distinct(shape).named(*names, None))
 
@@ -26,7 +26,7 @@ def _tokens(
     sizes=("kept", "swapped", "inferred", "multiplied", "sliced", "of_other", "from_back"),
     shape=((2, 3, 8), (1, 1, 8)),
 )
-def shape_into_reshape(g: Graph, sizes: str, shape: Shape) -> Tensor:
+def shape_into_reshape(g: Builder, sizes: str, shape: Shape) -> Tensor:
     """A size may become a 0 only if it is read from the same axis of the same tensor."""
     x = source = _tokens(g, shape)
     if sizes == "of_other":
@@ -48,7 +48,7 @@ def shape_into_reshape(g: Graph, sizes: str, shape: Shape) -> Tensor:
     first=("Transpose", "Concat", "Slice", "broadcast"),
     read=("whole", "last", "range", "Size"),
 )
-def shape_of_result(g: Graph, first: str, read: str) -> Tensor:
+def shape_of_result(g: Builder, first: str, read: str) -> Tensor:
     """Only the shape of the first node's result is needed, so inference can replace the node."""
     x = g.input(values.moderate((2, 1, 5)).named("batch", "length", None))
     if first == "Transpose":
@@ -72,7 +72,7 @@ def shape_of_result(g: Graph, first: str, read: str) -> Tensor:
     fill=("ConstantOfShape", "Expand", "Expand_with_where", "Range"),
     shape=((2, 3, 8), (1, 1, 8), (2, 0, 8)),
 )
-def shape_into_fill(g: Graph, fill: str, shape: Shape) -> Tensor:
+def shape_into_fill(g: Builder, fill: str, shape: Shape) -> Tensor:
     """Masks and positions, made in the size of the input."""
     x = g.input(values.moderate(shape).named("batch", "length", None))
     sizes = g.Shape(x)
@@ -93,7 +93,7 @@ def shape_into_fill(g: Graph, fill: str, shape: Shape) -> Tensor:
     end=("half", "rounded_toward_zero", "through_float", "whole"),
     length=(5, 4),
 )
-def shape_into_slice(g: Graph, end: str, length: int) -> Tensor:
+def shape_into_slice(g: Builder, end: str, length: int) -> Tensor:
     """Symbolic arithmetic must divide as Div does, toward zero."""
     x = _tokens(g, (2, length, 8))
     size = parts.dimension(g, x, 1)

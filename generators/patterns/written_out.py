@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from onnx_conformance.generators import values
+from onnx_conformance.generators.data import values
 from onnx_conformance.generators.patterns import parts
-from onnx_conformance.generators.patterns.builder import Graph, Tensor
+from onnx_conformance.generators.patterns.builder import Builder, Tensor
 from onnx_conformance.generators.patterns.family import (
     FLOATS_AND_BFLOAT,
     pattern,
@@ -19,7 +19,7 @@ HEADS = 2
 SHAPES = {3: (2, 3, HIDDEN), 2: (HIDDEN, HIDDEN), 1: (HIDDEN,)}
 
 
-def _hidden(g: Graph, rank: int = 3) -> Tensor:
+def _hidden(g: Builder, rank: int = 3) -> Tensor:
     return g.input(values.moderate(SHAPES[rank]).named(*("batch", "length")[: rank - 1], None))
 
 
@@ -42,7 +42,7 @@ ORDERS = ("half_first", "half_last", "half_gate")
     rank=(3, 1),
 )
 def written_out_gelu(
-    g: Graph, order: str, miss: str, scaling: str, bias: bool, rank: int
+    g: Builder, order: str, miss: str, scaling: str, bias: bool, rank: int
 ) -> Tensor:
     x = _hidden(g, rank) + parts.weights(HIDDEN) if bias else _hidden(g, rank)
     root = 1.4 if miss == "root" else 1.4142135623730951
@@ -58,7 +58,7 @@ def written_out_gelu(
     cube=("Pow", "factored"),
     miss=("nothing", "coefficient", "exponent", "half"),
 )
-def written_out_tanh_gelu(g: Graph, order: str, cube: str, miss: str) -> Tensor:
+def written_out_tanh_gelu(g: Builder, order: str, cube: str, miss: str) -> Tensor:
     x = _hidden(g)
     coefficient, scale = 0.05 if miss == "coefficient" else 0.044715, 0.7978845608028654
     if cube == "Pow":
@@ -75,7 +75,7 @@ def written_out_tanh_gelu(g: Graph, order: str, cube: str, miss: str) -> Tensor:
     swapped=parts.NO_YES,
     gated=("itself", "other_input"),
 )
-def written_out_swish(g: Graph, alpha: str, swapped: bool, gated: str) -> Tensor:
+def written_out_swish(g: Builder, alpha: str, swapped: bool, gated: str) -> Tensor:
     factors = {
         "scalar": 1.702,
         "negative": -0.5,
@@ -93,7 +93,7 @@ def written_out_swish(g: Graph, alpha: str, swapped: bool, gated: str) -> Tensor
     gate=("HardSigmoid", "HardSigmoid_default", "Clip", "Clip_at_five", "Clip_alone"),
     rank=(3, 1),
 )
-def written_out_hard_swish(g: Graph, gate: str, rank: int) -> Tensor:
+def written_out_hard_swish(g: Builder, gate: str, rank: int) -> Tensor:
     x = _hidden(g, rank)
     if gate.startswith("HardSigmoid"):
         return x * g.HardSigmoid(x, alpha=1 / 6 if gate == "HardSigmoid" else None)
@@ -105,7 +105,7 @@ NORM_AXES = {"last": [-1], "last_by_number": [2], "last_two": [-2, -1], "middle"
 NORM_SCALES = {"vector": (HIDDEN,), "scalar": (), "rows": (3, 1), "higher_rank": (1, 1, 1, HIDDEN)}
 
 
-def _over_root_mean_square(g: Graph, x: Tensor, over: str, square: str, epsilon: Any) -> Tensor:
+def _over_root_mean_square(g: Builder, x: Tensor, over: str, square: str, epsilon: Any) -> Tensor:
     squares = x * x if square == "Mul" else g.Pow(x, 4 if square == "fourth_power" else 2)
     return x / g.Sqrt(g.ReduceMean(squares, axes=NORM_AXES[over]) + epsilon)
 
@@ -119,7 +119,7 @@ def _over_root_mean_square(g: Graph, x: Tensor, over: str, square: str, epsilon:
     miss=("nothing", "mean_axis", "mean_minus_x"),
 )
 def written_out_layer_norm(
-    g: Graph, over: str, square: str, scale: str, epsilon: str, miss: str
+    g: Builder, over: str, square: str, scale: str, epsilon: str, miss: str
 ) -> Tensor:
     x = _hidden(g)
     mean = g.ReduceMean(x, axes=[0] if miss == "mean_axis" else NORM_AXES[over])
@@ -138,7 +138,7 @@ def written_out_layer_norm(
     in_float32=parts.NO_YES,
 )
 def written_out_rms_norm(
-    g: Graph, over: str, square: str, scale: str, epsilon: float, in_float32: bool
+    g: Builder, over: str, square: str, scale: str, epsilon: float, in_float32: bool
 ) -> Tensor:
     x = g.Cast(_hidden(g), to="float32") if in_float32 else _hidden(g)
     y = _over_root_mean_square(g, x, over, square, epsilon)
@@ -156,7 +156,7 @@ def written_out_rms_norm(
     epsilon=(None, 0.5),
 )
 def residual_into_layer_norm(
-    g: Graph, skip: str, bias: bool, axis: int, shift: bool, epsilon: float | None
+    g: Builder, skip: str, bias: bool, axis: int, shift: bool, epsilon: float | None
 ) -> Tensor:
     shapes = {"one_batch": (1, 3, HIDDEN), "one_row": (2, 1, HIDDEN), "vector": (HIDDEN,)}
     x = _hidden(g) + parts.weights(HIDDEN) if bias else _hidden(g)
@@ -173,7 +173,7 @@ def residual_into_layer_norm(
     segments=(True, False),
     tokens=("positive", "from_back"),
 )
-def embedding_into_layer_norm(g: Graph, positions: str, segments: bool, tokens: str) -> Tensor:
+def embedding_into_layer_norm(g: Builder, positions: str, segments: bool, tokens: str) -> Tensor:
     def fed(low: int, high: int) -> Tensor:
         return g.input(values.whole((2, 3), low, high).named("batch", None), "int64")
 
@@ -193,7 +193,7 @@ def embedding_into_layer_norm(g: Graph, positions: str, segments: bool, tokens: 
     form=("shifted", "direct", "other_axis", "log_of_softmax"),
     axis=(-1, 1),
 )
-def written_out_softmax(g: Graph, form: str, axis: int) -> Tensor:
+def written_out_softmax(g: Builder, form: str, axis: int) -> Tensor:
     """Before opset 13, Softmax over a middle axis also covers the axes after it."""
     x = _hidden(g)
     if form == "log_of_softmax":
@@ -210,7 +210,7 @@ def written_out_softmax(g: Graph, form: str, axis: int) -> Tensor:
     axis=(3, 2),
     projected=(True, False),
 )
-def written_out_attention(g: Graph, mask: str, scale: str, axis: int, projected: bool) -> Tensor:
+def written_out_attention(g: Builder, mask: str, scale: str, axis: int, projected: bool) -> Tensor:
     def tokens() -> Tensor:
         return g.input(parts.weights(2, 3, HIDDEN).named("batch", "length", None))
 

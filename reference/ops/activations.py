@@ -10,9 +10,8 @@ import numpy as np
 from onnx_conformance.ir.types import BY_DTYPE
 from onnx_conformance.ir.values import Array
 from onnx_conformance.reference import Context, implements, require
-from onnx_conformance.reference.answers import Bounded, Either
-from onnx_conformance.reference.conversion import convert
-from onnx_conformance.reference.numerics import (
+from onnx_conformance.reference.bounds.answers import Bounded, Either
+from onnx_conformance.reference.bounds.numerics import (
     ARITHMETIC_ULPS,
     DIVISION_ULPS,
     DType,
@@ -29,6 +28,7 @@ from onnx_conformance.reference.numerics import (
     within,
     within_ulps,
 )
+from onnx_conformance.reference.parts.conversion import convert
 
 # A product with an attribute, which may be rounded to the operand's type first.
 SCALING_ULPS = 2 * ARITHMETIC_ULPS

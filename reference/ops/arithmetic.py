@@ -9,11 +9,8 @@ import numpy as np
 from onnx_conformance.ir.types import BY_DTYPE
 from onnx_conformance.ir.values import Array
 from onnx_conformance.reference import implements, require
-from onnx_conformance.reference.answers import Bounded, Either
-from onnx_conformance.reference.axes import broadcast_shape
-from onnx_conformance.reference.broadcasting import binary
-from onnx_conformance.reference.conversion import convert
-from onnx_conformance.reference.numerics import (
+from onnx_conformance.reference.bounds.answers import Bounded, Either
+from onnx_conformance.reference.bounds.numerics import (
     ARITHMETIC_ULPS,
     DIVISION_ULPS,
     exp_ulps,
@@ -21,6 +18,9 @@ from onnx_conformance.reference.numerics import (
     widen,
     within_ulps,
 )
+from onnx_conformance.reference.parts.axes import broadcast_shape
+from onnx_conformance.reference.parts.broadcasting import binary
+from onnx_conformance.reference.parts.conversion import convert
 
 _VERSIONS = [1, 6, 7, 13, 14]
 

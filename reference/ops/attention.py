@@ -8,10 +8,8 @@ from onnx_conformance.ir.schemas import OpVersion
 from onnx_conformance.ir.types import BY_CODE
 from onnx_conformance.ir.values import Array, Shape
 from onnx_conformance.reference import Subgraph, implements, require
-from onnx_conformance.reference.answers import Answer
-from onnx_conformance.reference.axes import broadcast_shape
-from onnx_conformance.reference.heads import merge_heads, repeat_heads, split_heads
-from onnx_conformance.reference.numerics import (
+from onnx_conformance.reference.bounds.answers import Answer
+from onnx_conformance.reference.bounds.numerics import (
     FLOAT32,
     DType,
     coarsest,
@@ -20,7 +18,9 @@ from onnx_conformance.reference.numerics import (
     transcendental_ulps,
     widen,
 )
-from onnx_conformance.reference.tracked import Tracked
+from onnx_conformance.reference.bounds.tracked import Tracked
+from onnx_conformance.reference.parts.axes import broadcast_shape
+from onnx_conformance.reference.parts.heads import merge_heads, repeat_heads, split_heads
 
 PADS_MASK_SINCE = 24
 

@@ -13,9 +13,9 @@ from onnx_conformance.ir.schemas import OpVersion
 from onnx_conformance.ir.types import BY_CODE, BY_DTYPE, Element
 from onnx_conformance.ir.values import Array
 from onnx_conformance.reference import Invalid, implements, require
-from onnx_conformance.reference.answers import Bounded, Either, Judged
-from onnx_conformance.reference.conversion import convert
-from onnx_conformance.reference.numerics import is_float, ulp, widen
+from onnx_conformance.reference.bounds.answers import Bounded, Either, Judged
+from onnx_conformance.reference.bounds.numerics import is_float, ulp, widen
+from onnx_conformance.reference.parts.conversion import convert
 
 # Before this version, the table saturates an infinity to NaN in the FNUZ types, while the examples
 # that onnx published for the same versions give the greatest number. Both are right.

@@ -12,9 +12,9 @@ from onnx_conformance.ir.protos import read_type
 from onnx_conformance.ir.types import element_of
 from onnx_conformance.ir.values import Array, Opt, Seq, Value, type_of
 from onnx_conformance.reference import implements, require
-from onnx_conformance.reference.answers import Bounded, only_where
-from onnx_conformance.reference.axes import normal_axis
-from onnx_conformance.reference.registry import Subgraph
+from onnx_conformance.reference.bounds.answers import Bounded, only_where
+from onnx_conformance.reference.engine.registry import Subgraph
+from onnx_conformance.reference.parts.axes import normal_axis
 
 
 def _is_true(condition: Array) -> bool:

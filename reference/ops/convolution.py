@@ -11,10 +11,8 @@ from onnx_conformance.ir.schemas import OpVersion
 from onnx_conformance.ir.types import BY_DTYPE
 from onnx_conformance.ir.values import Array
 from onnx_conformance.reference import implements, require
-from onnx_conformance.reference.answers import Answer, Bounded
-from onnx_conformance.reference.grids import is_power_of_two, quantized
-from onnx_conformance.reference.interpolation import LINEAR, sample_points, taps_at
-from onnx_conformance.reference.numerics import (
+from onnx_conformance.reference.bounds.answers import Answer, Bounded
+from onnx_conformance.reference.bounds.numerics import (
     epsilon,
     is_whole,
     round_to,
@@ -23,7 +21,9 @@ from onnx_conformance.reference.numerics import (
     within,
     within_sum,
 )
-from onnx_conformance.reference.windows import (
+from onnx_conformance.reference.parts.interpolation import LINEAR, sample_points, taps_at
+from onnx_conformance.reference.parts.quantizing import is_power_of_two, quantized
+from onnx_conformance.reference.parts.windows import (
     SAME,
     Axis,
     Ints,

@@ -8,10 +8,9 @@ import numpy as np
 
 from onnx_conformance.ir.values import Array
 from onnx_conformance.reference import implements, require
-from onnx_conformance.reference.accumulation import accumulator, computable, within_product
-from onnx_conformance.reference.answers import Bounded
-from onnx_conformance.reference.axes import normal_axis
-from onnx_conformance.reference.numerics import (
+from onnx_conformance.reference.bounds.accumulation import accumulator, computable, within_product
+from onnx_conformance.reference.bounds.answers import Bounded
+from onnx_conformance.reference.bounds.numerics import (
     epsilon,
     is_float,
     sum_error,
@@ -20,6 +19,7 @@ from onnx_conformance.reference.numerics import (
     within,
     within_sum,
 )
+from onnx_conformance.reference.parts.axes import normal_axis
 
 
 def _running(combine: np.ufunc, x: Array, axis: int, exclusive: int = 0, reverse: int = 0) -> Array:

@@ -11,9 +11,9 @@ import numpy as np
 from onnx_conformance.ir.schemas import OpVersion
 from onnx_conformance.ir.values import Array
 from onnx_conformance.reference import implements, require
-from onnx_conformance.reference.answers import Answer, Bounded, Judged
-from onnx_conformance.reference.numerics import FLOAT32, coarsest, widen
-from onnx_conformance.reference.tracked import Tracked
+from onnx_conformance.reference.bounds.answers import Answer, Bounded, Judged
+from onnx_conformance.reference.bounds.numerics import FLOAT32, coarsest, widen
+from onnx_conformance.reference.bounds.tracked import Tracked
 
 # The chance that one count of dropped elements fails a correct generator.
 FALSE_ALARM = 1e-12

@@ -9,15 +9,9 @@ import numpy as np
 
 from onnx_conformance.ir.values import Array
 from onnx_conformance.reference import implements, require
-from onnx_conformance.reference.answers import Bounded
-from onnx_conformance.reference.numerics import (
-    is_float,
-    widen,
-    within_sum,
-)
-from onnx_conformance.reference.windows import (
-    slide,
-)
+from onnx_conformance.reference.bounds.answers import Bounded
+from onnx_conformance.reference.bounds.numerics import is_float, widen, within_sum
+from onnx_conformance.reference.parts.windows import slide
 
 
 @implements("Col2Im", versions=[18])

@@ -9,8 +9,16 @@ import numpy as np
 from onnx_conformance.ir.types import BY_DTYPE
 from onnx_conformance.ir.values import Array
 from onnx_conformance.reference import implements, require
-from onnx_conformance.reference.answers import Bounded, Either
-from onnx_conformance.reference.interpolation import (
+from onnx_conformance.reference.bounds.answers import Bounded, Either
+from onnx_conformance.reference.bounds.numerics import (
+    coarsest,
+    epsilon,
+    is_float,
+    sum_error,
+    widen,
+    within,
+)
+from onnx_conformance.reference.parts.interpolation import (
     LINEAR,
     Filter,
     Samples,
@@ -18,14 +26,6 @@ from onnx_conformance.reference.interpolation import (
     sample_points,
     taps_at,
     working_type,
-)
-from onnx_conformance.reference.numerics import (
-    coarsest,
-    epsilon,
-    is_float,
-    sum_error,
-    widen,
-    within,
 )
 
 # The text refers to PyTorch's grid_sample, which documents this coefficient.

@@ -9,7 +9,7 @@ from PIL import Image
 
 from onnx_conformance.ir.values import Array
 from onnx_conformance.reference import implements, require
-from onnx_conformance.reference.answers import Bounded
+from onnx_conformance.reference.bounds.answers import Bounded
 
 _FORMATS = ("BMP", "JPEG", "JPEG2000", "TIFF", "PNG", "WEBP", "PPM")
 # ITU-T T.83 lets each JPEG component be off by 1, here and in the backend. Blue is Y + 1.772 Cb.

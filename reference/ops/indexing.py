@@ -9,10 +9,9 @@ import numpy as np
 from onnx_conformance.ir.schemas import OpVersion
 from onnx_conformance.ir.values import Array, Shape
 from onnx_conformance.reference import implements, require
-from onnx_conformance.reference.accumulation import computable, within_product
-from onnx_conformance.reference.answers import Bounded
-from onnx_conformance.reference.axes import normal_axis
-from onnx_conformance.reference.numerics import (
+from onnx_conformance.reference.bounds.accumulation import computable, within_product
+from onnx_conformance.reference.bounds.answers import Bounded
+from onnx_conformance.reference.bounds.numerics import (
     DIVISION_ULPS,
     is_float,
     sum_error,
@@ -21,6 +20,7 @@ from onnx_conformance.reference.numerics import (
     within,
     within_sum,
 )
+from onnx_conformance.reference.parts.axes import normal_axis
 
 # The first version of ScatterElements and ScatterND that has each reduction.
 _REDUCTION_SINCE = {"none": 9, "add": 16, "mul": 16, "max": 18, "min": 18, "mean": 29}

@@ -11,10 +11,10 @@ import numpy as np
 from onnx_conformance.ir.schemas import OpVersion
 from onnx_conformance.ir.values import Array
 from onnx_conformance.reference import implements, require
-from onnx_conformance.reference.accumulation import accumulator, computable
-from onnx_conformance.reference.answers import Bounded
-from onnx_conformance.reference.axes import broadcast_shape
-from onnx_conformance.reference.numerics import epsilon, is_float, widen, within, within_sum
+from onnx_conformance.reference.bounds.accumulation import accumulator, computable
+from onnx_conformance.reference.bounds.answers import Bounded
+from onnx_conformance.reference.bounds.numerics import epsilon, is_float, widen, within, within_sum
+from onnx_conformance.reference.parts.axes import broadcast_shape
 
 
 def _sum_of_products(

@@ -8,8 +8,8 @@ import numpy as np
 
 from onnx_conformance.ir.values import Array
 from onnx_conformance.reference import implements, require
-from onnx_conformance.reference.axes import broadcast_shape
-from onnx_conformance.reference.broadcasting import binary
+from onnx_conformance.reference.parts.axes import broadcast_shape
+from onnx_conformance.reference.parts.broadcasting import binary
 
 _TABLE: list[tuple[str, list[int], Callable[[Array, Array], Array]]] = [
     ("Equal", [1, 7, 11, 13, 19], np.equal),

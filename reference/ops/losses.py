@@ -8,8 +8,8 @@ import numpy as np
 
 from onnx_conformance.ir.values import Array
 from onnx_conformance.reference import implements, require
-from onnx_conformance.reference.answers import Bounded
-from onnx_conformance.reference.tracked import Tracked
+from onnx_conformance.reference.bounds.answers import Bounded
+from onnx_conformance.reference.bounds.tracked import Tracked
 
 
 @implements("NegativeLogLikelihoodLoss", versions=[12, 13, 22])

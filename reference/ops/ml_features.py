@@ -8,8 +8,8 @@ import numpy as np
 
 from onnx_conformance.ir.values import Array
 from onnx_conformance.reference import implements, require
-from onnx_conformance.reference.answers import Bounded
-from onnx_conformance.reference.numerics import (
+from onnx_conformance.reference.bounds.answers import Bounded
+from onnx_conformance.reference.bounds.numerics import (
     ARITHMETIC_ULPS,
     DIVISION_ULPS,
     FLOAT32,

@@ -9,9 +9,9 @@ import numpy as np
 
 from onnx_conformance.ir.values import Array, Map, Seq, type_of
 from onnx_conformance.reference import Invalid, implements, require
-from onnx_conformance.reference.answers import Either, only_where
-from onnx_conformance.reference.numerics import is_float
-from onnx_conformance.reference.scores import one_list
+from onnx_conformance.reference.bounds.answers import Either, only_where
+from onnx_conformance.reference.bounds.numerics import is_float
+from onnx_conformance.reference.parts.ml_scores import one_list
 
 _LIST_DTYPES = {"floats": np.float32, "int64s": np.int64, "strings": object, "tensor": None}
 _CASTS: dict[str, tuple[Callable[[Any], Any], Any]] = {

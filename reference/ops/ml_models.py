@@ -14,15 +14,15 @@ import numpy as np
 
 from onnx_conformance.ir.values import Array
 from onnx_conformance.reference import Invalid, implements, require
-from onnx_conformance.reference.answers import Bounded, Judged, only_where
-from onnx_conformance.reference.numerics import (
+from onnx_conformance.reference.bounds.answers import Bounded, Judged, only_where
+from onnx_conformance.reference.bounds.numerics import (
     FLOAT32,
     epsilon,
     sum_error,
     transcendental_ulps,
     widen,
 )
-from onnx_conformance.reference.scores import Scores, one_list
+from onnx_conformance.reference.parts.ml_scores import Scores, one_list
 
 Floats = Sequence[float]
 

@@ -10,9 +10,9 @@ import numpy as np
 
 from onnx_conformance.ir.values import Array
 from onnx_conformance.reference import implements, require
-from onnx_conformance.reference.answers import Bounded
-from onnx_conformance.reference.numerics import FLOAT32, DType, epsilon, sum_error, widen
-from onnx_conformance.reference.scores import POST_TRANSFORMS, Scores, one_list
+from onnx_conformance.reference.bounds.answers import Bounded
+from onnx_conformance.reference.bounds.numerics import FLOAT32, DType, epsilon, sum_error, widen
+from onnx_conformance.reference.parts.ml_scores import POST_TRANSFORMS, Scores, one_list
 
 # Both are in the order of TreeEnsemble's numbers.
 _AGGREGATES = ("AVERAGE", "SUM", "MIN", "MAX")

@@ -9,15 +9,10 @@ import numpy as np
 from onnx_conformance.ir.types import BY_CODE
 from onnx_conformance.ir.values import Array, Shape
 from onnx_conformance.reference import Context, implements, require
-from onnx_conformance.reference.answers import Answer, Bounded, Either
-from onnx_conformance.reference.axes import broadcast_shape, normal_axes, normal_axis
-from onnx_conformance.reference.numerics import (
-    FLOAT32,
-    DType,
-    coarsest,
-    transcendental_ulps,
-)
-from onnx_conformance.reference.tracked import Tracked
+from onnx_conformance.reference.bounds.answers import Answer, Bounded, Either
+from onnx_conformance.reference.bounds.numerics import FLOAT32, DType, coarsest, transcendental_ulps
+from onnx_conformance.reference.bounds.tracked import Tracked
+from onnx_conformance.reference.parts.axes import broadcast_shape, normal_axes, normal_axis
 
 Axes = tuple[int, ...]
 

@@ -9,9 +9,9 @@ import numpy as np
 
 from onnx_conformance.ir.values import Array
 from onnx_conformance.reference import implements, require
-from onnx_conformance.reference.accumulation import computable
-from onnx_conformance.reference.answers import Answer, Judged
-from onnx_conformance.reference.axes import normal_axis
+from onnx_conformance.reference.bounds.accumulation import computable
+from onnx_conformance.reference.bounds.answers import Answer, Judged
+from onnx_conformance.reference.parts.axes import normal_axis
 
 
 @implements("ArgMax", versions=[1, 11, 12, 13])

@@ -11,9 +11,9 @@ from onnx_conformance.ir.gguf import BLOCK_LAYOUTS
 from onnx_conformance.ir.types import BY_CODE
 from onnx_conformance.ir.values import Array
 from onnx_conformance.reference import Invalid, implements, require
-from onnx_conformance.reference.axes import normal_axis
-from onnx_conformance.reference.gguf import decode_blocks
-from onnx_conformance.reference.numerics import round_to, widen
+from onnx_conformance.reference.bounds.numerics import round_to, widen
+from onnx_conformance.reference.parts.axes import normal_axis
+from onnx_conformance.reference.parts.gguf import decode_blocks
 
 
 def _grouping(bits: int | None, radix: int | None, group_size: int | None) -> tuple[int, int, int]:

@@ -9,8 +9,8 @@ import numpy as np
 
 from onnx_conformance.ir.values import Array, Shape
 from onnx_conformance.reference import Context, Invalid, implements, require
-from onnx_conformance.reference.answers import Answer, Bounded, Either
-from onnx_conformance.reference.numerics import (
+from onnx_conformance.reference.bounds.answers import Answer, Bounded, Either
+from onnx_conformance.reference.bounds.numerics import (
     DIVISION_ULPS,
     DType,
     epsilon,
@@ -21,7 +21,7 @@ from onnx_conformance.reference.numerics import (
     with_either_zero,
     within,
 )
-from onnx_conformance.reference.windows import Ints, Windows, explicit_pads, per_axis, slide
+from onnx_conformance.reference.parts.windows import Ints, Windows, explicit_pads, per_axis, slide
 
 
 def _whole_image(x: Array) -> list[int]:

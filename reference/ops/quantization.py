@@ -9,10 +9,8 @@ import numpy as np
 from onnx_conformance.ir.types import BY_CODE, BY_DTYPE, ELEMENTS, Element
 from onnx_conformance.ir.values import Array, Shape
 from onnx_conformance.reference import Invalid, implements, require
-from onnx_conformance.reference.answers import Answer, Bounded, Either
-from onnx_conformance.reference.axes import normal_axis
-from onnx_conformance.reference.grids import is_power_of_two, quantized
-from onnx_conformance.reference.numerics import (
+from onnx_conformance.reference.bounds.answers import Answer, Bounded, Either
+from onnx_conformance.reference.bounds.numerics import (
     ARITHMETIC_ULPS,
     DIVISION_ULPS,
     FLOAT32,
@@ -23,7 +21,9 @@ from onnx_conformance.reference.numerics import (
     ulp,
     within,
 )
-from onnx_conformance.reference.tracked import Tracked
+from onnx_conformance.reference.bounds.tracked import Tracked
+from onnx_conformance.reference.parts.axes import normal_axis
+from onnx_conformance.reference.parts.quantizing import is_power_of_two, quantized
 
 
 def _wide(array: Array) -> Array:

@@ -6,7 +6,7 @@ import numpy as np
 
 from onnx_conformance.ir.values import Array
 from onnx_conformance.reference import implements, require
-from onnx_conformance.reference.axes import broadcast_shape, normal_axis
+from onnx_conformance.reference.parts.axes import broadcast_shape, normal_axis
 
 
 @implements("Transpose", versions=[1, 13, 21, 23, 24, 25])

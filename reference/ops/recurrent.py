@@ -14,9 +14,13 @@ import numpy as np
 
 from onnx_conformance.ir.values import Array
 from onnx_conformance.reference import Invalid, implements, require
-from onnx_conformance.reference.answers import Bounded, Either
-from onnx_conformance.reference.numerics import ARITHMETIC_ULPS, DIVISION_ULPS, cancellation_slack
-from onnx_conformance.reference.tracked import Tracked, concatenate, stack
+from onnx_conformance.reference.bounds.answers import Bounded, Either
+from onnx_conformance.reference.bounds.numerics import (
+    ARITHMETIC_ULPS,
+    DIVISION_ULPS,
+    cancellation_slack,
+)
+from onnx_conformance.reference.bounds.tracked import Tracked, concatenate, stack
 
 Activation = Callable[[Tracked], Tracked]
 State = Sequence[Tracked]  # H, and for an LSTM also C

@@ -11,15 +11,14 @@ import numpy as np
 from onnx_conformance.ir.types import BY_DTYPE
 from onnx_conformance.ir.values import Array
 from onnx_conformance.reference import implements
-from onnx_conformance.reference.accumulation import (
+from onnx_conformance.reference.bounds.accumulation import (
     accumulator,
     computable,
     log_of_sum,
     within_product,
 )
-from onnx_conformance.reference.answers import Answer, Either
-from onnx_conformance.reference.axes import normal_axes
-from onnx_conformance.reference.numerics import (
+from onnx_conformance.reference.bounds.answers import Answer, Either
+from onnx_conformance.reference.bounds.numerics import (
     DIVISION_ULPS,
     DType,
     epsilon,
@@ -33,6 +32,7 @@ from onnx_conformance.reference.numerics import (
     within,
     within_sum,
 )
+from onnx_conformance.reference.parts.axes import normal_axes
 
 # Takes each group of elements as the last axis of its argument, and reduces that axis.
 Reducer = Callable[[Array], Answer]

@@ -10,9 +10,9 @@ import numpy as np
 
 from onnx_conformance.ir.values import Array
 from onnx_conformance.reference import implements, require
-from onnx_conformance.reference.answers import Bounded, Either, Judged
-from onnx_conformance.reference.interpolation import LINEAR, Samples, Taps, taps_at
-from onnx_conformance.reference.numerics import epsilon, widen, with_either_zero, within
+from onnx_conformance.reference.bounds.answers import Bounded, Either, Judged
+from onnx_conformance.reference.bounds.numerics import epsilon, widen, with_either_zero, within
+from onnx_conformance.reference.parts.interpolation import LINEAR, Samples, Taps, taps_at
 
 
 @implements("MaxRoiPool", versions=[1, 22])

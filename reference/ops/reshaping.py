@@ -8,7 +8,7 @@ import numpy as np
 
 from onnx_conformance.ir.values import Array, Value
 from onnx_conformance.reference import implements, require
-from onnx_conformance.reference.axes import normal_axes
+from onnx_conformance.reference.parts.axes import normal_axes
 
 
 @implements("Reshape", versions=[1, 5, 13, 14, 19, 21, 23, 24, 25])

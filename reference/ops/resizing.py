@@ -15,9 +15,10 @@ from onnx_conformance.ir.schemas import OpVersion
 from onnx_conformance.ir.types import BY_DTYPE
 from onnx_conformance.ir.values import Array, Shape
 from onnx_conformance.reference import Invalid, implements, require
-from onnx_conformance.reference.answers import Bounded, Either
-from onnx_conformance.reference.axes import normal_axes
-from onnx_conformance.reference.interpolation import (
+from onnx_conformance.reference.bounds.answers import Bounded, Either
+from onnx_conformance.reference.bounds.numerics import FLOAT32, DType, epsilon, is_float, widen
+from onnx_conformance.reference.parts.axes import normal_axes
+from onnx_conformance.reference.parts.interpolation import (
     LINEAR,
     Filter,
     Samples,
@@ -26,7 +27,6 @@ from onnx_conformance.reference.interpolation import (
     taps_at,
     working_type,
 )
-from onnx_conformance.reference.numerics import FLOAT32, DType, epsilon, is_float, widen
 
 HALF = Fraction(1, 2)
 # How many roundings the longest formula for a coordinate may suffer, in epsilons.

@@ -17,8 +17,8 @@ import numpy as np
 from onnx_conformance.ir.types import BY_CODE, BY_DTYPE
 from onnx_conformance.ir.values import Array
 from onnx_conformance.reference import implements, require
-from onnx_conformance.reference.answers import Judged
-from onnx_conformance.reference.numerics import FLOAT32, DType, epsilon, round_to, widen
+from onnx_conformance.reference.bounds.answers import Judged
+from onnx_conformance.reference.bounds.numerics import FLOAT32, DType, epsilon, round_to, widen
 
 FALSE_ALARM = 1e-11
 # The shares of a distribution at which the draws below its quantile are counted.

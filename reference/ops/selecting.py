@@ -8,8 +8,8 @@ import numpy as np
 
 from onnx_conformance.ir.values import Array, Shape
 from onnx_conformance.reference import implements, require
-from onnx_conformance.reference.accumulation import computable
-from onnx_conformance.reference.axes import normal_axes, normal_axis
+from onnx_conformance.reference.bounds.accumulation import computable
+from onnx_conformance.reference.parts.axes import normal_axes, normal_axis
 
 
 def _zeros(shape: Shape, like: Array) -> Array:

@@ -9,8 +9,8 @@ from onnx_conformance.ir.protos import read_type
 from onnx_conformance.ir.types import BY_CODE
 from onnx_conformance.ir.values import Array, Opt, Seq, Value, type_of
 from onnx_conformance.reference import Invalid, implements, require
-from onnx_conformance.reference.axes import normal_axis
 from onnx_conformance.reference.ops.slicing import concat, cut
+from onnx_conformance.reference.parts.axes import normal_axis
 
 
 def _index(position: Array, length: int, *, last: int) -> int:

@@ -10,9 +10,8 @@ import numpy as np
 from onnx_conformance.ir.types import BY_CODE
 from onnx_conformance.ir.values import Array
 from onnx_conformance.reference import implements, require
-from onnx_conformance.reference.answers import Answer, Bounded, Either, Judged
-from onnx_conformance.reference.axes import normal_axis
-from onnx_conformance.reference.numerics import (
+from onnx_conformance.reference.bounds.answers import Answer, Bounded, Either, Judged
+from onnx_conformance.reference.bounds.numerics import (
     FLOAT32,
     DType,
     epsilon,
@@ -22,6 +21,7 @@ from onnx_conformance.reference.numerics import (
     widen,
     within,
 )
+from onnx_conformance.reference.parts.axes import normal_axis
 
 # How far from its place on the mel scale a triangle's corner may be moved to meet a bin.
 SNAPPING_BINS = 1.5

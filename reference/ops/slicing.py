@@ -8,7 +8,7 @@ import numpy as np
 
 from onnx_conformance.ir.values import Array
 from onnx_conformance.reference import Context, Invalid, implements, require
-from onnx_conformance.reference.axes import normal_axes, normal_axis
+from onnx_conformance.reference.parts.axes import normal_axes, normal_axis
 
 
 @implements("Slice", versions=[1, 10, 11, 13])

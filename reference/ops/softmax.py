@@ -9,10 +9,9 @@ import numpy as np
 from onnx_conformance.ir.types import BY_DTYPE
 from onnx_conformance.ir.values import Array
 from onnx_conformance.reference import implements
-from onnx_conformance.reference.accumulation import accumulator, log_of_sum
-from onnx_conformance.reference.answers import Bounded
-from onnx_conformance.reference.axes import normal_axis
-from onnx_conformance.reference.numerics import (
+from onnx_conformance.reference.bounds.accumulation import accumulator, log_of_sum
+from onnx_conformance.reference.bounds.answers import Bounded
+from onnx_conformance.reference.bounds.numerics import (
     DIVISION_ULPS,
     epsilon,
     transcendental_ulps,
@@ -20,6 +19,7 @@ from onnx_conformance.reference.numerics import (
     widen,
     within,
 )
+from onnx_conformance.reference.parts.axes import normal_axis
 
 
 class _Exponentials:

@@ -7,10 +7,10 @@ import numpy as np
 from onnx_conformance.ir.schemas import OpVersion
 from onnx_conformance.ir.values import Array
 from onnx_conformance.reference import implements, require
-from onnx_conformance.reference.answers import Answer
-from onnx_conformance.reference.heads import merge_heads, repeat_heads, split_heads
-from onnx_conformance.reference.numerics import FLOAT32, coarsest, sum_error, widen
-from onnx_conformance.reference.tracked import Tracked, stack
+from onnx_conformance.reference.bounds.answers import Answer
+from onnx_conformance.reference.bounds.numerics import FLOAT32, coarsest, sum_error, widen
+from onnx_conformance.reference.bounds.tracked import Tracked, stack
+from onnx_conformance.reference.parts.heads import merge_heads, repeat_heads, split_heads
 
 # The text fixes the recurrence's precision from this version.
 COMPUTES_IN_FLOAT32_SINCE = 29

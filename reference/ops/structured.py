@@ -9,9 +9,9 @@ import numpy as np
 from onnx_conformance.ir.types import BY_CODE
 from onnx_conformance.ir.values import Array
 from onnx_conformance.reference import implements, require
-from onnx_conformance.reference.answers import Bounded
-from onnx_conformance.reference.axes import normal_axis
-from onnx_conformance.reference.numerics import epsilon, is_float, is_whole, widen, within
+from onnx_conformance.reference.bounds.answers import Bounded
+from onnx_conformance.reference.bounds.numerics import epsilon, is_float, is_whole, widen, within
+from onnx_conformance.reference.parts.axes import normal_axis
 
 
 @implements("OneHot", versions=[9])

@@ -11,10 +11,10 @@ import numpy as np
 
 from onnx_conformance.ir.values import Array
 from onnx_conformance.reference import implements, require
-from onnx_conformance.reference.answers import Bounded
-from onnx_conformance.reference.axes import broadcast_shape
-from onnx_conformance.reference.numerics import within_sum
-from onnx_conformance.reference.regex import compile_re2
+from onnx_conformance.reference.bounds.answers import Bounded
+from onnx_conformance.reference.bounds.numerics import within_sum
+from onnx_conformance.reference.parts.axes import broadcast_shape
+from onnx_conformance.reference.parts.regex import compile_re2
 
 Gram = tuple[Any, ...]
 _CASE_CHANGES: dict[str, Callable[[str], str]] = {

@@ -6,10 +6,10 @@ from collections.abc import Callable, Sequence
 
 from onnx_conformance.ir.values import Array
 from onnx_conformance.reference import Context, implements, require
-from onnx_conformance.reference.answers import Bounded
-from onnx_conformance.reference.differentiation import gradients
-from onnx_conformance.reference.numerics import coarsest, transcendental_ulps
-from onnx_conformance.reference.tracked import Tracked
+from onnx_conformance.reference.bounds.answers import Bounded
+from onnx_conformance.reference.bounds.numerics import coarsest, transcendental_ulps
+from onnx_conformance.reference.bounds.tracked import Tracked
+from onnx_conformance.reference.parts.differentiation import gradients
 
 
 def _each_tensor(

@@ -9,10 +9,10 @@ import numpy as np
 
 from onnx_conformance.ir.values import Array
 from onnx_conformance.reference import implements, require
-from onnx_conformance.reference.answers import Bounded
-from onnx_conformance.reference.heads import split_heads
-from onnx_conformance.reference.numerics import FLOAT32, epsilon, erf, widen
-from onnx_conformance.reference.tracked import Tracked, concatenate, stack
+from onnx_conformance.reference.bounds.answers import Bounded
+from onnx_conformance.reference.bounds.numerics import FLOAT32, epsilon, erf, widen
+from onnx_conformance.reference.bounds.tracked import Tracked, concatenate, stack
+from onnx_conformance.reference.parts.heads import split_heads
 
 
 @implements("RotaryEmbedding", versions=[23])

@@ -9,8 +9,8 @@ import numpy as np
 
 from onnx_conformance.ir.values import Array
 from onnx_conformance.reference import implements
-from onnx_conformance.reference.answers import Bounded, Either
-from onnx_conformance.reference.numerics import (
+from onnx_conformance.reference.bounds.answers import Bounded, Either
+from onnx_conformance.reference.bounds.numerics import (
     DIVISION_ULPS,
     cancellation_slack,
     erf,

@@ -9,9 +9,8 @@ import numpy as np
 
 from onnx_conformance.ir.values import Array
 from onnx_conformance.reference import implements, require
-from onnx_conformance.reference.answers import Bounded
-from onnx_conformance.reference.axes import broadcast_shape
-from onnx_conformance.reference.numerics import (
+from onnx_conformance.reference.bounds.answers import Bounded
+from onnx_conformance.reference.bounds.numerics import (
     DIVISION_ULPS,
     round_to,
     sum_error,
@@ -21,6 +20,7 @@ from onnx_conformance.reference.numerics import (
     within,
     within_sum,
 )
+from onnx_conformance.reference.parts.axes import broadcast_shape
 
 Combine = Callable[[Sequence[Array]], Array | Bounded]
 

@@ -12,10 +12,10 @@ from onnx_conformance.backends.adapters.common import declines
 from onnx_conformance.backends.adapters.onnx_reference import OnnxReference
 from onnx_conformance.backends.catalog import find_backend
 from onnx_conformance.backends.process import BackendProcess
+from onnx_conformance.cases.selection import Selection
 from onnx_conformance.ir.types import ELEMENTS
-from onnx_conformance.judge import ask, judge
-from onnx_conformance.selection import Selection
-from onnx_conformance.trials import prepare
+from onnx_conformance.judging.judge import ask, judge
+from onnx_conformance.judging.trials import prepare
 
 
 @pytest.fixture(scope="module")

@@ -5,10 +5,10 @@ import pytest
 from onnx_conformance.backends.catalog import find_backend
 from onnx_conformance.backends.process import BackendProcess, Reply
 from onnx_conformance.backends.wire import Inferred
-from onnx_conformance.inference import question_of_types
-from onnx_conformance.judge import ask, judge
-from onnx_conformance.selection import Selection
-from onnx_conformance.trials import prepare
+from onnx_conformance.cases.selection import Selection
+from onnx_conformance.judging.inference import question_of_types
+from onnx_conformance.judging.judge import ask, judge
+from onnx_conformance.judging.trials import prepare
 
 HEADS = "attention_heads:T=float32,dims=symbolic,encoding=raw,target=split"
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from onnx import parser
 
-from onnx_conformance.knowable import knowable_shapes
+from onnx_conformance.judging.knowable import knowable_shapes
 
 
 def ones(*shape):

@@ -6,7 +6,7 @@ from onnx_conformance.backends.catalog import Backend
 from onnx_conformance.backends.process import BackendProcess
 from onnx_conformance.backends.questions import to_run
 from onnx_conformance.ir.messages import gist, shortened
-from onnx_conformance.reports.findings import find
+from onnx_conformance.reports.analysis.findings import find
 from support.commands import environment
 from support.made_runs import failing, grid, make_index
 from support.scripted_backend import CAUSE, buried

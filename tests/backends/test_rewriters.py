@@ -8,11 +8,11 @@ from onnx import ModelProto, parser
 
 from onnx_conformance.backends.catalog import find_backend
 from onnx_conformance.backends.process import BackendProcess, Reply
+from onnx_conformance.cases.selection import Selection
 from onnx_conformance.errors import RunError
-from onnx_conformance.judge import ask, judge
-from onnx_conformance.rewriting import run_rewritten
-from onnx_conformance.selection import Selection
-from onnx_conformance.trials import Label, Trial, prepare
+from onnx_conformance.judging.judge import ask, judge
+from onnx_conformance.judging.rewriting import run_rewritten
+from onnx_conformance.judging.trials import Label, Trial, prepare
 
 HEADER = '<ir_version: 9, opset_import: ["": 18, "com.microsoft": 1, "local": 1]>'
 SIGNATURE = "g (float[2] x) => (float[2] y)"

@@ -9,11 +9,11 @@ import pytest
 from onnx import numpy_helper, parser
 
 from onnx_conformance.check.matching import Matcher, types_of
-from onnx_conformance.check.nodes import nodes_of
 from onnx_conformance.check.relevance import assess
-from onnx_conformance.check.weightless import _varint, read_model
 from onnx_conformance.errors import UsageError
-from onnx_conformance.reports.results import Result
+from onnx_conformance.graphs.reading import nodes_of
+from onnx_conformance.graphs.weightless import _varint, read_model
+from onnx_conformance.results.result import Result
 
 HEADER = '<ir_version: 9, opset_import: ["": 18, "local": 1, "com.acme": 1]>'
 

@@ -5,10 +5,10 @@ import pytest
 from onnx import helper, parser
 
 from onnx_conformance.check.matching import Matcher
-from onnx_conformance.check.nodes import nodes_of
 from onnx_conformance.check.relevance import assess
-from onnx_conformance.reports.results import Result
-from onnx_conformance.trials import label_of
+from onnx_conformance.graphs.reading import nodes_of
+from onnx_conformance.judging.trials import label_of
+from onnx_conformance.results.result import Result
 
 MATCHER = Matcher()
 

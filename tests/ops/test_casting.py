@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from onnx_conformance.compare import compare
-from onnx_conformance.generators.values import every_pattern
+from onnx_conformance.generators.data.values import every_pattern
 from onnx_conformance.ir.types import ELEMENTS, FLOATS
-from onnx_conformance.reference.conversion import convert
+from onnx_conformance.judging.compare import compare
+from onnx_conformance.reference.parts.conversion import convert
 from support.nodes import answers, evaluate, floats, ints
 
 INF, NAN = np.inf, np.nan

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from onnx_conformance.generators import image_files
-from onnx_conformance.reference.answers import value_of
-from onnx_conformance.selection import Selection
-from onnx_conformance.trials import prepare
+from onnx_conformance.cases.selection import Selection
+from onnx_conformance.generators.data import image_files
+from onnx_conformance.judging.trials import prepare
+from onnx_conformance.reference.bounds.answers import value_of
 from support.nodes import evaluate
 
 PIXELS = np.arange(45, dtype=np.uint8).reshape(3, 5, 3) * 5

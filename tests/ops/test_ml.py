@@ -5,9 +5,9 @@ import math
 import numpy as np
 import pytest
 
-from onnx_conformance.compare import compare
-from onnx_conformance.generators.forests import Branch, Leaf, by_ids
+from onnx_conformance.generators.data.forests import Branch, Leaf, by_ids
 from onnx_conformance.ir.values import Map
+from onnx_conformance.judging.compare import compare
 from support.nodes import answers, evaluate, floats, ints
 
 

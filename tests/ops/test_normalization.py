@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from onnx_conformance.compare import compare
+from onnx_conformance.judging.compare import compare
 from support.nodes import answers, evaluate, floats
 
 ONE, ZERO = floats([1]), floats([0])

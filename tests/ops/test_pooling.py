@@ -1,6 +1,6 @@
 import numpy as np
 
-from onnx_conformance.compare import compare
+from onnx_conformance.judging.compare import compare
 from support.nodes import answers, evaluate, floats, ints
 
 ROW = floats([[[1, 2, 3, 4, 5]]])

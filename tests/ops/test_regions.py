@@ -1,4 +1,4 @@
-from onnx_conformance.compare import compare
+from onnx_conformance.judging.compare import compare
 from support.nodes import answers, evaluate, floats, ints
 
 IMAGE = floats([[[[0, 4], [8, 12]]]])

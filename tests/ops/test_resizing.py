@@ -1,7 +1,7 @@
 import numpy as np
 from pytest import approx
 
-from onnx_conformance.compare import compare
+from onnx_conformance.judging.compare import compare
 from support.nodes import answers, evaluate, floats, ints
 
 

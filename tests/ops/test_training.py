@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from onnx_conformance.reference.answers import value_of
-from onnx_conformance.reference.interpreter import run_nodes
-from onnx_conformance.selection import Selection
+from onnx_conformance.cases.selection import Selection
+from onnx_conformance.reference.bounds.answers import value_of
+from onnx_conformance.reference.engine.interpreter import run_nodes
 from support.nodes import evaluate, floats, ints
 
 

@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 from mpmath import mpf
 
-from onnx_conformance.compare import compare
-from onnx_conformance.reference.answers import Either
-from onnx_conformance.selection import Selection
-from onnx_conformance.trials import prepare
+from onnx_conformance.cases.selection import Selection
+from onnx_conformance.judging.compare import compare
+from onnx_conformance.judging.trials import prepare
+from onnx_conformance.reference.bounds.answers import Either
 from support.nodes import answers, evaluate, floats, ints
 
 

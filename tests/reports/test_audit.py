@@ -5,9 +5,9 @@ from dataclasses import replace
 import pytest
 
 from onnx_conformance.errors import UsageError
-from onnx_conformance.reports.agreement import answer_alike
-from onnx_conformance.reports.audit import Audit, audit_lines, common_query
-from onnx_conformance.reports.tables import IndexedRun
+from onnx_conformance.reports.analysis.agreement import answer_alike
+from onnx_conformance.reports.analysis.audit import Audit, audit_lines, common_query
+from onnx_conformance.reports.analysis.tables import IndexedRun
 from support.commands import call
 from support.made_runs import HOSTILE, evidence, failing, grid, make_index, make_run
 

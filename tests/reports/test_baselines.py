@@ -6,8 +6,8 @@ import pytest
 
 from onnx_conformance.errors import UsageError
 from onnx_conformance.ids import Query
-from onnx_conformance.reports.baseline_writing import write_baseline
-from onnx_conformance.reports.baselines import Baseline
+from onnx_conformance.reports.baselines.checking import Baseline
+from onnx_conformance.reports.baselines.writing import write_baseline
 from support.made_runs import failing, grid, make_index
 
 PASSING = grid("Abs", "Cos", "Sin")

@@ -5,8 +5,8 @@ import shutil
 
 import pytest
 
-from onnx_conformance.reports.publish import write_report
-from onnx_conformance.reports.scoreboard import write_scoreboard
+from onnx_conformance.reports.pages.publish import write_report
+from onnx_conformance.reports.pages.scoreboard import write_scoreboard
 from support.made_runs import failing, grid, hostile_run, make_run
 
 pytestmark = pytest.mark.browser

@@ -12,11 +12,11 @@ import pytest
 
 from onnx_conformance.backends.catalog import find_backend
 from onnx_conformance.backends.process import Reply
-from onnx_conformance.judge import judge
-from onnx_conformance.reference.answers import Bounded
-from onnx_conformance.reproducer import Reproducer
-from onnx_conformance.selection import Selection
-from onnx_conformance.trials import prepare
+from onnx_conformance.cases.reproducer import Reproducer
+from onnx_conformance.cases.selection import Selection
+from onnx_conformance.judging.judge import judge
+from onnx_conformance.judging.trials import prepare
+from onnx_conformance.reference.bounds.answers import Bounded
 from support import planted_backend
 from support.commands import call
 from support.made_runs import HOSTILE, failing, grid, make_run

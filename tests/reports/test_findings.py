@@ -2,9 +2,9 @@ from dataclasses import replace
 
 import pytest
 
-from onnx_conformance.reports.changes import compare_runs, lone_failures
-from onnx_conformance.reports.findings import find
-from onnx_conformance.reports.results import FAILS_UNOPTIMIZED, PASSES_UNOPTIMIZED
+from onnx_conformance.reports.analysis.changes import compare_runs, lone_failures
+from onnx_conformance.reports.analysis.findings import find
+from onnx_conformance.results.result import FAILS_UNOPTIMIZED, PASSES_UNOPTIMIZED
 from support.made_runs import failing, grid, make_index
 
 OPS = ("Abs", "Cos", "Neg", "Sin")

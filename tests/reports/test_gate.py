@@ -7,12 +7,12 @@ from xml.etree import ElementTree
 import pytest
 
 from onnx_conformance.errors import UsageError
-from onnx_conformance.reports import baselines
-from onnx_conformance.reports.baseline_writing import write_baseline
-from onnx_conformance.reports.baselines import Baseline
-from onnx_conformance.reports.changes import compare_runs
-from onnx_conformance.reports.gate import count_of
-from onnx_conformance.reports.specification import specification_url
+from onnx_conformance.reports.analysis.changes import compare_runs
+from onnx_conformance.reports.analysis.gate import count_of
+from onnx_conformance.reports.baselines import checking
+from onnx_conformance.reports.baselines.checking import Baseline
+from onnx_conformance.reports.baselines.writing import write_baseline
+from onnx_conformance.reports.pages.specification import specification_url
 from onnx_conformance.runner.nightly import spend_night
 from support.commands import FAULTY, call, results
 from support.made_runs import failing, grid, make_index, make_run
@@ -46,7 +46,7 @@ def test_losing_the_means_to_judge_fails_with_its_own_message(compare):
 
 
 def test_a_digest_that_clashes_does_not_make_a_case_lost(tmp_path, monkeypatch):
-    monkeypatch.setattr(baselines, "case_digest", lambda kind, case_id: len(case_id))
+    monkeypatch.setattr(checking, "case_digest", lambda kind, case_id: len(case_id))
     unjudged = failing(PASSING, "not-run", "Abs:T=int8")
     write_baseline(make_index(tmp_path / "old", unjudged), tmp_path / "known.toml")
     assert check(tmp_path, 'format = 1\ncases = "known.cases"\n', unjudged).objections == []

@@ -16,11 +16,11 @@ from hypothesis import HealthCheck, seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule
 
-from onnx_conformance.reports.baseline_writing import write_baseline
-from onnx_conformance.reports.baselines import Baseline
-from onnx_conformance.reports.changes import compare_runs
-from onnx_conformance.reports.summary import Summary
-from onnx_conformance.reports.tables import members
+from onnx_conformance.reports.analysis.changes import compare_runs
+from onnx_conformance.reports.analysis.tables import members
+from onnx_conformance.reports.baselines.checking import Baseline
+from onnx_conformance.reports.baselines.writing import write_baseline
+from onnx_conformance.reports.pages.summary import Summary
 from onnx_conformance.runner.nightly import spend_night
 from support.made_runs import grid, make_index, make_run
 

@@ -7,8 +7,8 @@ from markdown_it import MarkdownIt
 
 from onnx_conformance.backends.catalog import find_backend
 from onnx_conformance.errors import UsageError
-from onnx_conformance.reports.publish import OWN_NAMES, publish, write_report
-from onnx_conformance.reports.scoreboard import write_scoreboard
+from onnx_conformance.reports.pages.publish import OWN_NAMES, publish, write_report
+from onnx_conformance.reports.pages.scoreboard import write_scoreboard
 from support.made_runs import HOSTILE, failing, grid, hostile_run, make_run
 
 SCORE_FILES = ("index.html", "summary.md", "summary.json", "junit.xml", "badge.svg")

@@ -4,9 +4,9 @@ import weakref
 import pytest
 
 from onnx_conformance.backends.catalog import find_backend
+from onnx_conformance.cases.selection import Selection
 from onnx_conformance.runner.batches import batches_of, count_cases
 from onnx_conformance.runner.job import Job
-from onnx_conformance.selection import Selection
 
 SELECTION = Selection.parse(["Reshape/14", "Abs/13", "Not/1:dims=static,operands=inputs"])
 JOB = Job(find_backend("reference"), SELECTION, budget=60)

@@ -7,7 +7,7 @@ import sys
 import psutil
 import pytest
 
-from onnx_conformance.selection import Selection
+from onnx_conformance.cases.selection import Selection
 from support.commands import FAULTY, call, environment, has_results, results, start, wait_until
 
 SERVER = """

@@ -2,7 +2,7 @@
 
 import pytest
 
-from onnx_conformance.reports.results import PASSES_ALONE
+from onnx_conformance.results.result import PASSES_ALONE
 from support.commands import FAULTY, call, is_alive, results, wait_until
 
 PLAIN = "dims=static,encoding=raw,operands=inputs,opset=13,shape=rank3"

@@ -9,7 +9,7 @@ import signal
 import pytest
 
 from onnx_conformance.errors import UsageError
-from onnx_conformance.reports.runs import Run
+from onnx_conformance.results.runs import Run
 from onnx_conformance.runner.merging import merge_shards
 from support.commands import (
     FAULTY,

@@ -1,9 +1,9 @@
 from onnx_conformance.backends.catalog import Backend
-from onnx_conformance.reports.results import PASSES_UNOPTIMIZED
+from onnx_conformance.cases.selection import Selection
+from onnx_conformance.results.result import PASSES_UNOPTIMIZED
 from onnx_conformance.runner.batches import Generated
 from onnx_conformance.runner.examiner import Examiner
 from onnx_conformance.runner.job import Job
-from onnx_conformance.selection import Selection
 from support.commands import environment
 
 

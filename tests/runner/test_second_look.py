@@ -3,11 +3,11 @@
 import pytest
 
 from onnx_conformance.backends.catalog import Backend
-from onnx_conformance.reports.results import FAILS_UNOPTIMIZED, PASSES_ALONE
+from onnx_conformance.cases.selection import find_case
+from onnx_conformance.results.result import FAILS_UNOPTIMIZED, PASSES_ALONE
 from onnx_conformance.runner.batches import Generated
 from onnx_conformance.runner.examiner import Examiner
 from onnx_conformance.runner.job import Job
-from onnx_conformance.selection import find_case
 from support.commands import environment
 
 CASE = "Identity/13/any_value:T={},dims=static,encoding=raw,operands=inputs,opset=13,shape=rank3"

@@ -5,14 +5,14 @@ import json
 import numpy as np
 import pytest
 
-from onnx_conformance import folders
-from onnx_conformance.compare import compare
+from onnx_conformance.cases import folders
+from onnx_conformance.cases.export import export_cases, tolerance_of
+from onnx_conformance.cases.selection import Selection
 from onnx_conformance.errors import UsageError
-from onnx_conformance.export import export_cases, tolerance_of
 from onnx_conformance.ir import value_files
 from onnx_conformance.ir.values import Map, Opt, Seq, to_plain, type_of
-from onnx_conformance.reference.numerics import within
-from onnx_conformance.selection import Selection
+from onnx_conformance.judging.compare import compare
+from onnx_conformance.reference.bounds.numerics import within
 from support.commands import call, results
 from support.nodes import floats, ints
 

@@ -12,8 +12,8 @@ from pathlib import Path
 
 import numpy as np
 
-from onnx_conformance.reference.answers import value_of
-from onnx_conformance.reference.interpreter import run_model
+from onnx_conformance.reference.bounds.answers import value_of
+from onnx_conformance.reference.engine.interpreter import run_model
 
 __version__ = os.environ.get("FAULTY_VERSION", "1.0")
 FAULT = os.environ.get("FAULT", "")

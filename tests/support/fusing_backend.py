@@ -8,8 +8,8 @@ from typing import ClassVar
 import onnx
 
 from onnx_conformance.backends.adapter import Adapter, Unsupported
-from onnx_conformance.reference.answers import value_of
-from onnx_conformance.reference.interpreter import run_model
+from onnx_conformance.reference.bounds.answers import value_of
+from onnx_conformance.reference.engine.interpreter import run_model
 
 
 class FusingAdapter(Adapter):

@@ -5,9 +5,9 @@ import itertools
 from dataclasses import replace
 
 from onnx_conformance.ids import Query, format_id
-from onnx_conformance.reports.results import Result
-from onnx_conformance.reports.runs import Run, RunInfo
-from onnx_conformance.reports.tables import IndexedRun
+from onnx_conformance.reports.analysis.tables import IndexedRun
+from onnx_conformance.results.result import Result
+from onnx_conformance.results.runs import Run, RunInfo
 
 HOSTILE = (
     '</script><img src=x onerror="document.title=1"> **bold** [link](https://example.com) `tick`'

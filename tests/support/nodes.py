@@ -5,8 +5,8 @@ from onnx import NodeProto
 
 from onnx_conformance.ir import schemas
 from onnx_conformance.ir.protos import make_attribute
-from onnx_conformance.reference.answers import value_of
-from onnx_conformance.reference.interpreter import run_nodes
+from onnx_conformance.reference.bounds.answers import value_of
+from onnx_conformance.reference.engine.interpreter import run_nodes
 
 
 def answers(name, version, *inputs, outputs=1, **attributes):

@@ -67,4 +67,6 @@ def _read_type(spelled: str, symbols: dict[int, str]) -> Inferred:
     name, sizes = _TYPE_NAMES.get(tensor[2]), tensor[1].split("x")[:-1]
     if sizes == ["*"]:
         return Inferred(name)
-    return Inferred(name, [symbols.get(axis) if it == "?" else int(it) for axis, it in enumerate(sizes)])
+    return Inferred(
+        name, [symbols.get(axis) if it == "?" else int(it) for axis, it in enumerate(sizes)]
+    )

@@ -17,8 +17,8 @@ class Reference(Adapter):
         import onnx
 
         from onnx_conformance.ir.values import from_plain, to_plain
-        from onnx_conformance.reference.answers import value_of
-        from onnx_conformance.reference.interpreter import run_model
+        from onnx_conformance.reference.bounds.answers import value_of
+        from onnx_conformance.reference.engine.interpreter import run_model
 
         inputs = {
             name: from_plain(with_arrays(value), request.input_types[name])

@@ -1,0 +1,1 @@
+"""Selects, prepares and exports cases."""

@@ -1,0 +1,1 @@
+"""Further trials that find the cause of a failure."""

@@ -1,0 +1,1 @@
+"""Graphs with their values: how they are read, written and described."""

@@ -1,0 +1,90 @@
+"""Turns a backend's reply to a trial into a result."""
+
+from __future__ import annotations
+
+import traceback
+from collections.abc import Callable
+from typing import Any
+
+from onnx_conformance.backends.process import BackendProcess, Reply
+from onnx_conformance.backends.questions import Question, to_run
+from onnx_conformance.ir.values import to_plain, type_of
+from onnx_conformance.judging.compare import compare
+from onnx_conformance.judging.evidence import evidence_of
+from onnx_conformance.judging.inference import judge_types, question_of_types
+from onnx_conformance.judging.rewriting import run_rewritten
+from onnx_conformance.judging.trials import Label, Trial
+from onnx_conformance.results.result import SUITE_FAULT, Result
+
+
+def ask(backend: BackendProcess, trial: Trial) -> Reply:
+    return with_outputs(backend, trial, backend.ask(question_for(backend, trial)))
+
+
+def question_for(backend: BackendProcess, trial: Trial) -> Question:
+    if backend.backend.infers:
+        return question_of_types(trial)
+    inputs = [(name, type_of(value), to_plain(value)) for name, value in trial.inputs.items()]
+    return to_run(trial.label.id, trial.model.SerializeToString(), inputs, trial.outputs)
+
+
+def with_outputs(backend: BackendProcess, trial: Trial, reply: Reply) -> Reply:
+    """A rewriter replies with a model, which has yet to be run."""
+    is_model = backend.rewrites and not backend.backend.infers
+    return run_rewritten(trial, reply) if is_model else reply
+
+
+def judge(trial: Trial, reply: Reply) -> Result:
+    result = _judge(trial, reply, evidence_of)
+    if reply.rewritten and result.evidence:
+        result.evidence["model"] += f"\n\n# Rewritten as:\n{reply.rewritten}"
+    return result
+
+
+def judge_briefly(trial: Trial, reply: Reply) -> Result:
+    """Without the evidence."""
+    return _judge(trial, reply, lambda *_: None)
+
+
+def _judge(trial: Trial, reply: Reply, show: Callable[..., Any]) -> Result:
+    if reply.inferred is not None:
+        return _result(trial.label, **judge_types(trial, reply.inferred))
+    kind = trial.label.kind
+    if reply.status != "ok":
+        if kind == "invalid" and reply.status in ("error", "unsupported"):
+            return _result(trial.label, "pass")
+        return _result(
+            trial.label,
+            reply.status,
+            detail=reply.message,
+            stage=reply.stage,
+            stderr=reply.stderr,
+            evidence=show(trial),
+        )
+    if kind == "invalid":
+        evidence = show(trial, reply.outputs)
+        return _result(trial.label, "wrong", detail="accepted an invalid model", evidence=evidence)
+    if trial.expected is None:
+        # Any answer will do. It is kept, because what backends do here is worth comparing.
+        return _result(trial.label, "pass", evidence=show(trial, reply.outputs))
+
+    names = [name for name, _ in trial.outputs]
+    mismatch = compare(names, trial.expected, reply.outputs)
+    if mismatch is None:
+        return _result(trial.label, "pass")
+    return _result(
+        trial.label,
+        mismatch.verdict,
+        detail=mismatch.detail,
+        aspect=mismatch.aspect,
+        stderr=reply.stderr,
+        evidence=show(trial, reply.outputs, mismatch),
+    )
+
+
+def suite_fault(label: Label, error: Exception) -> Result:
+    return _result(label, SUITE_FAULT, detail="".join(traceback.format_exception(error, limit=-4)))
+
+
+def _result(label: Label, verdict: str, **findings: Any) -> Result:
+    return Result(**vars(label), verdict=verdict, **findings)

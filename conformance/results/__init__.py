@@ -1,0 +1,1 @@
+"""What a run stores. docs/formats.md describes it."""

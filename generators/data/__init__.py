@@ -1,0 +1,1 @@
+"""Values and shapes that several families share."""

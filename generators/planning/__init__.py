@@ -1,0 +1,1 @@
+"""Chooses the types and forms in which each recipe is run."""

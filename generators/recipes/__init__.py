@@ -1,0 +1,1 @@
+"""The language in which a family says what to test."""

@@ -1,0 +1,94 @@
+"""Which generators serve which operator versions."""
+
+from __future__ import annotations
+
+import importlib
+import pkgutil
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cache
+
+from onnx_conformance.errors import UsageError, match_name
+from onnx_conformance.generators.recipes.operator import Op
+from onnx_conformance.generators.recipes.recipe import Recipe
+from onnx_conformance.ir import schemas
+from onnx_conformance.ir.schemas import OpVersion
+
+_FAMILIES = ("onnx_conformance.generators.ops", "onnx_conformance.generators.patterns")
+
+Recipes = Callable[[Op], Iterable[Recipe]]
+
+
+@dataclass(frozen=True, eq=False)
+class Generator:
+    name: str
+    recipes: Recipes
+    versions: Collection[int] | None
+    is_derived: bool = False  # see ops/released.py
+
+
+_REGISTERED: dict[str, list[Generator]] = defaultdict(list)
+_PATTERNS: dict[str, tuple[OpVersion, ...]] = {}
+
+
+def register(name: str, generator: Generator) -> None:
+    _REGISTERED[name].append(generator)
+    _REGISTERED[name].sort(key=lambda it: it.is_derived)
+
+
+def generator(*names: str, versions: Collection[int] | None = None) -> Callable[[Recipes], Recipes]:
+    """Register a function that yields recipes. Its name becomes part of each case's id.
+
+    Put the plainest recipe first: it is the `smoke` case, and is run in every type.
+    """
+
+    def decorate(recipes: Recipes) -> Recipes:
+        for name in names:
+            register(name, Generator(recipes.__name__, recipes, versions))
+        return recipes
+
+    return decorate
+
+
+def register_pattern(history: Sequence[OpVersion], recipes: Recipes) -> None:
+    """Register a pattern's versions, and its one generator."""
+    name = history[0].name
+    if name in _PATTERNS or name in schemas.operators():
+        raise ValueError(f"the name {name} is taken")
+    _PATTERNS[name] = tuple(history)
+    _REGISTERED[name].append(Generator("graph", recipes, None))
+
+
+@cache
+def _load_families() -> None:
+    for name in _FAMILIES:
+        for family in pkgutil.iter_modules(importlib.import_module(name).__path__):
+            importlib.import_module(f"{name}.{family.name}")
+
+
+def all_patterns() -> dict[str, tuple[OpVersion, ...]]:
+    """Every pattern's versions, oldest first."""
+    _load_families()
+    return dict(sorted(_PATTERNS.items()))
+
+
+def all_histories() -> dict[str, tuple[OpVersion, ...]]:
+    """The versions of every operator and pattern, by its name."""
+    return schemas.operators() | all_patterns()
+
+
+def history_of(name: str) -> tuple[OpVersion, ...]:
+    """The versions of the operator or pattern that a user named, in any letter case."""
+    known = all_histories()
+    for op in schemas.newer_versions():
+        if op.name not in known and op.name.casefold() == name.casefold():
+            raise UsageError(
+                f"{op.name} is in the installed onnx, but the suite does not cover it."
+            )
+    return known[match_name(name, known, "operator")]
+
+
+def generators_for(op: OpVersion) -> list[Generator]:
+    _load_families()
+    return [it for it in _REGISTERED[op.name] if it.versions is None or op.version in it.versions]

@@ -1,0 +1,1 @@
+"""Answers, and the arithmetic of their error bounds."""

@@ -1,0 +1,1 @@
+"""Evaluates graphs, and rules on whether they are valid."""

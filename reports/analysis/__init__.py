@@ -1,0 +1,1 @@
+"""Groups, scores and compares results."""

@@ -1,0 +1,1 @@
+"""The failures that a backend is known to have."""

@@ -1,0 +1,203 @@
+"""Checks a run against a baseline: the failures that a backend is known to have."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from onnx_conformance.ids import Query
+from onnx_conformance.reports.analysis.findings import top_lines
+from onnx_conformance.reports.analysis.gate import Comparison, Expected, count_of
+from onnx_conformance.reports.analysis.scores import narrowings
+from onnx_conformance.reports.analysis.shared_causes import Cases
+from onnx_conformance.reports.analysis.tables import (
+    IndexedRun,
+    Rows,
+    Table,
+    members,
+    rows_from,
+    union,
+)
+from onnx_conformance.reports.baselines.file import (
+    STORED,
+    UNSTABLE,
+    BaselineFile,
+    Entry,
+    case_digest,
+    read_known_cases,
+)
+from onnx_conformance.reports.text import one_line, plural
+from onnx_conformance.results.result import KINDS
+from onnx_conformance.results.runs import Run
+
+LISTED = 20
+
+
+def kind_of(entry: Entry) -> str:
+    return "valid" if entry.section == STORED else entry.section
+
+
+class Matcher:
+    """Finds the cases of a run that entries cover."""
+
+    def __init__(self, index: IndexedRun) -> None:
+        self._index = index
+        self._by_name = {table.op.lower(): table for table in index if table.has_queries}
+        self._stored = {
+            case_id: (table, row)
+            for table in index
+            if not table.has_queries
+            for row, case_id in enumerate(table.ids())
+        }
+        self.standings = {
+            (table, kind): table.by_standing(kind) for table in index for kind in KINDS
+        }
+
+    def cases(self, entry: Entry) -> Cases:
+        """Only those of which the entry speaks: its kind's, with a verdict that a gate sees."""
+        return {
+            table: own
+            for table, rows in self._selected(entry)
+            if (own := rows & union(self._standings(table, entry).values()))
+        }
+
+    def verdicts(self, entry: Entry) -> dict[str, int]:
+        counts: defaultdict[str, int] = defaultdict(int)
+        for table, rows in self.cases(entry).items():
+            for verdict, own in self._standings(table, entry).items():
+                if own & rows:
+                    counts[verdict] += (own & rows).bit_count()
+        return dict(counts)
+
+    def _standings(self, table: Table, entry: Entry) -> dict[str, Rows]:
+        if entry.section == UNSTABLE:
+            return {UNSTABLE: table.unstable}
+        standings = self.standings[table, kind_of(entry)]
+        if "not-run" in entry.verdicts:
+            return standings | {"not-run": table.having(["not-run"], kind_of(entry))}
+        return standings
+
+    def is_obsolete(self, entry: Entry) -> bool:
+        """Whether a run that would hold any case of the entry holds none."""
+        info = self._index.run.info
+        if narrowings(info) or info.selection.get("profile") == "smoke" or entry.section == STORED:
+            return False
+        return not any(rows for _, rows in self._selected(entry))
+
+    def _selected(self, entry: Entry) -> Iterator[tuple[Table, Rows]]:
+        if entry.section == STORED:
+            if found := self._stored.get(entry.query):
+                yield found[0], 1 << found[1]
+            return
+        query = Query.parse(entry.query)
+        for name in self._by_name if query.op is None else [query.op.lower()]:
+            if name in self._by_name:
+                yield self._by_name[name], self._by_name[name].select(query)
+
+
+@dataclass(frozen=True)
+class Check(Comparison):
+    fixed: int
+    improved: list[str]  # entries of which some cases now pass
+    stale: list[str]  # entries that no case needs
+    warning: str
+
+    @property
+    def headline(self) -> str:
+        return (
+            f"Against the baseline: {plural(count_of(self.regressions), 'regression')},"
+            f" {self.fixed:,} fixed, {self.added:,} new."
+        )
+
+    @property
+    def sides(self) -> list[str]:
+        return [self.warning] if self.warning else []
+
+    def lines(self) -> list[str]:
+        sections = {heading: top_lines(findings, LISTED) for heading, findings in self.sections}
+        sections["Entries that are partly fixed"] = _some(self.improved)
+        sections["Stale entries"] = _some(self.stale)
+        lines = [self.headline]
+        for heading, listed in sections.items():
+            lines += [f"{heading}:", *listed] if listed else []
+        return [*lines, *self.sides]
+
+
+def _some(lines: list[str]) -> list[str]:
+    more = [f"  and {len(lines) - LISTED:,} more"] if len(lines) > LISTED else []
+    return [f"  {one_line(line, 400)}" for line in lines[:LISTED]] + more
+
+
+@dataclass(frozen=True)
+class Baseline:
+    file: BaselineFile
+    known: set[int] | None  # the digests of the cases that it was made from
+
+    @classmethod
+    def load(cls, path: Path) -> Baseline:
+        """Raises UsageError, which names the line of a mistake."""
+        file = BaselineFile.read(path)
+        return cls(file, read_known_cases(path.parent / file.cases) if file.cases else None)
+
+    def check(self, run: Run | IndexedRun) -> Check:
+        index = IndexedRun.read(run) if isinstance(run, Run) else run
+        matcher = Matcher(index)
+        expected = {table: Expected(known=self._known_in(table)) for table in index}
+        self._drop_clashes(index, expected)
+        fixed: Cases = defaultdict(int)
+        improved, stale = [], []
+        for entry in self.file.entries:
+            for table, rows in matcher.cases(entry).items():
+                if entry.section == UNSTABLE:
+                    expected[table].expect_if_unstable(rows, entry.verdicts)
+                    continue
+                expected[table].expect(rows, entry.expected)
+                if "pass" not in entry.verdicts:
+                    fixed[table] |= rows & matcher.standings[table, kind_of(entry)].get("pass", 0)
+            counts = {} if entry.section == UNSTABLE else matcher.verdicts(entry)
+            place = f"line {entry.line}, {entry.query}"
+            now = ", ".join(f"{count:,} {verdict}" for verdict, count in sorted(counts.items()))
+            if matcher.is_obsolete(entry):
+                stale.append(f"{place}: it matches no case")
+            elif counts and not counts.keys() & entry.verdicts:
+                stale.append(f"{place}: now {now}")
+            elif "pass" in counts and "pass" not in entry.verdicts:
+                improved.append(f"{place}: now {now}")
+
+        is_list_lost = self.file.cases and self.known is None
+        return Check(
+            **vars(Comparison.of(index, expected)),
+            fixed=sum((rows & expected[table].known).bit_count() for table, rows in fixed.items()),
+            improved=improved,
+            stale=stale,
+            warning=f"The file {one_line(self.file.cases)} is missing, so no case counts as new."
+            if is_list_lost
+            else "",
+        )
+
+    def _known_in(self, table: Table) -> Rows:
+        if self.known is None:
+            # A file that was written with entries for them says which cases were not run.
+            lists_unjudged = self.file.cases and self.file.format >= 2
+            return table.everything if lists_unjudged else table.judged
+        return rows_from([row for row, it in digests(table, table.everything) if it in self.known])
+
+    def _drop_clashes(self, index: IndexedRun, expected: dict[Table, Expected]) -> None:
+        """A case that was never judged may have the digest of one that was, and only seem lost."""
+        unjudged = {table: expected[table].known & ~table.judged for table in index}
+        if self.known is None or not any(unjudged.values()):
+            return
+        taken = {digest for table in index for _, digest in digests(table, table.judged)}
+        for table, rows in unjudged.items():
+            clashing = [row for row, digest in digests(table, rows) if digest in taken]
+            expected[table].known &= ~rows_from(clashing)
+
+
+def digests(table: Table, rows: Rows) -> Iterator[tuple[int, int]]:
+    """Each of these rows with its case's digest."""
+    ids = table.ids()
+    for kind in KINDS:
+        for row in members(rows & table.having(kind=kind)):
+            yield row, case_digest(kind, ids[row])

@@ -1,0 +1,148 @@
+"""What there is to say about one run, in any format."""
+
+from __future__ import annotations
+
+import shlex
+from dataclasses import dataclass
+from functools import cached_property
+
+from onnx_conformance.reports.analysis.changes import Changes
+from onnx_conformance.reports.analysis.findings import Finding, find, top_lines
+from onnx_conformance.reports.analysis.gate import Gate, unfinished
+from onnx_conformance.reports.analysis.scores import (
+    Scores,
+    backend_label,
+    caveats,
+    chosen_options,
+    operator_scores,
+    pattern_scores,
+)
+from onnx_conformance.reports.analysis.tables import IndexedRun
+from onnx_conformance.reports.baselines.checking import Check
+from onnx_conformance.reports.text import listing, one_line, percent, plural
+from onnx_conformance.results.result import BROKEN_CASE_STAGE, SUITE_FAULT, Result
+from onnx_conformance.results.runs import RunInfo
+
+FINDINGS_IN_TERMINAL = 5
+# Without this, a rerun of one case would take the place of the run that it came from.
+_RERUN_FOLDER = "conformance-results/rerun"
+
+
+@dataclass(frozen=True)
+class Summary:
+    index: IndexedRun
+    changes: Changes | Check | None = None  # with an earlier run or a baseline
+    gate: Gate | None = None
+
+    @classmethod
+    def gated(
+        cls, index: IndexedRun, changes: Changes | Check | None, least: float | None
+    ) -> Summary:
+        """`least` is the score that `--fail-under` asks for."""
+        objections = changes.objections if changes else unfinished([index.run])
+        score = operator_scores(index).score
+        if least is not None and not (score is not None and score >= least):
+            reached = "nothing was scored" if score is None else f"the score is {score:.2f}%"
+            objections.append(f"{reached}, and --fail-under asks for {least:g}%")
+        return cls(index, changes, Gate([*objections, *_unsoundness(index)]))
+
+    @classmethod
+    def as_stored(cls, index: IndexedRun) -> Summary:
+        """With the decision that was taken when the run ended, if a gate was asked for."""
+        stored = index.run.info.gate
+        if stored is None:
+            return cls(index)
+        objections = stored.get("objections")
+        if not isinstance(objections, list):
+            objections = ["the run ended before the gate was judged"]
+        return cls(index, gate=Gate([str(it) for it in objections]))
+
+    @property
+    def info(self) -> RunInfo:
+        return self.index.run.info
+
+    @property
+    def label(self) -> str:
+        return backend_label(self.info)
+
+    @property
+    def caveats(self) -> list[str]:
+        return caveats(self.info)
+
+    @cached_property
+    def scores(self) -> Scores:
+        return operator_scores(self.index)
+
+    @cached_property
+    def patterns(self) -> Scores | None:
+        return pattern_scores(self.index)
+
+    @cached_property
+    def findings(self) -> list[Finding]:
+        return find(self.index)
+
+    @property
+    def score(self) -> float | None:
+        """The headline percentage, or None if no operator's case was scored."""
+        return self.scores.score
+
+    def score_lines(self) -> list[str]:
+        lines = [self.label]
+        for noun, scores in (("operator", self.scores), ("pattern", self.patterns)):
+            if scores and (scores.counts or not self.patterns):
+                lines += [
+                    f"Score {percent(scores.score)} on {plural(scores.operators, noun)}"
+                    f" (support {percent(scores.support)},"
+                    f" correctness {percent(scores.correctness)})",
+                    f"  Valid cases: {describe_counts(scores.counts)}",
+                ]
+        return lines + [f"  Note: {caveat}" for caveat in self.caveats]
+
+    @cached_property
+    def instability(self) -> str:
+        """A sentence on the cases that gave another result when they were run again, if any did."""
+        counts = {table.op: table.unstable.bit_count() for table in self.index if table.unstable}
+        if not counts:
+            return ""
+        cases, names = plural(sum(counts.values()), "case"), listing(list(counts))
+        return one_line(f"Unstable when run again: {cases}, of {names}.", 300)
+
+    def lines(self) -> list[str]:
+        lines = self.score_lines() + [f"  {self.instability}"] * bool(self.instability)
+        if not self.findings:
+            return [*lines, "No findings."]
+        heading = f"{plural(len(self.findings), 'finding')}:"
+        return [*lines, heading, *top_lines(self.findings, FINDINGS_IN_TERMINAL)]
+
+
+def _unsoundness(index: IndexedRun) -> list[str]:
+    found = []
+    if any(table.having([SUITE_FAULT], kind=None) for table in index):
+        found.append("the suite itself failed on some cases")
+    is_stored = index.run.info.selection.get("cases")
+    if is_stored and any(index.run.results(containing=f'"stage":"{BROKEN_CASE_STAGE}"')):
+        found.append("some stored cases could not be read")
+    return found
+
+
+def describe_counts(counts: dict[str, int]) -> str:
+    return ", ".join(f"{count:,} {verdict}" for verdict, count in counts.items()) or "none"
+
+
+def backend_arguments(info: RunInfo) -> list[str]:
+    """The arguments that choose this run's backend again."""
+    arguments = ["--backend", info.backend]
+    for key, value in chosen_options(info).items():
+        arguments += ["--option", f"{key}={value}"]
+    return arguments + (["--python", info.python] if info.python else [])
+
+
+def rerun_arguments(info: RunInfo) -> list[str]:
+    widened = [part for bound in info.widened for part in ("--widen", str(bound))]
+    return [*backend_arguments(info), *widened, "--out", _RERUN_FOLDER]
+
+
+def rerun_command(info: RunInfo, result: Result) -> str:
+    stored = info.selection.get("cases")
+    case = ["--cases", f"{stored}/{result.id}"] if stored else [result.id]
+    return shlex.join(["onnx-conformance", "run", *case, *rerun_arguments(info)])
