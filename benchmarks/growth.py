@@ -3,7 +3,7 @@
     python benchmarks/growth.py RUN [--times 10]
 
 Each result of a whole `standard` run is repeated under new ids. For `run`, these stand in for the
-examiner's, since a case's own work does not depend on how many others there are. The rest is real.
+pipeline's, since a case's own work does not depend on how many others there are. The rest is real.
 """
 
 from __future__ import annotations
@@ -22,8 +22,8 @@ from onnx_conformance import cli
 from onnx_conformance.results.result import Result
 from onnx_conformance.results.runs import RESULTS_FILE, Run
 from onnx_conformance.runner.batches import Entry
-from onnx_conformance.runner.examiner import Examiner
 from onnx_conformance.runner.job import digest
+from onnx_conformance.runner.pipeline import Pipeline
 
 
 def copy_of(result: Result, number: int) -> Result:
@@ -43,14 +43,14 @@ def replay(run: Run, times: int, out: Path) -> None:
     """The `run` command, with each case's stored result so many times over."""
     offsets = {digest(result.id): offset for offset, result in run.located_results()}
 
-    def examine(_: Examiner, entries: Iterable[Entry]) -> Iterator[Result]:
+    def examine(_: Pipeline, entries: Iterable[Entry]) -> Iterator[Result]:
         with (run.folder / RESULTS_FILE).open("rb") as lines:
             for entry in entries:
-                lines.seek(offsets[digest(entry.id)])
+                lines.seek(offsets[digest(entry.label.id)])
                 result = Result.from_line(lines.readline())
                 yield from (copy_of(result, number) for number in range(1, times + 1))
 
-    with mock.patch.object(Examiner, "examine", examine):
+    with mock.patch.object(Pipeline, "results", examine):
         sys.argv[1:] = ["run", "-n1", f"--out={out}"]
         cli.main()
 

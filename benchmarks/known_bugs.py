@@ -21,14 +21,14 @@ import numpy as np
 import onnx
 
 from onnx_conformance.backends.catalog import find_backend
-from onnx_conformance.backends.process import BackendProcess
 from onnx_conformance.cases.folders import Tolerance, with_tolerance
+from onnx_conformance.cases.preparing import prepare
 from onnx_conformance.cases.selection import Selection
 from onnx_conformance.errors import RunError
 from onnx_conformance.ir.types import BY_CODE
 from onnx_conformance.ir.values import Array
-from onnx_conformance.judging.judge import ask, judge
-from onnx_conformance.judging.trials import Label, Trial, prepare
+from onnx_conformance.judging.examiner import Examiner
+from onnx_conformance.judging.trials import Label, Trial
 from onnx_conformance.results.result import Result
 
 CAUGHT = "caught"
@@ -104,23 +104,23 @@ class Releases(ExitStack):
     def __init__(self, pythons: Sequence[str]) -> None:
         super().__init__()
         self._pythons = pythons
-        self._started: dict[tuple[str, ...], BackendProcess | None] = {}
+        self._started: dict[tuple[str, ...], Examiner | None] = {}
 
     def run(
         self, backend: str, release: str, trials: Iterable[Trial], options: Sequence[str] = ()
     ) -> list[Result]:
         for python in self._pythons:
-            process = self._process(backend, python, options)
-            if process and process.version.startswith(release):
-                return [judge(trial, ask(process, trial)) for trial in trials]
+            examiner = self._examiner(backend, python, options)
+            if examiner and examiner.version.startswith(release):
+                return [examiner.examine(trial).result for trial in trials]
         raise RunError(f"No interpreter has {backend} {release}. Name one with --python.")
 
-    def _process(self, backend: str, python: str, options: Sequence[str]) -> BackendProcess | None:
+    def _examiner(self, backend: str, python: str, options: Sequence[str]) -> Examiner | None:
         key = backend, python, *options
         if key not in self._started:
             try:
-                process = BackendProcess(find_backend(backend, options, python))
-                self._started[key] = self.enter_context(process)
+                examiner = Examiner(find_backend(backend, options, python))
+                self._started[key] = self.enter_context(examiner)
             except RunError:  # this interpreter lacks the backend
                 self._started[key] = None
         return self._started[key]

@@ -17,6 +17,7 @@ from typing import Any
 
 import numpy as np
 
+from onnx_conformance.cases.preparing import prepare
 from onnx_conformance.cases.selection import Selection
 from onnx_conformance.generators.planning.case import Case
 from onnx_conformance.graphs.forms import FORM_AXES
@@ -24,9 +25,8 @@ from onnx_conformance.graphs.graph import Graph
 from onnx_conformance.ids import Query
 from onnx_conformance.ir.values import to_plain
 from onnx_conformance.judging.compare import compare
-from onnx_conformance.judging.trials import prepare
 from onnx_conformance.reference.bounds.answers import Answer, Bounded, Either, value_of
-from onnx_conformance.reference.engine.interpreter import run_nodes
+from onnx_conformance.reference.engine.interpreter import run_graph
 
 from .rounding import ORDERS, Arithmetic, computing_in_own_precision
 
@@ -71,19 +71,18 @@ def examine(cases: Sequence[Case]) -> list[Outcome]:
     for case in cases:
         expected = prepare(case).expected or ()
         if any(map(_is_inexact, expected)):
-            solved.append((case.id, case.computation(), expected))
+            solved.append((case.id, case.graph(), expected))
     with computing_in_own_precision() as arithmetic:
         return [outcome for it in solved for outcome in _in_each_order(arithmetic, *it)]
 
 
 def _in_each_order(
-    arithmetic: Arithmetic, case_id: str, computation: Graph, expected: Sequence[Answer]
+    arithmetic: Arithmetic, case_id: str, graph: Graph, expected: Sequence[Answer]
 ) -> Iterator[Outcome]:
-    names = list(computation.outputs)
-    values = {it.name: it.value for it in computation.operands}
+    names = list(graph.outputs)
     for order in ORDERS:
         arithmetic.order, arithmetic.order_mattered = order, False
-        answers = run_nodes(computation.nodes, values, names, computation.opsets)
+        answers = run_graph(graph)
         actual = [_as_output(it) for it in answers]
         if mismatch := compare(names, expected, actual):
             yield Outcome(case_id, order.__name__, mismatch.verdict, mismatch.detail)

@@ -25,12 +25,12 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import numpy as np
 
+from onnx_conformance.cases.preparing import prepare
 from onnx_conformance.cases.selection import Selection
 from onnx_conformance.generators.planning.case import Case
 from onnx_conformance.ir import value_files
 from onnx_conformance.ir.types import BY_DTYPE
 from onnx_conformance.ir.values import Array, Map, Opt, Seq
-from onnx_conformance.judging.trials import Preparer, write
 from onnx_conformance.reference.bounds.answers import Answer, Bounded, Either, Judged, value_of
 
 RELEASED = Path(__file__).parents[1] / "tests" / "released"
@@ -54,9 +54,8 @@ def pin_of(path: str, cases: Iterable[Case]) -> Pin:
     by_parameters = {case.id.partition(":")[2]: case for case in cases}
     parameters = sorted(by_parameters)
     of_cases, of_answers, floats = hashlib.sha256(), hashlib.sha256(), 0.0
-    preparer = Preparer()
     for position, case in enumerate(map(by_parameters.__getitem__, parameters)):
-        trial = write(preparer.solve(preparer.draw(case)))
+        trial = prepare(case)
         of_cases.update(trial.label.kind.encode() + trial.model.SerializeToString())
         for name, value in trial.inputs.items():
             of_cases.update(value_files.serialize(value, name))
@@ -81,7 +80,9 @@ def _arrays(answers: Iterable[Answer]) -> Iterator[Array]:
         elif isinstance(answer, Either):
             yield from _arrays(answer.right)
         elif isinstance(answer, Bounded):
-            yield from (answer.exact, np.broadcast_to(np.float64(answer.bound), answer.exact.shape))
+            with np.errstate(over="ignore"):
+                bound = np.float64(answer.bound)
+            yield from (answer.exact, np.broadcast_to(bound, answer.exact.shape))
         elif isinstance(answer, Judged):
             yield np.array(answer.example.shape, np.int64)
         else:

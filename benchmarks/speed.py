@@ -74,9 +74,10 @@ def bare_loop(profile: str, ids: set[str]) -> float:
     from onnx_conformance.backends import wire
     from onnx_conformance.backends.adapter import Request
     from onnx_conformance.backends.adapters.onnxruntime import OnnxRuntime
+    from onnx_conformance.cases.preparing import prepare
     from onnx_conformance.cases.selection import Selection
     from onnx_conformance.ir.values import to_plain, type_of
-    from onnx_conformance.judging.trials import Trial, prepare
+    from onnx_conformance.judging.trials import Trial
 
     def request_for(trial: Trial) -> Request:
         chunks: list[bytes] = []

@@ -1,5 +1,8 @@
 """The commands that run no backend, and what a mistyped request is told."""
 
+import re
+from pathlib import Path
+
 import pytest
 
 from onnx_conformance import all_versions_for
@@ -76,3 +79,12 @@ def test_all_versions_for():
     assert all_versions_for("Scatter", include_deprecated=True)[-1] == ("Scatter_v11", 11)
     with pytest.raises(ValueError, match="Did you mean Reshape"):
         all_versions_for("Reshap")
+
+
+def test_where_leads_to_the_lines_that_name_the_operator(command):
+    said = "\n".join(command("where relu"))
+    places = re.findall(r"(\S+\.py):(\d+)", said)
+    assert {Path(file).parent.parent.name for file, _ in places} == {"generators", "reference"}
+    file, line = places[-1]
+    assert Path(file).read_text().splitlines()[int(line) - 1].startswith('@implements("Relu"')
+    assert "how NaN compares" in said

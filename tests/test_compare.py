@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from onnx_conformance.cases.preparing import prepare
 from onnx_conformance.cases.selection import Selection
 from onnx_conformance.ir.values import Map, Opt, Seq
 from onnx_conformance.judging.compare import compare
-from onnx_conformance.judging.trials import prepare
 from onnx_conformance.reference.bounds.answers import Bounded, Either, Judged
 from onnx_conformance.reference.bounds.numerics import round_to, ulp, widen, within_sum, within_ulps
 from support.nodes import answers, floats, ints
@@ -101,7 +101,7 @@ def test_flushing_subnormal_inputs_is_imprecise(op, function):
     query = f"{op}/13:T=float32,values=special"
     case = next(Selection.parse([query]).cases())
     trial = prepare(case)
-    operands = [operand.value for operand in case.computation().operands]
+    operands = [operand.value for operand in case.graph().operands]
     flushed = [np.where(abs(it) < 2.0**-126, np.copysign(0, it), it) for it in operands]
     with np.errstate(all="ignore"):
         assert verdict(trial.expected[0], function(*operands)) == "pass"

@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from onnx import numpy_helper
 
+from onnx_conformance.cases.preparing import prepare
 from onnx_conformance.cases.selection import Selection, find_case
 from onnx_conformance.errors import UsageError
 from onnx_conformance.generators.recipes.covering import Cover, Space
@@ -17,7 +18,6 @@ from onnx_conformance.ids import WORD, Query, format_id
 from onnx_conformance.ir.packing import pack, unpack
 from onnx_conformance.ir.protos import make_tensor, read_tensor
 from onnx_conformance.ir.types import ELEMENTS
-from onnx_conformance.judging.trials import prepare
 
 quick = settings(max_examples=60, derandomize=True, database=None, deadline=None)
 words = st.text("abcXY019_.+-", min_size=1, max_size=6)

@@ -10,8 +10,8 @@ from onnx_conformance.ir.protos import make_attribute, make_type
 from onnx_conformance.ir.values import to_plain, type_of
 from onnx_conformance.judging.compare import Grade, compare
 from onnx_conformance.reference.bounds.answers import value_of
-from onnx_conformance.reference.engine.interpreter import run_nodes
 from support import exceptions
+from support.nodes import run_nodes
 
 
 def has_body(op):
@@ -42,8 +42,8 @@ def body_of(op, node, values):
     return onnx.FunctionProto.FromString(data)
 
 
-def run_body(op, computation, values):
-    (node,) = computation.nodes
+def run_body(op, graph, values):
+    (node,) = graph.nodes
     body = body_of(op, node, values)
     assert body.node, "onnx builds no body for this case"
     call = onnx.NodeProto.FromString(node.SerializeToString())
@@ -52,30 +52,30 @@ def run_body(op, computation, values):
     call.domain = body.domain = "body"
     del call.input[len(body.input) :], call.output[len(body.output) :]
     # A body in another domain may not say which default opset it is written in.
-    opsets = {"": onnx.defs.onnx_opset_version(), op.domain: computation.opsets[op.domain]}
+    opsets = {"": onnx.defs.onnx_opset_version(), op.domain: graph.opsets[op.domain]}
     opsets |= {it.domain: it.version for it in body.opset_import}
     model = onnx.ModelProto(
         graph=onnx.GraphProto(
             node=[call],
             input=[onnx.ValueInfoProto(name=name) for name in values],
-            output=[onnx.ValueInfoProto(name=name) for name in computation.outputs],
+            output=[onnx.ValueInfoProto(name=name) for name in graph.outputs],
         ),
         functions=[body],
         opset_import=[onnx.helper.make_opsetid(*it) for it in {**opsets, "body": 1}.items()],
     )
     nodes = inliner.inline_local_functions(model).graph.node
     assert all(inlined.domain != "body" for inlined in nodes)
-    return run_nodes(nodes, values, list(computation.outputs), opsets)
+    return run_nodes(nodes, values, list(graph.outputs), opsets)
 
 
 def disagreement(case):
     """A body rounds after every node, so it may be imprecise. It may not be wrong."""
-    computation = case.computation()
-    values = {operand.name: operand.value for operand in computation.operands}
-    names = list(computation.outputs)
-    expected = run_nodes(computation.nodes, values, names, computation.opsets)
+    graph = case.graph()
+    values = {operand.name: operand.value for operand in graph.operands}
+    names = list(graph.outputs)
+    expected = run_nodes(graph.nodes, values, names, graph.opsets)
     try:
-        actual = [to_plain(value_of(it)) for it in run_body(case.op, computation, values)]
+        actual = [to_plain(value_of(it)) for it in run_body(case.op, graph, values)]
     except Exception as error:
         return f"the body fails: {error!r}"
     mismatch = compare(names, expected, actual)

@@ -4,6 +4,7 @@ import onnx
 import pytest
 
 from onnx_conformance.cases import coverage
+from onnx_conformance.cases.preparing import RELEASED_UNSCORED, prepare
 from onnx_conformance.cases.selection import Selection, find_case, is_claimed
 from onnx_conformance.cli import _status
 from onnx_conformance.generators.recipes.registry import generators_for
@@ -11,8 +12,6 @@ from onnx_conformance.ids import Query
 from onnx_conformance.ir import schemas
 from onnx_conformance.ir.values import to_plain
 from onnx_conformance.judging.compare import compare
-from onnx_conformance.judging.trials import prepare
-from onnx_conformance.reference import Invalid
 from onnx_conformance.reference.bounds.answers import value_of
 from onnx_conformance.reference.engine.interpreter import run_model
 from onnx_conformance.reference.engine.registry import implementations
@@ -66,11 +65,11 @@ def test_standard_cases_are_sound_and_cover_the_schema(name):
         for case in cases:
             try:
                 trial = prepare(case)
+                # `prepare` refuses every other disagreement of a recipe's kind with the ruling.
+                assert trial.label.kind == case.kind and trial.label.reason != RELEASED_UNSCORED
+                assert bool(trial.label.reason) == (case.kind != "valid")
                 if case.kind == "valid":
                     check_valid(case, trial, excused)
-                elif case.kind == "invalid":
-                    with pytest.raises(Invalid):
-                        run_model(trial.model, trial.inputs)
             except BaseException as error:
                 error.add_note(case.id)
                 raise

@@ -5,12 +5,12 @@ import onnx
 import pytest
 
 from onnx_conformance import all_versions_for
+from onnx_conformance.cases.preparing import prepare
 from onnx_conformance.cases.selection import Selection, find_case
 from onnx_conformance.errors import UsageError
 from onnx_conformance.generators.recipes.registry import all_patterns
 from onnx_conformance.ir.values import to_plain
 from onnx_conformance.judging.compare import compare
-from onnx_conformance.judging.trials import prepare
 from onnx_conformance.reference.bounds.answers import Bounded, value_of
 from onnx_conformance.reference.engine.interpreter import run_model
 from support.commands import call, results

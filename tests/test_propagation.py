@@ -6,13 +6,17 @@ from onnx import parser
 
 from onnx_conformance.cases.selection import Selection
 from onnx_conformance.judging.compare import compare
-from onnx_conformance.reference.engine.propagation import run_propagating
-from support.nodes import floats
+from onnx_conformance.reference.engine.ruling import ruling_on
+from support.nodes import floats, graph_of
+
+
+def ruling(nodes, inputs):
+    parsed = parser.parse_graph(f"g () => () {{ {nodes} }}")
+    return ruling_on(graph_of(parsed.node, inputs, ["y"], {"": 18}))
 
 
 def verdict(nodes, inputs, actual):
-    graph = parser.parse_graph(f"g () => () {{ {nodes} }}")
-    mismatch = compare(["y"], run_propagating(graph.node, inputs, ["y"], {"": 18}), [actual])
+    mismatch = compare(["y"], ruling(nodes, inputs).answers, [actual])
     return mismatch.verdict if mismatch else "pass"
 
 
@@ -79,14 +83,29 @@ def test_a_cast_must_not_be_dropped():
     assert verdict("t = Cast<to = 6>(x) y = Cast<to = 9>(t)", {"x": x}, x != 0) == "wrong"
 
 
-def test_an_operator_without_a_rule_is_refused():
-    with pytest.raises(NotImplementedError, match="through Sin"):
-        verdict("t = Exp(x) y = Sin(t)", {"x": floats([1.5])}, floats([0]))
+@pytest.mark.parametrize(
+    ("nodes", "words"),
+    [
+        ("t = Exp(x) y = Sin(t)", "no error bound for Sin"),
+        ("t = Div(x, c) i = Cast<to = 7>(t) y = Gather(x, i)", "no error bound for Gather"),
+        ("t = Mul(x, c) u = Mul(x, c) v = Sub(t, u) y = Log(v)", "whether the result of Log"),
+        ("t = RandomUniformLike(x) y = Neg(t)", "no error bound for Neg"),
+    ],
+)
+def test_where_no_bound_can_be_carried_nothing_is_scored(nodes, words):
+    found = ruling(nodes, {"x": floats([1.1, 1.1]), "c": floats(1.1)})
+    assert found.kind == "unspecified" and words in found.reason
+
+
+def test_a_divisor_that_may_be_zero_allows_any_quotient():
+    inputs = {"x": floats([0.1, 5]), "c": floats(3), "d": floats([0.3000001, 1])}
+    nodes = "t = Mul(x, c) u = Sub(t, d) y = Reciprocal(u)"
+    assert verdict(nodes, inputs, floats([1e30, 1 / 14])) == "pass"
+    assert verdict(nodes, inputs, floats([1e30, 1 / 13])) == "wrong"
 
 
 def test_pad_into_average_pool_counts_the_zeros():
     query = "PadIntoPool/13:pool=average,padding=end,T=float32"
-    computation = next(Selection.parse([query]).cases()).computation()
-    inputs = {it.name: it.value for it in computation.operands}
-    (answer,) = run_propagating(computation.nodes, inputs, ["averagepool"], computation.opsets)
-    assert np.array_equal(answer.value[..., -1, -1], inputs["x"][..., -1, -1] / 4)
+    graph = next(Selection.parse([query]).cases()).graph()
+    (answer,) = ruling_on(graph).answers
+    assert np.array_equal(answer.value[..., -1, -1], graph.values["x"][..., -1, -1] / 4)

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
+from onnx_conformance.cases.preparing import prepare
 from onnx_conformance.cases.selection import find_case
 from onnx_conformance.judging.evidence import evidence_of
-from onnx_conformance.judging.trials import prepare
 from onnx_conformance.reports.analysis.tables import IndexedRun
 from onnx_conformance.reports.baselines.checking import Baseline
 from onnx_conformance.results.runs import RESULTS_FILE, Run

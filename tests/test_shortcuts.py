@@ -6,22 +6,20 @@ import pickle
 import numpy as np
 import pytest
 
-from onnx_conformance.backends.catalog import find_backend
+from onnx_conformance.cases.preparing import label_of, prepare
 from onnx_conformance.cases.selection import Selection
 from onnx_conformance.generators.data.values import every_pattern, special_floats
 from onnx_conformance.generators.recipes.stream import Stream
 from onnx_conformance.ir import json_lines
 from onnx_conformance.ir.types import ELEMENTS, FLOATS, TENSORS
 from onnx_conformance.judging.evidence import SHOWN_ELEMENTS, preview
-from onnx_conformance.judging.trials import prepare, write
+from onnx_conformance.judging.trials import Trial
 from onnx_conformance.reference.bounds.answers import Bounded, Either
 from onnx_conformance.reference.bounds.numerics import ulp
-from onnx_conformance.reference.engine.subnormals import answers_allowing_flush
+from onnx_conformance.reference.engine.subnormals import allowing_flush
 from onnx_conformance.reference.parts.conversion import convert
 from onnx_conformance.reports.analysis.tables import Table
 from onnx_conformance.results.result import Result
-from onnx_conformance.runner.batches import batches_of
-from onnx_conformance.runner.job import Job
 
 
 def described(answer):
@@ -38,17 +36,16 @@ def described(answer):
     "query", ["Softplus/1", "MaxPool/12:T=float32", "If/13:V=float32", "WrittenOutSwish", "Elu/6"]
 )
 def test_forms_that_share_their_work_get_the_same_trials(query):
-    job = Job(find_backend("reference"), Selection.parse([query]))
-    entries = [entry for batch in batches_of(job) for entry in batch.entries()]
-    assert len({entry.case.data_key for entry in entries}) < len(entries)
-    for entry in entries:
-        shared, alone = write(entry.preparer.solve(entry.begin())), prepare(entry.case)
-        assert shared.model.SerializeToString() == alone.model.SerializeToString(), entry.id
+    cases = sorted(Selection.parse([query]).cases(), key=lambda it: hash(it.data_key))
+    assert len({case.data_key for case in cases}) < len(cases)
+    for case in cases:
+        shared, alone = prepare(case), Trial.of_graph(label_of(case), case.graph(), case.form)
+        assert shared.model.SerializeToString() == alone.model.SerializeToString(), case.id
         for mine, other in (
             (shared.inputs.values(), alone.inputs.values()),
             (shared.expected or (), alone.expected or ()),
         ):
-            assert list(map(described, mine)) == list(map(described, other)), entry.id
+            assert list(map(described, mine)) == list(map(described, other)), case.id
 
 
 @pytest.mark.parametrize("name", sorted(FLOATS))
@@ -100,7 +97,7 @@ def test_the_least_and_the_greatest_subnormal_are_flushed_and_no_other_number(na
     tiny, normal = float(element.finfo.smallest_subnormal), float(element.finfo.smallest_normal)
     for size, is_flushed in ((tiny, True), (normal - tiny, True), (normal, False), (0.0, False)):
         x = np.array([[1, 3], [sign * size, 2]]).astype(element.dtype).T
-        (answer,) = answers_allowing_flush(lambda values: [values["x"]], {"x": x})
+        (answer,) = allowing_flush([x], lambda values: [values["x"]], {"x": x})
         assert isinstance(answer, Either) == is_flushed
 
 

@@ -3,12 +3,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from onnx_conformance.cases.preparing import prepare
 from onnx_conformance.cases.selection import Selection
 from onnx_conformance.errors import UsageError
 from onnx_conformance.generators.recipes.registry import all_histories
 from onnx_conformance.ir.values import Opt, Seq
 from onnx_conformance.judging.compare import compare
-from onnx_conformance.judging.trials import prepare
 from onnx_conformance.judging.widening import Widening
 from onnx_conformance.reference.bounds.answers import Either, value_of
 

@@ -13,65 +13,53 @@ from onnx import NodeProto
 
 from onnx_conformance.generators.planning.case import Case
 from onnx_conformance.graphs.forms import Form
-from onnx_conformance.graphs.graph import Graph
+from onnx_conformance.graphs.graph import Graph, Operand
 from onnx_conformance.graphs.writing import build_model
 from onnx_conformance.ir.schemas import OpVersion
 from onnx_conformance.ir.values import Array, Opt, Seq, Value, map_tensors
 from onnx_conformance.reference.bounds.answers import Answer, value_of
-from onnx_conformance.reference.engine.interpreter import run_nodes
-from onnx_conformance.reference.engine.subnormals import answers_allowing_flush
+from onnx_conformance.reference.engine.interpreter import Budget, run_graph
+from onnx_conformance.reference.engine.subnormals import allowing_flush
 
 Change = Callable[[Array], Array]
 # In one evaluation. An unaltered case that needs more stops the run with an error.
-MOST_NODES_RUN = 250
+MOST_STEPS = 400
 
 
 class Failed(Exception):
     """The faulty backend gives an error. Any other exception is the harness's own."""
 
 
-class _Rationed(dict[str, int]):
-    """Opsets that run out. Each node that runs looks its own up, so an endless Loop times out."""
-
-    left = MOST_NODES_RUN
-
-    def __getitem__(self, domain: str) -> int:
-        self.left -= 1
-        if self.left < 0:
-            raise TimeoutError(f"more than {MOST_NODES_RUN} nodes ran")
-        return super().__getitem__(domain)
-
-
 @dataclass(frozen=True, eq=False)
 class Call:
     op: OpVersion
-    computation: Graph
+    graph: Graph
 
     @classmethod
     def of(cls, case: Case) -> Call:
-        return cls(case.op, case.computation())
+        return cls(case.op, case.graph())
 
     @property
     def node(self) -> NodeProto:
-        return self.computation.nodes[-1]
+        return self.graph.nodes[-1]
 
     @property
     def outputs(self) -> list[str]:
-        return list(self.computation.outputs)
+        return list(self.graph.outputs)
 
     @property
     def data(self) -> list[str]:
         """The names of the operands that are not parameters."""
-        return [it.name for it in self.computation.operands if not it.is_parameter]
+        return [it.name for it in self.graph.operands if not it.is_parameter]
 
     @cached_property
     def values(self) -> dict[str, Value]:
-        return {operand.name: operand.value for operand in self.computation.operands}
+        return self.graph.values
 
     @cached_property
     def expected(self) -> list[Answer]:
         """Everything that the suite accepts."""
-        return answers_allowing_flush(self._evaluate, self.values)
+        return allowing_flush(self._evaluate(self.values), self._evaluate, self.values)
 
     @property
     def right(self) -> list[Value]:
@@ -85,12 +73,12 @@ class Call:
             raise Failed from error
 
     def _evaluate(self, values: Mapping[str, Value]) -> list[Answer]:
-        opsets = _Rationed(self.computation.opsets)
-        return run_nodes(self.computation.nodes, values, self.outputs, opsets)
+        operands = [Operand(*it) for it in values.items()]
+        return run_graph(replace(self.graph, operands=operands), Budget(MOST_STEPS))
 
     def passes_checker(self) -> bool:
-        form = Form(self.computation.opsets[self.op.domain], operands="initializers")
-        model, _ = build_model(self.computation, form, self.right)
+        form = Form(self.graph.opsets[self.op.domain], operands="initializers")
+        model, _ = build_model(self.graph, form, self.right)
         try:
             onnx.checker.check_model(model, full_check=True)
         except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError):
@@ -107,9 +95,7 @@ class Call:
         altered = [tensor for value in after.values() for tensor in _tensors_in(value)]
         if all(map(_same, self.tensors(chosen), altered)):
             return None
-        operands = [
-            replace(it, value=after.get(it.name, it.value)) for it in self.computation.operands
-        ]
+        operands = [replace(it, value=after.get(it.name, it.value)) for it in self.graph.operands]
         return self._with(operands=operands)
 
     def edited(self, edit: Callable[[NodeProto], Any]) -> Call | None:
@@ -117,13 +103,13 @@ class Call:
         node = NodeProto()
         node.CopyFrom(self.node)
         edit(node)
-        return None if node == self.node else self._with(nodes=[*self.computation.nodes[:-1], node])
+        return None if node == self.node else self._with(nodes=[*self.graph.nodes[:-1], node])
 
     def at_opset(self, opset: int) -> Call:
-        return self._with(opsets={**self.computation.opsets, self.op.domain: opset})
+        return self._with(opsets={**self.graph.opsets, self.op.domain: opset})
 
     def _with(self, **changes: Any) -> Call:
-        return Call(self.op, replace(self.computation, **changes))
+        return Call(self.op, replace(self.graph, **changes))
 
 
 def _tensors_in(value: Value | None) -> list[Array]:

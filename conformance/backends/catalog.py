@@ -17,6 +17,9 @@ from onnx_conformance.backends.serve import load_adapter
 from onnx_conformance.errors import RunError, UsageError, match_name
 
 ENTRY_POINT_GROUP = "onnx_conformance.backends"
+START_SECONDS = 120
+DEFAULT_TIMEOUT = 60.0
+DEFAULT_MEMORY_MB = 4096
 _PACKAGE = "onnx_conformance.backends.adapters"
 BUILT_IN = {
     "onnxruntime": f"{_PACKAGE}.onnxruntime:OnnxRuntime",

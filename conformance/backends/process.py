@@ -6,20 +6,21 @@ import io
 import os
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import chain
 from typing import Any, Self
 
 from onnx_conformance.backends import wire
-from onnx_conformance.backends.catalog import Backend
+from onnx_conformance.backends.catalog import (
+    DEFAULT_MEMORY_MB,
+    DEFAULT_TIMEOUT,
+    START_SECONDS,
+    Backend,
+)
 from onnx_conformance.backends.channel import Channel, ChildDied, Died, Message, TimedOut
-from onnx_conformance.backends.questions import Question
+from onnx_conformance.backends.questions import Question, Reply
 from onnx_conformance.errors import RunError
 from onnx_conformance.ir.messages import diagnostic, shortened
 
-START_SECONDS = 120
-DEFAULT_TIMEOUT = 60.0
-DEFAULT_MEMORY_MB = 4096
 MESSAGE_KEPT = 2000
 _QUEUE_SECONDS = 0.1
 _LONGEST_QUEUE = 64
@@ -27,18 +28,6 @@ _REFUSALS = ("unsupported", "error", "not-run")
 # Workers already fill the cores, so a backend's thread pools would only fight over them.
 _DEFAULT_ENV = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 _FORCED_ENV = {"ORT_DISABLE_TELEMETRY": "1", "PYTHONUNBUFFERED": "1"}
-
-
-@dataclass(slots=True)
-class Reply:
-    status: str  # "ok", "crash", "timeout" or a refusal; "wrong" for a broken rewritten model
-    outputs: Sequence[Any] = ()
-    message: str = ""
-    stage: str = ""
-    stderr: str = ""
-    had_company: bool = False  # whether its process had run other cases
-    inferred: Sequence[wire.Inferred] | None = None  # in place of `outputs`, from `infer`
-    rewritten: str = ""  # as text, the model that a rewriter returned
 
 
 class BackendProcess:

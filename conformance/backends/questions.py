@@ -1,8 +1,9 @@
-"""The requests of docs/protocol.md that put a case to a backend."""
+"""The requests of docs/protocol.md that put a case to a backend, and what comes of them."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from onnx_conformance.backends import wire
@@ -14,6 +15,18 @@ Outputs = Sequence[tuple[str, str]]  # names and types
 class Question(NamedTuple):
     header: dict[str, Any]
     chunks: list[bytes]
+
+
+@dataclass(slots=True)
+class Reply:
+    status: str  # "ok", "crash", "timeout" or a refusal; "wrong" for a broken rewritten model
+    outputs: Sequence[Any] = ()
+    message: str = ""
+    stage: str = ""
+    stderr: str = ""
+    had_company: bool = False  # whether its process had run other cases
+    inferred: Sequence[wire.Inferred] | None = None  # in place of `outputs`, from `infer`
+    rewritten: str = ""  # as text, the model that a rewriter returned
 
 
 def to_run(case_id: str, model: bytes, inputs: Inputs, outputs: Outputs) -> Question:

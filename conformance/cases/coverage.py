@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from onnx_conformance.cases.selection import is_claimed
 from onnx_conformance.generators.planning.case import Case
-from onnx_conformance.generators.recipes.exemptions import reason_for
+from onnx_conformance.generators.recipes.exemptions import exemptions_of
 from onnx_conformance.ir import schemas
 from onnx_conformance.ir.schemas import OpVersion
 
@@ -44,8 +44,8 @@ def measure(cases_by_op: Iterable[tuple[OpVersion, Iterable[Case]]]) -> dict[str
             tally.total += 1
             if cell in touched:
                 continue
-            if reason := reason_for(op, cell[1]):
-                tally.exempt[item] = reason
+            if exemption := exemptions_of(op).get(cell[1]):
+                tally.exempt[item] = exemption.reason
             else:
                 tally.missing.append(item)
     return tallies

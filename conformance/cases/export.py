@@ -15,13 +15,14 @@ import onnx
 
 from onnx_conformance import __version__
 from onnx_conformance.cases.folders import DATA_SET_PREFIX, MODEL_FILE, TOLERANCE_FILE, Tolerance
+from onnx_conformance.cases.preparing import prepare
 from onnx_conformance.errors import UsageError
 from onnx_conformance.generators.planning.case import Case
 from onnx_conformance.ir import value_files
 from onnx_conformance.ir.files import write
 from onnx_conformance.ir.types import BY_DTYPE, NUMBERS, Element
 from onnx_conformance.ir.values import Array, Opt, Seq, type_of
-from onnx_conformance.judging.trials import Trial, prepare
+from onnx_conformance.judging.trials import Trial
 from onnx_conformance.reference.bounds.answers import Answer, Bounded, Either, Judged, value_of
 from onnx_conformance.reference.bounds.numerics import epsilon, is_float
 

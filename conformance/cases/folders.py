@@ -15,7 +15,7 @@ import onnx
 from google.protobuf.message import DecodeError
 
 from onnx_conformance.errors import UsageError
-from onnx_conformance.ir import schemas, value_files
+from onnx_conformance.ir import value_files
 from onnx_conformance.ir.protos import read_type
 from onnx_conformance.ir.types import BY_DTYPE
 from onnx_conformance.ir.values import Opt, Seq, Value, type_of
@@ -105,7 +105,9 @@ def load_trial(root: Path, case_id: str) -> Trial:
     if (folder / TOLERANCE_FILE).exists():
         tolerance = _read(folder / TOLERANCE_FILE, _load_tolerance)
     expected = [with_tolerance(value, tolerance) for value in outputs]
-    return Trial(_label(case_id, model, [*inputs.values(), *outputs]), model, inputs, expected)
+    return Trial(
+        Label.of_model(case_id, model, [*inputs.values(), *outputs]), model, inputs, expected
+    )
 
 
 def _read(path: Path, load: Callable[[Path], _Content]) -> _Content:
@@ -157,16 +159,3 @@ def _read_values(data_set: Path, role: str, declared: Sequence[onnx.ValueInfoPro
         return _read(data_set / f"{role}_{position}.pb", load)
 
     return [read(position) for position in range(len(declared))]
-
-
-def _label(case_id: str, model: onnx.ModelProto, values: list[Value]) -> Label:
-    """A model of several nodes is filed under its last."""
-    if not model.graph.node:
-        return Label(case_id, "none", 0, 0)
-    node = model.graph.node[-1]
-    opset = next((it.version for it in model.opset_import if it.domain == node.domain), 0)
-    try:
-        version = schemas.at_opset(node.op_type, opset).version
-    except LookupError:
-        version = opset
-    return Label(case_id, node.op_type, version, opset, node.domain, dtype=type_of(values[0]))

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from onnx_conformance.cases.preparing import prepare
 from onnx_conformance.cases.selection import Selection, is_claimed
 from onnx_conformance.generators.planning.case import Case
 from onnx_conformance.generators.planning.profiles import choices_of
@@ -192,14 +193,14 @@ def _nearest_row(space: Space, types: dict[str, str], form: dict[str, str]) -> d
 
 
 def _as_node(case: Case) -> Node:
-    computation, form = case.computation(), case.form.operands
+    graph, form = case.graph(), case.form.operands
     operands: dict[str, Declared] = {}
-    for it in computation.operands:
+    for it in graph.operands:
         is_constant = form == "constant" or (form != "inputs" and it.is_parameter)
         source: Source = "initializer" if is_constant else "computed"
         if isinstance(it.value, np.ndarray):
             operands[it.name] = Declared(type_of(it.value), it.value.shape, source, it.value)
-    proto = computation.nodes[-1]
+    proto = graph.nodes[-1]
     inputs = [operands.get(name, Declared()) if name else None for name in proto.input]
     outputs = [Declared() if name else None for name in proto.output]
     return Node(case.id, proto, case.form.opset, case.op, inputs, outputs)
@@ -209,7 +210,8 @@ def _closest(traits: Traits, candidates: list[Candidate]) -> Match:
     candidates = list({it.case.id: it for it in candidates}.values())
     matching = [it for it in candidates if not traits.conflicts(it.traits)]
     if matching and not any(it.case.kind == "valid" for it in matching):
-        gap = f"the specification fixes no answer to the cases like it: {matching[0].case.reason}"
+        reason = prepare(matching[0].case).label.reason
+        gap = f"the specification fixes no answer to the cases like it: {reason}"
         return Match(traits, gaps=[gap])
     valid = [it for it in candidates if it.case.kind == "valid"]
     if not valid:

@@ -20,6 +20,7 @@ _COMMANDS = {
     "check": "check:check",
     "list": "cases:list_cases",
     "show": "cases:show",
+    "where": "where:where",
     "export": "cases:export",
     "coverage": "cases:coverage",
     "report": "reports:report",

@@ -32,7 +32,7 @@ def backends(names: tuple[str, ...], python: str | None) -> None:
 
 def _entry(name: str, python: str | None) -> str:
     from onnx_conformance.backends.catalog import adapter_class, find_backend
-    from onnx_conformance.backends.process import BackendProcess
+    from onnx_conformance.judging.examiner import version_of
 
     options: dict[str, str] = {}
     try:
@@ -40,8 +40,7 @@ def _entry(name: str, python: str | None) -> str:
         name = backend.name
         if not name.startswith(("adapter:", "command:")):
             options = adapter_class(backend.adapter).options
-        with BackendProcess(backend) as process:
-            state = f"installed, version {process.version}"
+        state = f"installed, version {version_of(backend)}"
     except RunError as error:
         cause = str(error).split("did not start: ", 1)[-1]
         state = f"not available: {' '.join(cause.split())}"

@@ -31,9 +31,9 @@ def list_cases(selection: Selection, count: bool) -> None:
 @click.argument("case_id", metavar="ID")
 def show(case_id: str) -> None:
     """Print a case's model, inputs and expected outputs."""
+    from onnx_conformance.cases.preparing import prepare
     from onnx_conformance.cases.selection import find_case
     from onnx_conformance.judging.evidence import evidence_of, value_lines
-    from onnx_conformance.judging.trials import prepare
 
     trial = prepare(find_case(case_id))
     evidence = evidence_of(trial)

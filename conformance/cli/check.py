@@ -72,14 +72,13 @@ def check(
 
 def _run(job: Job, jobs: int | None, out: Path | None) -> tuple[str, dict[str, Result]]:
     """The backend's version, and each case's result."""
-    from onnx_conformance.backends.process import BackendProcess
+    from onnx_conformance.judging.examiner import version_of
     from onnx_conformance.reports.pages.publish import write_report
     from onnx_conformance.results.result import SUITE_FAULT
     from onnx_conformance.runner.session import run_job
 
     if not job.selection.queries:  # to the engine, that would mean every case
-        with BackendProcess(job.backend) as process:
-            return process.version, {}
+        return version_of(job.backend), {}
     with tempfile.TemporaryDirectory(prefix="onnx-conformance-") as scratch:
         run, outcome = run_job(job, out or Path(scratch, "run"), jobs=jobs)
         if outcome.error is not None:

@@ -27,25 +27,28 @@ if TYPE_CHECKING:
 )
 def repro(case_id: str, backend: Backend, out: Path | None, timeout: float) -> None:
     """Write a standalone script and a bug report for one case."""
-    from onnx_conformance.backends.process import START_SECONDS, BackendProcess
+    from onnx_conformance.backends.catalog import START_SECONDS
+    from onnx_conformance.cases.preparing import prepare
     from onnx_conformance.cases.reproducer import BUG_REPORT, SCRIPT, Reproducer
     from onnx_conformance.cases.selection import find_case
-    from onnx_conformance.judging.judge import ask, judge
-    from onnx_conformance.judging.trials import prepare
+    from onnx_conformance.judging.examiner import Examiner
     from onnx_conformance.reports.text import one_line
+    from onnx_conformance.results.result import SUITE_FAULT
 
     trial = prepare(find_case(case_id))
-    with BackendProcess(backend, timeout) as process:
-        reply = ask(process, trial)
-    result = judge(trial, reply)
+    with Examiner(backend, timeout) as examiner:
+        examination = examiner.examine(trial)
+    result, reply = examination.result, examination.reply
+    if result.verdict == SUITE_FAULT:
+        raise RunError(f"The suite failed: {result.detail}")
     if result.verdict == "not-run":
         raise RunError(f"The adapter cannot carry this case: {result.detail}")
     out = out or _unused_folder(result.id)
-    reproducer = Reproducer(trial, backend, process.version, result, list(reply.outputs))
+    reproducer = Reproducer(trial, backend, examiner.version, result, list(reply.outputs))
     fails = reproducer.write(out, timeout + START_SECONDS)
 
     outcome = f"{result.verdict}: {result.detail}" if result.detail else result.verdict
-    click.echo(one_line(f"On {backend.name} {process.version}: {outcome}", 300))
+    click.echo(one_line(f"On {backend.name} {examiner.version}: {outcome}", 300))
     click.echo(f"Bug report: {out / BUG_REPORT}")
     if reproducer.can_script:
         click.echo(f"Script: {out / SCRIPT}")

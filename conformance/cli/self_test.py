@@ -32,14 +32,14 @@ def self_test(backend: Backend, timeout: float) -> int:
 
     The models only hand their inputs on. Exits 1 if a value does not come back as it went in.
     """
-    from onnx_conformance.backends.process import BackendProcess
     from onnx_conformance.experiments.self_test import readings
     from onnx_conformance.ir.messages import gist
+    from onnx_conformance.judging.examiner import Examiner
     from onnx_conformance.reports.text import one_line
 
-    with BackendProcess(backend, timeout) as process:
-        click.echo(one_line(f"{backend.name} {process.version}"))
-        found = list(readings(process))
+    with Examiner(backend, timeout) as examiner:
+        click.echo(one_line(f"{backend.name} {examiner.version}"))
+        found = list(readings(examiner))
     names = defaultdict(list)
     for reading in found:
         names[reading.result.verdict].append(reading.name)

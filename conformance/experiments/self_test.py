@@ -8,14 +8,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 from onnx import NodeProto, helper
 
-from onnx_conformance.backends.process import BackendProcess
 from onnx_conformance.graphs.forms import COMPANION_OPSET, Form
 from onnx_conformance.graphs.graph import Graph, Operand
 from onnx_conformance.graphs.writing import build_model
 from onnx_conformance.ir import schemas
 from onnx_conformance.ir.types import ELEMENTS, Element
 from onnx_conformance.ir.values import Array, Map, Opt, Seq, Value, type_of
-from onnx_conformance.judging.judge import ask, judge
+from onnx_conformance.judging.examiner import Examiner
 from onnx_conformance.judging.trials import Label, Trial
 from onnx_conformance.results.result import Result
 
@@ -46,11 +45,11 @@ class Reading:
         return self.result.verdict not in ("pass", *_UNTESTED)
 
 
-def readings(process: BackendProcess) -> Iterator[Reading]:
+def readings(examiner: Examiner) -> Iterator[Reading]:
     for probe in _probes():
-        reading = Reading(probe.name, _result(process, probe, "inputs"))
+        reading = Reading(probe.name, _result(examiner, probe, "inputs"))
         if reading.is_fault and all(isinstance(it, np.ndarray) for it in probe.values):
-            verdict = _result(process, probe, "constant").verdict
+            verdict = _result(examiner, probe, "constant").verdict
             side = {"pass": "inputs", "wrong": "outputs", "imprecise": "outputs"}.get(verdict, "")
             reading = replace(reading, side=side)
         yield reading
@@ -104,7 +103,7 @@ def _hard_values(element: Element) -> Array:
     return np.resize(np.array(values, element.dtype), _SHAPE)
 
 
-def _result(process: BackendProcess, probe: Probe, operands: str) -> Result:
+def _result(examiner: Examiner, probe: Probe, operands: str) -> Result:
     version = _oldest_identity_for(type_of(probe.values[0]))
     form = replace(probe.form or Form(version or COMPANION_OPSET), operands=operands)
     # Graph order is not the order of the names, so that sorting them shows.
@@ -117,11 +116,11 @@ def _result(process: BackendProcess, probe: Probe, operands: str) -> Result:
     ]
     symbols = ("rows", "columns") if form.dims == "symbolic" else None
     listed = [Operand(*it, False, symbols) for it in zip(names, probe.values, strict=True)]
-    computation = Graph(nodes, listed, dict.fromkeys(outputs), {"": form.opset})
-    model, inputs = build_model(computation, form, probe.values)
+    graph = Graph(nodes, listed, dict.fromkeys(outputs), {"": form.opset})
+    model, inputs = build_model(graph, form, probe.values)
     label = Label(f"self-test/{probe.name}", "Identity", version or 0, form.opset)
     trial = Trial(label, model, inputs, probe.values)
-    return judge(trial, ask(process, trial))
+    return examiner.examine(trial).result
 
 
 def _oldest_identity_for(type_name: str) -> int | None:

@@ -6,14 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from onnx import (
-    AttributeProto,
-    SparseTensorProto,
-    TensorProto,
-    TypeProto,
-    helper,
-    numpy_helper,
-)
+from onnx import AttributeProto, SparseTensorProto, TensorProto, TypeProto, helper, numpy_helper
 
 from onnx_conformance.ir.packing import pack
 from onnx_conformance.ir.types import BY_CODE, BY_DTYPE, ELEMENTS, Element

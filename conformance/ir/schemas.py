@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any
@@ -22,6 +22,8 @@ PATTERN_DOMAIN = "pattern"
 NEWEST_OPSETS = {"": 29, "ai.onnx.ml": 5, "ai.onnx.preview": 1, "ai.onnx.preview.training": 1}
 # An opset-1 hint about in-place memory, with no effect on the result and no declared default.
 LEGACY_ATTRIBUTE = "consumed_inputs"
+# Before this version, an axis attribute's text does not allow counting from the back.
+NEGATIVE_AXES_SINCE = 11
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,14 @@ class OpVersion:
     @cached_property
     def outputs(self) -> tuple[Formal, ...]:
         return tuple(_formal(declared) for declared in self.schema.outputs)
+
+    @cached_property
+    def input_counts(self) -> range:
+        return range(self.schema.min_input, self.schema.max_input + 1)
+
+    @cached_property
+    def output_counts(self) -> range:
+        return range(self.schema.min_output, self.schema.max_output + 1)
 
     def input_at(self, position: int) -> Formal:
         return self.inputs[min(position, len(self.inputs) - 1)]
@@ -121,7 +131,7 @@ def _histories(newest: Mapping[str, int]) -> dict[str, tuple[OpVersion, ...]]:
 
 
 @cache
-def _schemas() -> list[defs.OpSchema]:
+def _schemas() -> Sequence[defs.OpSchema]:
     return defs.get_all_schemas_with_history()
 
 

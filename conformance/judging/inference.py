@@ -86,7 +86,7 @@ def _loss(trial: Trial, results: Sequence[Value], inferred: Sequence[Inferred]) 
     symbols = _symbol_sizes(trial)
     # The experiments are costly, and needless where nothing is left open.
     if not all(_is_complete(it.shape, symbols) for it in inferred):
-        knowable = knowable_shapes(trial.model, trial.inputs)
+        knowable = knowable_shapes(trial.graph)
         for name, known, found in zip(names, knowable, inferred, strict=True):
             if known is not None and _loses(found.shape, known, symbols):
                 given = "no shape" if found.shape is None else _text(found.shape)

@@ -6,44 +6,19 @@ import traceback
 from collections.abc import Callable
 from typing import Any
 
-from onnx_conformance.backends.process import BackendProcess, Reply
-from onnx_conformance.backends.questions import Question, to_run
-from onnx_conformance.ir.values import to_plain, type_of
+from onnx_conformance.backends.questions import Reply
 from onnx_conformance.judging.compare import compare
 from onnx_conformance.judging.evidence import evidence_of
-from onnx_conformance.judging.inference import judge_types, question_of_types
-from onnx_conformance.judging.rewriting import run_rewritten
+from onnx_conformance.judging.inference import judge_types
 from onnx_conformance.judging.trials import Label, Trial
 from onnx_conformance.results.result import SUITE_FAULT, Result
 
 
-def ask(backend: BackendProcess, trial: Trial) -> Reply:
-    return with_outputs(backend, trial, backend.ask(question_for(backend, trial)))
-
-
-def question_for(backend: BackendProcess, trial: Trial) -> Question:
-    if backend.backend.infers:
-        return question_of_types(trial)
-    inputs = [(name, type_of(value), to_plain(value)) for name, value in trial.inputs.items()]
-    return to_run(trial.label.id, trial.model.SerializeToString(), inputs, trial.outputs)
-
-
-def with_outputs(backend: BackendProcess, trial: Trial, reply: Reply) -> Reply:
-    """A rewriter replies with a model, which has yet to be run."""
-    is_model = backend.rewrites and not backend.backend.infers
-    return run_rewritten(trial, reply) if is_model else reply
-
-
-def judge(trial: Trial, reply: Reply) -> Result:
-    result = _judge(trial, reply, evidence_of)
+def judge(trial: Trial, reply: Reply, *, evidence: bool = True) -> Result:
+    result = _judge(trial, reply, evidence_of if evidence else lambda *_: None)
     if reply.rewritten and result.evidence:
         result.evidence["model"] += f"\n\n# Rewritten as:\n{reply.rewritten}"
     return result
-
-
-def judge_briefly(trial: Trial, reply: Reply) -> Result:
-    """Without the evidence."""
-    return _judge(trial, reply, lambda *_: None)
 
 
 def _judge(trial: Trial, reply: Reply, show: Callable[..., Any]) -> Result:

@@ -8,17 +8,19 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import permutations
 
 import numpy as np
-from onnx import AttributeProto, GraphProto, ModelProto, NodeProto
+from onnx import NodeProto, ValueInfoProto
 
+from onnx_conformance.graphs.graph import Graph, Operand, all_nodes
 from onnx_conformance.ir.protos import read_tensor
 from onnx_conformance.ir.types import BY_DTYPE
-from onnx_conformance.ir.values import Array, Shape, Value
+from onnx_conformance.ir.values import Array, Shape
+from onnx_conformance.reference import Invalid, Unspecified
 from onnx_conformance.reference.bounds.answers import value_of
-from onnx_conformance.reference.engine.interpreter import run_nodes
+from onnx_conformance.reference.engine.interpreter import run_graph
 
 # For each dimension: its size, the symbols of the inputs that it equals, or None.
 Known = list[int | frozenset[str] | None]
@@ -49,16 +51,15 @@ class _Point:
 
 
 @np.errstate(all="ignore")
-def knowable_shapes(model: ModelProto, inputs: Mapping[str, Value]) -> list[Known | None]:
+def knowable_shapes(graph: Graph) -> list[Known | None]:
     """For each output, what is knowable of it. None if that is not even its rank."""
-    nothing: list[Known | None] = [None] * len(model.graph.output)
-    declared = [it for it in model.graph.input if it.name in inputs]
+    nothing: list[Known | None] = [None] * len(graph.outputs)
     # A Loop may never end on other values, and the length of a sequence is never declared.
-    has_loop = any(node.op_type == "Loop" for node in _all_nodes(model.graph))
-    if has_loop or not all(it.type.tensor_type.HasField("shape") for it in declared):
+    has_loop = any(node.op_type == "Loop" for node in all_nodes(graph.nodes))
+    if has_loop or not all(it.type.tensor_type.HasField("shape") for it in _fed(graph)):
         return nothing
 
-    lab = _Lab(model, inputs)
+    lab = _Lab(graph)
     start = lab.at({})
     if start is None:
         return nothing
@@ -101,19 +102,17 @@ def _common(position: int, points: Sequence[_Point], sizes: bool, constants: boo
 class _Lab:
     """Runs one model on variations of its inputs."""
 
-    def __init__(self, model: ModelProto, inputs: Mapping[str, Value]) -> None:
-        graph = model.graph
-        self._opsets = {it.domain: it.version for it in model.opset_import}
-        self._outputs = [it.name for it in graph.output]
-        self._nodes = [node for node in graph.node if not _is_tensor_constant(node)]
+    def __init__(self, graph: Graph) -> None:
+        nodes = [node for node in graph.nodes if not _is_tensor_constant(node)]
+        self._graph = replace(graph, nodes=nodes, declarations=())
         constants = _constants(graph)
-        fed = {name: np.asarray(value) for name, value in inputs.items()}
+        fed = {it.name: np.asarray(it.value) for it in graph.operands if not it.is_parameter}
         self._tensors = constants | fed
         # Inference reads constant sizes, axes and scales. It is not asked to compute on data.
         self._variable = [*fed, *(it for it in constants if not _is_parameter(constants[it]))]
         self.open = _open_dimensions(graph, fed)
 
-        attributes = [it for node in _all_nodes(graph) for it in node.attribute]
+        attributes = [it for node in all_nodes(graph.nodes) for it in node.attribute]
         words = [it for each in attributes for it in (each.s, *each.strings[:1])]
         self._words = [it.decode(errors="replace") for it in words if it]
         # A size can act as a constant or a symbol up to a number in the model, as in Slice.
@@ -207,18 +206,25 @@ class _Lab:
 
     def _run(self, tensors: Tensors) -> Shapes | None:
         try:
-            answers = run_nodes(self._nodes, tensors, self._outputs, self._opsets)
-        except Exception:  # the reference may refuse an invalid model in any way
+            operands = [Operand(*it) for it in tensors.items()]
+            answers = run_graph(replace(self._graph, operands=operands))
+        except (Invalid, Unspecified):
             return None
         values = map(value_of, answers)
         return [it.shape if isinstance(it, np.ndarray) else None for it in values]
 
 
-def _open_dimensions(graph: GraphProto, fed: Tensors) -> list[_Open]:
+def _fed(graph: Graph) -> list[ValueInfoProto]:
+    """The first declaration of a name is that of the input."""
+    first = {it.name: it for it in reversed(graph.declarations)}
+    return [first[it.name] for it in graph.operands if not it.is_parameter]
+
+
+def _open_dimensions(graph: Graph, fed: Tensors) -> list[_Open]:
     places: dict[str | tuple[str, int], list[tuple[str, int]]] = {}
-    for declared in graph.input:
+    for declared in _fed(graph):
         for axis, dimension in enumerate(declared.type.tensor_type.shape.dim):
-            if declared.name in fed and not dimension.HasField("dim_value"):
+            if not dimension.HasField("dim_value"):
                 place = declared.name, axis
                 places.setdefault(dimension.dim_param or place, []).append(place)
     return [
@@ -227,9 +233,9 @@ def _open_dimensions(graph: GraphProto, fed: Tensors) -> list[_Open]:
     ]
 
 
-def _constants(graph: GraphProto) -> dict[str, Array]:
-    constants = {tensor.name: read_tensor(tensor) for tensor in graph.initializer}
-    for node in filter(_is_tensor_constant, graph.node):
+def _constants(graph: Graph) -> dict[str, Array]:
+    constants = {it.name: np.asarray(it.value) for it in graph.operands if it.is_parameter}
+    for node in filter(_is_tensor_constant, graph.nodes):
         constants[node.output[0]] = read_tensor(node.attribute[0].t)
     return constants
 
@@ -240,14 +246,6 @@ def _is_tensor_constant(node: NodeProto) -> bool:
 
 def _is_parameter(tensor: Array) -> bool:
     return tensor.ndim <= 1 and tensor.dtype.kind not in "bO"
-
-
-def _all_nodes(graph: GraphProto) -> Iterator[NodeProto]:
-    for node in graph.node:
-        yield node
-        for attribute in node.attribute:
-            if attribute.type == AttributeProto.GRAPH:
-                yield from _all_nodes(attribute.g)
 
 
 def _filled(like: Array, number: int, shape: Shape) -> Array:

@@ -6,9 +6,9 @@ from dataclasses import replace
 
 import numpy as np
 from google.protobuf.message import DecodeError
-from onnx import ModelProto, checker, inliner, shape_inference
+from onnx import ModelProto, checker, shape_inference
 
-from onnx_conformance.backends.process import Reply
+from onnx_conformance.backends.questions import Reply
 from onnx_conformance.ir.values import to_plain
 from onnx_conformance.judging.evidence import model_text
 from onnx_conformance.judging.trials import Trial
@@ -34,8 +34,7 @@ def run_rewritten(trial: Trial, reply: Reply) -> Reply:
 
     feeds = {it.name: trial.inputs[it.name] for it in model.graph.input if it.name in trial.inputs}
     try:
-        flat = inliner.inline_local_functions(model) if model.functions else model
-        outputs = [to_plain(value_of(answer)) for answer in run_model(flat, feeds)]
+        outputs = [to_plain(value_of(answer)) for answer in run_model(model, feeds)]
     except Invalid as error:
         return replace(reply, status="wrong", message=f"the rewritten model is invalid: {error}")
     except Exception as error:

@@ -6,8 +6,7 @@ import hashlib
 import json
 from dataclasses import asdict, dataclass, field
 
-from onnx_conformance.backends.catalog import Backend
-from onnx_conformance.backends.process import DEFAULT_MEMORY_MB, DEFAULT_TIMEOUT
+from onnx_conformance.backends.catalog import DEFAULT_MEMORY_MB, DEFAULT_TIMEOUT, Backend
 from onnx_conformance.cases.selection import Selection
 
 

@@ -11,9 +11,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from onnx_conformance.backends.catalog import Backend, adapters, find_backend
-from onnx_conformance.backends.process import BackendProcess
 from onnx_conformance.errors import RunError, UsageError
 from onnx_conformance.ir.files import replacing
+from onnx_conformance.judging.examiner import version_of
 from onnx_conformance.reports.pages.scoreboard import (
     Board,
     check_site,
@@ -179,8 +179,7 @@ def installed_backends(out: Path) -> list[Backend]:
         try:
             backend = find_backend(name)
             if not Archive.of(out, name).runs():
-                with BackendProcess(backend):
-                    pass
+                version_of(backend)
         except RunError:
             continue
         found.append(backend)

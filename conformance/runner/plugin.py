@@ -18,9 +18,9 @@ from onnx_conformance.errors import RunError, UsageError
 from onnx_conformance.reports.text import harmless
 from onnx_conformance.results.result import Result
 from onnx_conformance.runner.batches import Batch, batches_of
-from onnx_conformance.runner.examiner import Examiner
 from onnx_conformance.runner.garbage import collect_seldom
 from onnx_conformance.runner.job import Job, digest
+from onnx_conformance.runner.pipeline import Pipeline
 
 # Results travel inside pytest's reports, so hosts need no shared disk.
 PROPERTY = "onnx-conformance"
@@ -56,7 +56,7 @@ ASSIGNMENT = pytest.StashKey[Assignment]()
 class Worker:
     def __init__(self, assignment: Assignment) -> None:
         self.job = Job.from_json(assignment.job)
-        self.examiner = Examiner(self.job)
+        self.pipeline = Pipeline(self.job)
         self._done = np.frombuffer(assignment.done_cases, np.uint64)
         seconds = assignment.seconds_left
         self.deadline = np.inf if seconds is None else time.monotonic() + seconds
@@ -86,15 +86,16 @@ class BatchItem(pytest.Item):
 
     def _run_batch(self) -> None:
         worker = self._worker
+        worker.pipeline.examiner.start()
         # execnet refuses a lone surrogate, which a backend may have put in any text of its own.
-        backend_version = harmless(worker.examiner.start())
+        backend_version = harmless(worker.pipeline.examiner.version)
         versions = {"suite": __version__, "onnx": onnx.__version__, "backend": backend_version}
         results: list[Result] = []
         finished = ""
         began = time.monotonic()
         try:
-            entries = (it for it in self._batch.entries() if not worker.is_done(it.id))
-            for result in worker.examiner.examine(entries):
+            entries = (it for it in self._batch.entries() if not worker.is_done(it.label.id))
+            for result in worker.pipeline.results(entries):
                 results.append(result)
                 now = time.monotonic()
                 if now > worker.deadline:
@@ -147,7 +148,7 @@ def pytest_collection(session: pytest.Session) -> bool:
     sent = getattr(config, "workerinput", None)
     assignment = Assignment(**sent[PROPERTY]) if sent else config.stash[ASSIGNMENT]
     worker = Worker(assignment)
-    config.add_cleanup(worker.examiner.stop)
+    config.add_cleanup(worker.pipeline.examiner.stop)
     done = set(assignment.done_batches)
     session.items = [
         BatchItem.from_parent(session, name=batch.name, batch=batch, worker=worker)

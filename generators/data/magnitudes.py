@@ -12,9 +12,6 @@ from onnx_conformance.generators.recipes.recipe import Draw, lazy
 from onnx_conformance.ir.types import FLOATS, NUMBERS, Element
 from onnx_conformance.ir.values import Array, Shape
 
-NAN_IS_UNORDERED = "The text does not say how NaN compares."
-OVERFLOW = "The text does not say what an integer overflow gives."
-
 
 def signs(draw: Draw, shape: Shape) -> Array:
     """Both signs, where the type has them."""

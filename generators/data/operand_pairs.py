@@ -21,7 +21,6 @@ Filler = Callable[[Shape], Fill]
 PairRule = Callable[[Any, Any, Element], bool]
 Pool = Callable[[Element], Sequence[Any]]
 
-SHAPES_DO_NOT_BROADCAST = "The shapes do not broadcast."
 
 # B broadcasts to A.
 UNIDIRECTIONAL: dict[str, tuple[Shape, Shape]] = {
@@ -77,11 +76,11 @@ def broadcasts(
         yield recipe("empty", (2, 0, 3), (2, 0, 3))
         for name, (a, b, axis) in _LIMITED.items():
             yield recipe(name, a, b, broadcast=1, axis=axis)
-        yield recipe("suffix", (2, 3), (3,)).forbidden("Broadcasting needs broadcast=1.")
+        yield recipe("suffix", (2, 3), (3,)).forbidden()
         return
     for name, (a, b) in (MULTIDIRECTIONAL | (_FURTHER if op.full else {})).items():
         yield recipe(name, a, b)
-    yield recipe("mismatched", (2, 3), (2,)).forbidden(SHAPES_DO_NOT_BROADCAST)
+    yield recipe("mismatched", (2, 3), (2,)).forbidden()
 
 
 def _any_pair(a: Any, b: Any, element: Element) -> bool:

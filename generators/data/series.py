@@ -13,7 +13,6 @@ from onnx_conformance.ir.values import Array, Shape
 
 # A row that fills a 512-bit register of float32 and leaves a tail.
 ROW = 19
-NAN_HAS_NO_ORDER = "The text does not order NaN."
 
 
 @lazy(NUMBERS)

@@ -17,7 +17,6 @@ CROSSED: Mapping[str, tuple[Any, ...]] = {
     "strided": (False, True),
     "dilated": (False, True),
 }
-SAME_WITH_STRIDES = "This version says that SAME keeps the input's size, even with strides."
 
 
 @dataclass(frozen=True)
@@ -127,10 +126,7 @@ SPECIAL = {
 
 # Each with the rule that it breaks.
 FORBIDDEN = {
-    "negative_pads": (replace(PLAIN, pads=(0, -1, 0, 0)), "Pads must be at least 0."),
-    "too_few_pads": (replace(PLAIN, pads=(1, 1)), "Each spatial axis needs two pads."),
-    "pads_and_auto_pad": (
-        replace(PADDED, auto_pad="VALID"),
-        "pads cannot be used together with auto_pad.",
-    ),
+    "negative_pads": replace(PLAIN, pads=(0, -1, 0, 0)),
+    "too_few_pads": replace(PLAIN, pads=(1, 1)),
+    "pads_and_auto_pad": replace(PADDED, auto_pad="VALID"),
 }

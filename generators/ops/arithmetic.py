@@ -21,7 +21,6 @@ from onnx_conformance.ir.types import FLOATS, INTEGERS, NUMBERS, SIGNED_INTEGERS
 from onnx_conformance.ir.values import Array, Shape
 
 _LONG = (shapes.LONG,)
-_BY_ZERO = "The text does not say what an integer division by zero gives."
 
 
 def _fits(number: int, element: Element) -> bool:
@@ -65,7 +64,7 @@ def _least_by_minus_one() -> Recipe:
 
 def _by_zero() -> Recipe:
     recipe = Recipe([values.given([7, 1]), values.given([0, 1])], tags={"values": "by_zero"})
-    return in_one_form(recipe, "int32").left_open(_BY_ZERO)
+    return in_one_form(recipe, "int32").left_open()
 
 
 @generator("Add", "Sub", "Mul", "Div")
@@ -88,10 +87,10 @@ def hard_values(op: Op) -> Iterator[Recipe]:
         yield Recipe([_with_room(), 3], tags={"values": "wide_by_scalar"})
     if op.name != "Div":
         overflowing = [_limits(0, 1), _limits(1, 0) if op.name == "Sub" else _limits(0, 1)]
-        yield Recipe(overflowing, tags={"values": "overflow"}).left_open(magnitudes.OVERFLOW)
+        yield Recipe(overflowing, tags={"values": "overflow"}).left_open()
     elif op.version == 14:
         yield _by_zero()
-        yield in_one_form(_least_by_minus_one(), "int32").left_open(magnitudes.OVERFLOW)
+        yield in_one_form(_least_by_minus_one(), "int32").left_open()
 
 
 @lazy(NUMBERS)
@@ -120,11 +119,9 @@ def remainders(op: Op) -> Iterator[Recipe]:
             yield replace(recipe, types={"T": _mod_types(op, fmod)})
     inputs, tags = [dividend((9,)), divisor((9,))], {"shapes": "none"}
     if op.version < 28:
-        yield Recipe(inputs, {"fmod": 0}, tags, {"T": FLOATS}).forbidden("Floats need fmod=1.")
+        yield Recipe(inputs, {"fmod": 0}, tags, {"T": FLOATS}).forbidden()
     if op.version == 13:
-        yield Recipe(inputs, {"fmod": 1}, tags, {"T": INTEGERS}).left_open(
-            "This version's text keeps fmod=1 for floats; the versions around it do not."
-        )
+        yield Recipe(inputs, {"fmod": 1}, tags, {"T": INTEGERS}).left_open()
 
 
 @generator("Mod")
@@ -134,7 +131,7 @@ def hard_remainders(op: Op) -> Iterator[Recipe]:
     recipes = [
         operand_pairs.extreme_pairs(_has_remainder),
         operand_pairs.pairs_within_int32(_has_remainder),
-        special.left_open("Special values depend on the platform." if op.version == 10 else ""),
+        special.left_open(op.version == 10),
         # Every digit of the dividend counts, and a power of two keeps the quotient exact.
         Recipe([dividend, 4], tags={"values": "by_four"}, types={"T": FLOATS}),
     ]
@@ -197,9 +194,7 @@ def hard_powers(op: Op) -> Iterator[Recipe]:
     yield recipe("wide", magnitudes.across_binades(_LONG, -30, 30, False), values.moderate(_LONG))
     yield pairs("special", FLOATS, non_finite_pool, non_finite_pool, _has_real_power)
     base, exponent = values.given([0, 1, np.nan, -1, 0]), values.given([0, np.nan, 0, np.inf, -1])
-    yield recipe("conventions", base, exponent, **{"T": FLOATS, exponent_type: FLOATS}).left_open(
-        "The text does not adopt C's conventions for 0^0, 1^NaN and the like."
-    )
+    yield recipe("conventions", base, exponent, **{"T": FLOATS, exponent_type: FLOATS}).left_open()
     if op.version < 12:
         return
     yield recipe("near_limit", values.given([3, -3, 7]).wide(), _last_exponents(), T=INTEGERS)
@@ -210,7 +205,7 @@ def hard_powers(op: Op) -> Iterator[Recipe]:
         values.given([-1, -3, -2]),
         T=INTEGERS,
         T1=SIGNED_INTEGERS,
-    ).left_open("The text does not say how an integer result is rounded.")
+    ).left_open()
 
 
 @lazy(INTEGERS)
@@ -248,14 +243,12 @@ def slopes(op: Op) -> Iterator[Recipe]:
         yield recipe("shared", (2, 3, 19), (1,))
         yield recipe("by_channel", (5, 7), (7,))
         yield recipe("empty", (2, 0, 3), (1,))
-        yield recipe("right_row_of_cube", (3, 3, 3), (3,)).left_open(
-            "The text does not say which axis holds the channels."
-        )
+        yield recipe("right_row_of_cube", (3, 3, 3), (3,)).left_open()
         return
     for name, (x, slope) in operand_pairs.UNIDIRECTIONAL.items():
         yield recipe(name, x, slope)
     yield recipe("shared", (2, 3, 19), (1,))
-    yield recipe("left_column", (3, 1), (3, 4)).forbidden("The slope must broadcast to X.")
+    yield recipe("left_column", (3, 1), (3, 4)).forbidden()
 
 
 @generator("PRelu", versions=[7, 9, 16])

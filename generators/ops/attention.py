@@ -177,7 +177,7 @@ def mask_shapes(op: Op) -> Iterator[Recipe]:
             USUAL.grouped("gqa"), mask=mask, mask_shape=shapes[name], qk_matmul_output_mode=mode
         )
         if name == "one_column" and op.version >= PADS_MASK_SINCE:
-            recipe = recipe.left_open("A last dimension of 1 may be broadcast or padded.")
+            recipe = recipe.left_open()
         yield from _in_types(recipe, _types_for(op, index), shape=name, mask=mask)
     if op.has("nonpad_kv_seqlen"):
         recipe = _attention(mask="float", mask_shape=(3, 4), cache="external")
@@ -261,24 +261,12 @@ def edges(op: Op) -> Iterator[Recipe]:
 def doubtful(op: Op) -> Iterator[Recipe]:
     with_past = _attention(cache="past")
     recipes = {
-        "present_without_past": replace(_attention(), outputs=3).left_open(
-            "The text says that past and present shall be used together."
-        ),
-        "negative_scale": _attention(scale=values.verbatim(-0.5)).left_open(
-            "The text scales Q and K by the square root of `scale`."
-        ),
-        "past_key_alone": with_past.with_input(5, None).forbidden(
-            "past_key and past_value must be used together."
-        ),
-        "uneven_groups": _attention(Sizes(heads=3)).forbidden(
-            "q_num_heads must be a multiple of kv_num_heads."
-        ),
-        "heads_omitted": replace(_attention(rank=3), attributes={}).forbidden(
-            "Inputs of rank 3 need q_num_heads and kv_num_heads."
-        ),
-        "mask_too_long": _attention(mask="float", mask_shape=(3, 6)).forbidden(
-            "attn_mask must broadcast to the shape of the scores."
-        ),
+        "present_without_past": replace(_attention(), outputs=3).left_open(),
+        "negative_scale": _attention(scale=values.verbatim(-0.5)).left_open(),
+        "past_key_alone": with_past.with_input(5, None).forbidden(),
+        "uneven_groups": _attention(Sizes(heads=3)).forbidden(),
+        "heads_omitted": replace(_attention(rank=3), attributes={}).forbidden(),
+        "mask_too_long": _attention(mask="float", mask_shape=(3, 6)).forbidden(),
     }
     for name, recipe in recipes.items():
         yield from _in_types(recipe, ["float32"], flaw=name)
@@ -357,11 +345,9 @@ def unmodified(op: Op) -> Iterator[Recipe]:
         # The 16-bit bounds of so long a sum would allow anything.
         types = {"T1": ["float32", "float64"]} if name == "long" else {}
         yield replace(_flex(sizes, size=name), types=types)
-    yield _flex(Sizes(heads=3), size="uneven_groups").forbidden(
-        "q_num_heads must be a multiple of kv_num_heads."
-    )
+    yield _flex(Sizes(heads=3), size="uneven_groups").forbidden()
     packed = replace(_flex(size="rank3"), inputs=USUAL.operands(rank=3))
-    yield packed.forbidden("Q, K and V must have rank 4.")
+    yield packed.forbidden()
 
 
 @generator("FlexAttention")

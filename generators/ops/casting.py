@@ -22,7 +22,6 @@ _NUMERIC = NUMBERS | {"bool"}
 _E8M0 = "float8e8m0"
 _FLOAT8 = frozenset(name for name in FLOATS if ELEMENTS[name].bits == 8) - {_E8M0}
 _RULES_SINCE = 13
-_DOES_NOT_APPLY = "The text does not say if an attribute for other types is ignored or refused."
 
 
 @lazy()
@@ -58,18 +57,18 @@ def _numbers(draw: Draw, numbers_of: _Class) -> Array:
 
 
 def _gap(op: Op, name: str, source: Element, target: Element) -> str:
-    """Why the text gives no answer for a class of values, if it gives none."""
+    """Which gap in the text a class of values falls into, if any. Each has its own recipes."""
     if name == "exact":
         return ""
     if name in ("rounded", "beside_ties"):
         is_open = target.is_integer and target.bits < 8
-        return "The text does not say how a 2- or 4-bit integer is rounded." if is_open else ""
+        return "narrow_rounding" if is_open else ""
     if name == "beyond" and source.family == "float" and target.is_integer:
-        return "A float that is out of an integer type's range is undefined."
+        return "integer_range"
     if target.family == "float" and target.bits < 8:
-        return "The text gives infinity or NaN, which the type does not have."
+        return "no_infinity"
     if op.version < _RULES_SINCE and (name == "beyond" or target.family == "bool"):
-        return "Only version 13 gives rules for a value that the type cannot hold."
+        return "before_the_rules"
     return ""
 
 
@@ -132,7 +131,7 @@ def unsaturated(op: Op) -> Iterator[Recipe]:
     in_range, beyond = _numbers(cast_values.rounded), _numbers(cast_values.beyond)
     yield _cast(op, in_range, {"values": "rounded"}, ["float32"], _FLOAT8, saturate=0)
     wider = _cast(op, beyond, {"values": "beyond"}, ["float32"], ["float16"], saturate=0)
-    yield wider.left_open(_DOES_NOT_APPLY)
+    yield wider.left_open()
 
 
 @generator("Cast", "CastLike")
@@ -149,13 +148,13 @@ def round_modes(op: Op) -> Iterator[Recipe]:
                     op, _numbers(_CLASSES[name]), {"values": name}, sources, [_E8M0], **modes
                 )
                 is_open = name != "rounded" and not in_table
-                yield recipe.left_open("The text's table lacks these modes." if is_open else "")
+                yield recipe.left_open(is_open)
     data, tags = _numbers(cast_values.rounded), {"values": "rounded"}
     other_type = _cast(op, data, tags, ["float32"], ["float8e4m3fn"], round_mode="down")
-    yield other_type.left_open(_DOES_NOT_APPLY)
+    yield other_type.left_open()
     yield _cast(
         op, values.given([-1, -0.0]), {"values": "negative"}, ["float32"], [_E8M0]
-    ).left_open("Casting a negative value to float8e8m0 is undefined.")
+    ).left_open()
 
 
 @generator("Cast", "CastLike")
@@ -210,18 +209,11 @@ def strings(op: Op) -> Iterator[Recipe]:
     yield parsing("empty", values.distinct((2, 0)), ["float32"])
     yield spelling("plain", _short_decimals(), NUMBERS)
     yield spelling("special", values.given([np.inf, -np.inf, np.nan]), unbounded)
-    yield spelling("long_decimals", values.moderate((3,)), unbounded).left_open(
-        "The text does not say how many digits are written."
-    )
-    no_words = "The text gives no spelling for a truth value."
-    yield spelling("plain", values.given([True, False]), ["bool"]).left_open(no_words)
-    yield parsing("plain", values.given(["1", "0"]), ["bool"]).left_open(no_words)
-    yield parsing("fraction", values.given(["2.718"]), ["int32"]).left_open(
-        "Converting a fraction to an integer is undefined."
-    )
-    yield parsing("any_text", values.given(["Hello World!"]), ["float32"]).left_open(
-        "Converting a string that is not a number is undefined."
-    )
+    yield spelling("long_decimals", values.moderate((3,)), unbounded).left_open()
+    yield spelling("plain", values.given([True, False]), ["bool"]).left_open()
+    yield parsing("plain", values.given(["1", "0"]), ["bool"]).left_open()
+    yield parsing("fraction", values.given(["2.718"]), ["int32"]).left_open()
+    yield parsing("any_text", values.given(["Hello World!"]), ["float32"]).left_open()
 
 
 @lazy()
@@ -256,9 +248,7 @@ def same_width(op: Op) -> Iterator[Recipe]:
             recipe = _cast(op, _bit_patterns(shape), {"shape": name}, names, names)
             # Writing a signalling NaN to a typed float field changes its bits.
             yield replace(recipe, every_type=name == "long", forms={"encoding": ["raw"]})
-    yield _cast(op, values.distinct((4,)), {"shape": "vector"}, ["float32"], ["int64"]).forbidden(
-        "The types must have the same bit width."
-    )
+    yield _cast(op, values.distinct((4,)), {"shape": "vector"}, ["float32"], ["int64"]).forbidden()
 
 
 @generator("Cast")

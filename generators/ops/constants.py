@@ -56,7 +56,7 @@ def plain_value(op: Op) -> Iterator[Recipe]:
         {"value_int": values.verbatim(1), "value_ints": [2]},
         tags={"attribute": "two", "content": "ordinary"},
         types={"T": ["int64"]},
-        invalid="Exactly one of the attributes must be given.",
+        kind="invalid",
     )
 
 
@@ -97,7 +97,7 @@ def filled(op: Op) -> Iterator[Recipe]:
         {"value": _fill()},
         tags={"shape": "negative", "value": "given"},
         data=(),
-        invalid="All sizes must be at least 0.",
+        kind="invalid",
     )
 
 

@@ -130,12 +130,8 @@ def branches(op: Op) -> Iterator[Recipe]:
         yield _branching(op, "cond_is_matrix", [[cond]], _BRANCHES["captures"])
         if op.version >= 11:
             yield _branching(op, "unlike_sizes", cond, _UNLIKE_SIZES)
-    yield _branching(op, "two_conditions", [True, False], _BRANCHES["captures"]).forbidden(
-        "The condition must have a single element."
-    )
-    yield _branching(op, "unlike_counts", True, (_SUM, _TWO_OUTPUTS, 1)).forbidden(
-        "The branches must have the same number of outputs."
-    )
+    yield _branching(op, "two_conditions", [True, False], _BRANCHES["captures"]).forbidden()
+    yield _branching(op, "unlike_counts", True, (_SUM, _TWO_OUTPUTS, 1)).forbidden()
 
 
 @generator("If")
@@ -355,9 +351,5 @@ def bodies(op: Op) -> Iterator[Recipe]:
         inputs = [3, True, _numbers(), nothing_yet]
         collecting = _looping(op, _COLLECTING, inputs, 2, {"body": "sequence_grows"})
         yield replace(collecting, types={"V": ["float32"]})
-    yield _looping(op, _RESIZING, [3, True, _numbers()], 2, {"body": "scan_grows"}).forbidden(
-        "A scan output cannot change its shape."
-    )
-    yield _looping(op, _COUNTING, [3, True, _numbers()], 3, {"body": "state_missing"}).forbidden(
-        "The body must have an input for each state."
-    )
+    yield _looping(op, _RESIZING, [3, True, _numbers()], 2, {"body": "scan_grows"}).forbidden()
+    yield _looping(op, _COUNTING, [3, True, _numbers()], 3, {"body": "state_missing"}).forbidden()

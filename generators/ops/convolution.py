@@ -61,21 +61,19 @@ def _float_conv(
     recipe = Recipe(inputs, {**layout.attributes, "group": values.verbatim(channels.group)})
     if channels.group == 1:
         recipe = replace(recipe, attributes=layout.attributes)
-    return recipe.left_open(_gap(op, layout))
+    return recipe.left_open(_is_open(op, layout))
 
 
-def _gap(op: Op, layout: Layout) -> str:
+def _is_open(op: Op, layout: Layout) -> bool:
+    """Whether the text leaves open how SAME pads."""
     if not layout.is_same:
-        return ""
+        return False
     if op.version == 1 and layout.is_strided:
-        return windows.SAME_WITH_STRIDES
-    if op.name != "ConvTranspose":
-        return ""
-    if op.version == 1 and any(span.extent % 2 == 0 for span in layout.spans()):
-        return "The equations and the text of auto_pad put odd padding on opposite sides."
-    if any(span.extent < span.stride for span in layout.spans()):
-        return "The padding would be negative, and the text does not say how that is split."
-    return ""
+        return True
+    return op.name == "ConvTranspose" and any(
+        span.extent < span.stride or (op.version == 1 and span.extent % 2 == 0)
+        for span in layout.spans()
+    )
 
 
 @lazy()
@@ -133,7 +131,7 @@ def layouts(op: Op) -> Iterator[Recipe]:
     for row in op.combine(crossed, bias=biases, kernel_given=(True, False)):
         layout = Layout.of(row)
         recipe = _conv(op, layout, GROUPINGS[row["groups"]], row["bias"])
-        if not recipe.unspecified or row["groups"] == "one":
+        if recipe.kind == "valid" or row["groups"] == "one":
             kernel_shape = layout.kernel if row["kernel_given"] else None
             yield _with(recipe, windows.tags_of(row), kernel_shape=kernel_shape)
 
@@ -148,10 +146,10 @@ def special_shapes(op: Op) -> Iterator[Recipe]:
     }
     for name, layout in special.items():
         yield _with(_conv(op, layout, ORDINARY), {"shape": name})
-    for name, (layout, rule) in windows.FORBIDDEN.items():
-        yield _with(_conv(op, layout, ORDINARY), {"shape": name}).forbidden(rule)
+    for name, layout in windows.FORBIDDEN.items():
+        yield _with(_conv(op, layout, ORDINARY), {"shape": name}).forbidden()
     mismatched = _with(_conv(op, PLAIN, Channels(5, 4, 2)), {"shape": "group_not_dividing"})
-    yield mismatched.forbidden("The number of groups must divide the channels.")
+    yield mismatched.forbidden()
 
 
 @generator("Conv", "ConvTranspose", "ConvInteger", "QLinearConv")
@@ -204,13 +202,13 @@ def output_padding(op: Op) -> Iterator[Recipe]:
         layout = Layout.of(row)
         recipe = _float_conv(op, layout, GROUPINGS[row["groups"]], row["bias"])
         if op.version == 1 and (row["bias"] or layout.pads):
-            recipe = recipe.left_open("This version does not say whether the added elements are 0.")
+            recipe = recipe.left_open()
         added = [span.stride - 1 for span in layout.spans()]
         yield _with(recipe, {**windows.tags_of(row), "added": "most"}, output_padding=added)
     if op.version >= 11:
         recipe = _float_conv(op, replace(PLAIN, strides=(2, 2)), ORDINARY)
         recipe = _with(recipe, {"added": "too_large"}, output_padding=[2, 3])
-        yield recipe.forbidden("output_padding must be less than the stride or the dilation.")
+        yield recipe.forbidden()
 
 
 @generator("ConvTranspose")
@@ -231,12 +229,9 @@ def output_shape(op: Op) -> Iterator[Recipe]:
             span.stride * (span.size - 1) + more + span.extent - crop
             for span, more in zip(layout.spans(), added, strict=True)
         ]
-        gap = ""
-        if crop < 0:
-            gap = "The padding is negative, and the text does not say how its half is rounded."
-        elif op.version == 1 and crop % 2:
-            gap = "The equations for odd padding contradict auto_pad's text and later versions."
-        recipe = _float_conv(op, layout, ORDINARY).left_open(gap)
+        # With output_shape, the gaps of SAME do not arise.
+        is_open = crop < 0 or (op.version == 1 and crop % 2)
+        recipe = replace(_float_conv(op, layout, ORDINARY), kind="valid").left_open(is_open)
         yield _with(
             recipe,
             windows.tags_of(row),
@@ -340,11 +335,9 @@ def _deformed(
     attributes = {**recipe.attributes, "offset_group": parts}
     recipe = Recipe(inputs, attributes, data=(0, 2, 4))
     if mask and len(layout.image) > 2:
-        return recipe.left_open("The text gives the mask of an N-D input the shape of the offsets.")
+        return recipe.left_open()
     if kind == "fringe":
-        return recipe.left_open(
-            "Less than a pixel outside, the text gives 0 and the papers do not."
-        )
+        return recipe.left_open()
     return recipe
 
 
@@ -380,6 +373,4 @@ def deformed_edges(op: Op) -> Iterator[Recipe]:
         yield recipe(name, windows.SPECIAL[name], ORDINARY, 1, "fractional")
     yield recipe("empty_batch", PLAIN, Channels(batch=0), 1, "whole")
     yield recipe("fringe", PLAIN, ORDINARY, 1, "fringe")
-    yield recipe("not_dividing", PLAIN, ORDINARY, 2, "whole").forbidden(
-        "offset_group must divide the channels."
-    )
+    yield recipe("not_dividing", PLAIN, ORDINARY, 2, "whole").forbidden()

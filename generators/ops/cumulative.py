@@ -7,7 +7,6 @@ from itertools import product
 
 from onnx_conformance.generators import Fill, Op, Recipe, generator
 from onnx_conformance.generators.data import series, shapes, values
-from onnx_conformance.generators.recipes.operator import AXIS_OUT_OF_RANGE
 from onnx_conformance.ir.values import Shape
 
 CUBE = shapes.BY_RANK[3]
@@ -27,7 +26,7 @@ def every_axis(op: Op) -> Iterator[Recipe]:
     for direction, axis in product(_directions(op), sorted(op.axes(3), key=abs)):
         yield Recipe([_data(op, CUBE)], {"axis": axis, **direction})
     for axis in (3, -4):
-        yield Recipe([_data(op, CUBE)], {"axis": axis}).forbidden(AXIS_OUT_OF_RANGE)
+        yield Recipe([_data(op, CUBE)], {"axis": axis}).forbidden()
 
 
 @generator("CumSum", "CumProd", "LogCumSumExp")

@@ -30,7 +30,7 @@ def _mode(op: Op, training: bool) -> dict[str, int]:
 def _with_mask(op: Op, recipe: Recipe) -> Recipe:
     masked = replace(recipe, outputs=2, tags={**recipe.tags, "mask": True})
     if op.version < 10:
-        return masked.left_open("The mask is bool in the text, and a float in the signature.")
+        return masked.left_open()
     return masked
 
 
@@ -60,7 +60,7 @@ def training(op: Op) -> Iterator[Recipe]:
 
     default = dropped(None)
     if op.version in (12, 13):
-        default = default.left_open("Without a ratio, the text both copies and drops half.")
+        default = default.left_open()
     # An 8-bit ratio holds the scale 4 exactly, but not 4/3.
     quarter = replace(dropped(0.25), types={"T1": WIDE_FLOATS} if op.has("seed") else {})
     recipes = [dropped(0.75), quarter, dropped(0.0), default]
@@ -72,4 +72,4 @@ def training(op: Op) -> Iterator[Recipe]:
             yield _with_mask(
                 op, replace(recipes[0], attributes={**recipes[0].attributes, "seed": seed})
             )
-        yield dropped(1.0).forbidden("The ratio is in [0, 1).")
+        yield dropped(1.0).forbidden()

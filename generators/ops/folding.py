@@ -35,9 +35,7 @@ def tiled(op: Op) -> Iterator[Recipe]:
     yield _col2im(tilings["side_by_side"], values.edges, {"blocks": "of_special_values"})
     yield _col2im(tilings["side_by_side"], values.distinct, {"blocks": "empty_batch"}, batch=0)
     miscounted = _col2im(PLAIN, values.distinct, {"blocks": "miscounted"})
-    yield replace(miscounted, inputs=[miscounted.inputs[0], [5, 5], [2, 3]]).forbidden(
-        "The blocks do not fit the image."
-    )
+    yield replace(miscounted, inputs=[miscounted.inputs[0], [5, 5], [2, 3]]).forbidden()
 
 
 @generator("Col2Im")

@@ -127,18 +127,13 @@ def edge_cases(op: Op) -> Iterator[Recipe]:
         pixels = np.moveaxis(np.indices([size - 1 for size in image]), 0, -1)[None] + 0.5
         ties = _sampled(op, "nearest", {"edge": "ties"}, reach=0, align_corners=align_corners)
         inputs = [_movable((1, 2, *image)), values.given(_normalised(pixels, image, align_corners))]
-        gap = "This version does not say where a tie goes." if op.version == 16 else ""
-        yield replace(ties, inputs=inputs, unspecified=gap)
+        yield replace(ties, inputs=inputs).left_open(op.version == 16)
 
     plain = _sampled(op, "nearest", {"edge": "special_values"})
     yield replace(plain, inputs=[values.special((2, 2, *SIZES[2][0])), plain.inputs[1]])
     x, wild = values.moderate((2, 2, 4, 5)), values.special((2, 3, 4, 2))
-    yield Recipe([x, wild], tags={"edge": "special_locations"}, data=(0, 1)).left_open(
-        "The text does not say where NaN or an infinity lies."
-    )
-    yield Recipe([x, values.moderate((2, 3, 4, 3))], tags={"edge": "three_coordinates"}).forbidden(
-        "The grid needs one coordinate for each spatial axis."
-    )
+    yield Recipe([x, wild], tags={"edge": "special_locations"}, data=(0, 1)).left_open()
+    yield Recipe([x, values.moderate((2, 3, 4, 3))], tags={"edge": "three_coordinates"}).forbidden()
 
 
 @generator("AffineGrid")
@@ -160,6 +155,6 @@ def transformed(op: Op) -> Iterator[Recipe]:
             inputs = [values.moderate((size[0], rank, rank + 1)), list(size)]
             recipe = Recipe(inputs, {"align_corners": align_corners}, {"size": name})
             is_open = align_corners and 1 in size[2:]
-            yield recipe.left_open("One pixel cannot be at both -1 and 1." if is_open else "")
+            yield recipe.left_open(is_open)
     mismatched = Recipe([values.moderate((1, 3, 4)), [1, 1, 2, 3]], tags={"size": "mismatched"})
-    yield mismatched.forbidden("A 2-D size needs theta of shape (N, 2, 3).")
+    yield mismatched.forbidden()

@@ -56,14 +56,9 @@ def formats(op: Op) -> Iterator[Recipe]:
         yield _decoded(name, stream, "BGR")
         if name.endswith("gray"):
             yield _decoded(name, stream, "Grayscale")
-    yield _decoded("png", files["png"], "Grayscale").left_open(
-        "The text does not say how colours are weighed into gray."
-    )
-    yield _decoded("png_alpha", _encoded(image_files.png, (3, 5, 4))).left_open(
-        "The text does not say what becomes of transparency."
-    )
-    no_shape = "The result is an empty matrix, but the text gives it no shape."
-    yield _decoded("noise", _encoded(np.ndarray.tobytes, COLOR)).left_open(no_shape)
+    yield _decoded("png", files["png"], "Grayscale").left_open()
+    yield _decoded("png_alpha", _encoded(image_files.png, (3, 5, 4))).left_open()
+    yield _decoded("noise", _encoded(np.ndarray.tobytes, COLOR)).left_open()
     cut_short = _encoded(lambda pixels: image_files.png(pixels)[:60], COLOR)
-    yield _decoded("png_cut_short", cut_short).left_open(no_shape)
-    yield _decoded("png", files["png"], "CMYK").forbidden("There is no such pixel format.")
+    yield _decoded("png_cut_short", cut_short).left_open()
+    yield _decoded("png", files["png"], "CMYK").forbidden()

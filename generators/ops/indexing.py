@@ -12,14 +12,11 @@ import numpy as np
 
 from onnx_conformance.generators import Draw, Fill, Op, Recipe, generator, lazy
 from onnx_conformance.generators.data import series, shapes, values
-from onnx_conformance.generators.recipes.operator import AXIS_OUT_OF_RANGE
 from onnx_conformance.ir.types import FLOATS, INTEGERS, NUMBERS
 from onnx_conformance.ir.values import Array, Shape
 
 CUBE = (3, 4, 5)
 EVERY_AXIS = (0, 1, 2, -1, -2, -3)  # even the oldest of these operators count from the back
-OUT_OF_BOUNDS = "An index is out of bounds."
-SIGN_UNSETTLED = "Only version 11 says what a negative index means."
 
 
 def _partly_from_the_back(draw: Draw, indices: Array, sizes: Any) -> Array:
@@ -67,9 +64,9 @@ def slices(op: Op) -> Iterator[Recipe]:
         yield _gather("matrix", CUBE, _indices((2, 3), size), axis)
         yield _gather("scalar", CUBE, size - 1, axis)
         negative = _gather("negative", CUBE, _indices((2 * size,), size, True), axis)
-        yield negative.left_open(SIGN_UNSETTLED if op.version < 11 else "")
+        yield negative.left_open(op.version < 11)
     last = _gather("scalar_negative", (5,), -1, 0)
-    yield last.left_open(SIGN_UNSETTLED if op.version < 11 else "")
+    yield last.left_open(op.version < 11)
     yield _gather("scalar_of_vector", (5,), 3, 0)
     yield _gather("one", CUBE, [2], 1)
     yield _of_special_values(_gather("vector", CUBE, [3, 0], 1))
@@ -78,9 +75,9 @@ def slices(op: Op) -> Iterator[Recipe]:
     yield _gather("rank6", (2, 3, 2, 2), _indices((2, 1, 3), 3), 1)
     yield _gather("empty", CUBE, _indices((2, 0), 4), 1)
     yield _gather("of_empty", (3, 0), [2, 0], 0)
-    yield _gather("past_end", CUBE, [0, 3], 0).forbidden(OUT_OF_BOUNDS)
-    yield _gather("before_first", CUBE, [-4], 0).forbidden(OUT_OF_BOUNDS)
-    yield _gather("one", CUBE, [0], 3).forbidden(AXIS_OUT_OF_RANGE)
+    yield _gather("past_end", CUBE, [0, 3], 0).forbidden()
+    yield _gather("before_first", CUBE, [-4], 0).forbidden()
+    yield _gather("one", CUBE, [0], 3).forbidden()
 
 
 @generator("GatherElements")
@@ -96,8 +93,8 @@ def elements(op: Op) -> Iterator[Recipe]:
     yield _gather("rank6", shapes.BY_RANK[6], _indices(shapes.BY_RANK[6], 3), 2)
     yield _gather("empty", (3, 4), _indices((3, 0), 4), 1)
     yield _gather("of_empty", (0, 4), _indices((0, 2), 4), 1)
-    yield _gather("past_end", (3,), [0, 3], 0).forbidden(OUT_OF_BOUNDS)
-    yield _gather("other_rank", (3, 4), [0, 1], 0).forbidden("The ranks must be the same.")
+    yield _gather("past_end", (3,), [0, 3], 0).forbidden()
+    yield _gather("other_rank", (3, 4), [0, 1], 0).forbidden()
 
 
 @generator("GatherND")
@@ -121,10 +118,10 @@ def tuples(op: Op) -> Iterator[Recipe]:
     yield recipe("scalar_result", (3, 4), [2, 1])
     yield recipe("long", (300,), _tuples((shapes.LONG,), (300,)))
     yield recipe("of_empty", (3, 0), [[2], [0]])
-    yield recipe("past_end", (3, 4), [[3, 0]]).forbidden(OUT_OF_BOUNDS)
-    yield recipe("too_long", (3, 4), [[0, 0, 0]]).forbidden("A tuple is longer than the rank.")
+    yield recipe("past_end", (3, 4), [[3, 0]]).forbidden()
+    yield recipe("too_long", (3, 4), [[0, 0, 0]]).forbidden()
     if op.has("batch_dims"):
-        yield recipe("other_batch", (3, 4), [[0], [1]], 1).forbidden("The batches must be equal.")
+        yield recipe("other_batch", (3, 4), [[0], [1]], 1).forbidden()
 
 
 def _scatter(name: str, shape: Shape, indices: Any, updates: Shape, axis: int | None) -> Recipe:
@@ -152,15 +149,15 @@ def replaced_elements(op: Op) -> Iterator[Recipe]:
         yield recipe("shorter", CUBE, part, axis)
         yield recipe("smaller", CUBE, (2, 3, 2), axis)
         negative = recipe("negative", CUBE, part, axis, True)
-        yield negative.left_open(SIGN_UNSETTLED if op.version < 11 else "")
+        yield negative.left_open(op.version < 11)
     yield _of_special_values(recipe("shorter", CUBE, (3, 2, 5), 1))
     yield recipe("long", (300,), (shapes.LONG,), 0)
     yield recipe("rank6", shapes.BY_RANK[6], (2, 1, 2, 2, 1, 3), 2)
     yield recipe("empty", (3, 4), (3, 0), 1)
     yield recipe("of_empty", (0, 4), (0, 2), 1)
-    yield _scatter("repeated", (3,), [1, 1], (2,), 0).left_open("Either update may come last.")
-    yield _scatter("past_end", (3,), [0, 3], (2,), 0).forbidden(OUT_OF_BOUNDS)
-    yield _scatter("other_shape", (3,), [0, 1], (3,), 0).forbidden("Each index needs one update.")
+    yield _scatter("repeated", (3,), [1, 1], (2,), 0).left_open()
+    yield _scatter("past_end", (3,), [0, 3], (2,), 0).forbidden()
+    yield _scatter("other_shape", (3,), [0, 1], (3,), 0).forbidden()
 
 
 @generator("ScatterND")
@@ -180,12 +177,10 @@ def replaced_slices(op: Op) -> Iterator[Recipe]:
     yield recipe("rank6", shapes.BY_RANK[6], (2, 1, 2), 3)
     yield recipe("empty", CUBE, (0,), 2)
     yield recipe("of_empty", (3, 0), (2,), 1)
-    yield recipe("whole_tensor", (3, 4), (1,), 0).left_open(
-        "Only version 29 says that a tuple may be empty." if op.version < 29 else ""
-    )
-    yield _scatter("repeated", (3,), [[1], [1]], (2,), None).left_open("Either may come last.")
-    yield _scatter("past_end", (3,), [[3]], (1,), None).forbidden(OUT_OF_BOUNDS)
-    yield _scatter("other_shape", (3, 4), [[0]], (1, 3), None).forbidden("A slice is too short.")
+    yield recipe("whole_tensor", (3, 4), (1,), 0).left_open(op.version < 29)
+    yield _scatter("repeated", (3,), [[1], [1]], (2,), None).left_open()
+    yield _scatter("past_end", (3,), [[3]], (1,), None).forbidden()
+    yield _scatter("other_shape", (3, 4), [[0]], (1, 3), None).forbidden()
 
 
 @lazy(NUMBERS | {"complex64", "complex128"})
@@ -231,9 +226,9 @@ def reductions(op: Op) -> Iterator[Recipe]:
     if op.version >= 16:
         flags = values.distinct((2, 2))
         of_bool = _reduced(op, "add", "of_bool", flags, [0, 0], flags)
-        yield replace(of_bool, types={"T": ["bool"]}).left_open("The text does not add booleans.")
+        yield replace(of_bool, types={"T": ["bool"]}).left_open()
         unknown = _reduced(op, "sum", "repeated", flags, [0, 0], flags)
-        yield unknown.forbidden("There is no such reduction.")
+        yield unknown.forbidden()
 
 
 def _reductions_of_edge_values(op: Op, reduction: str) -> Iterator[Recipe]:
@@ -244,9 +239,7 @@ def _reductions_of_edge_values(op: Op, reduction: str) -> Iterator[Recipe]:
 
     is_extreme = reduction in ("max", "min")
     yield recipe("infinite", [[np.inf, -np.inf], [-np.inf, 2], [np.inf, 2]])
-    yield recipe("nan", [[np.nan, 2], [3, np.nan], [2, 7]]).left_open(
-        series.NAN_HAS_NO_ORDER if is_extreme else ""
-    )
+    yield recipe("nan", [[np.nan, 2], [3, np.nan], [2, 7]]).left_open(is_extreme)
     data = series.adjacent((3, 2), 0) if is_extreme else series.wide_terms((3, 2))
     updates = series.factors((3, 2)) if reduction == "mul" else data
     wide = _reduced(op, reduction, "wide", data, [2, 0, 1], updates)
@@ -269,8 +262,6 @@ def cache_update(op: Op) -> Iterator[Recipe]:
         if mode == "circular":
             yield recipe("wrapping", mode, axis, 4, [3, 1])
             yield recipe("many_laps", mode, axis, 2, [7, 2**53 + 1])
-    yield recipe("past_end", "linear", -2, 2, [3, 0]).forbidden("The update does not fit.")
-    yield recipe("prefill", "linear", 0, 1, None).forbidden("The axis cannot be the batch.")
-    yield recipe("negative", "circular", -2, 2, [-1, 0]).left_open(
-        "The text does not mention negative write indices."
-    )
+    yield recipe("past_end", "linear", -2, 2, [3, 0]).forbidden()
+    yield recipe("prefill", "linear", 0, 1, None).forbidden()
+    yield recipe("negative", "circular", -2, 2, [-1, 0]).left_open()

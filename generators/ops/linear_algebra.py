@@ -14,7 +14,6 @@ from onnx_conformance.generators.data import series, shapes, values
 from onnx_conformance.ir.types import FLOATS, INTEGERS, NUMBERS
 from onnx_conformance.ir.values import Array, Shape
 
-INNER_DIFFERS = "The inner dimensions differ."
 # A zero times an infinity or a NaN is NaN, so a kernel cannot skip zeros.
 SPECIAL_A = [[0, 1, 2], [1, 2, 3], [2, np.inf, 1]]
 SPECIAL_B = [[np.inf, 1, np.nan, 2], [1, 2, 3, -1], [2, 1, 1, 3]]
@@ -74,9 +73,9 @@ def ranks(op: Op) -> Iterator[Recipe]:
     yield recipe("empty_batch", (0, 2, 3), (1, 3, 4))
     yield recipe("empty_vectors", (0,), (0,))
     yield recipe("batch_without_inner", (2, 3, 0), (2, 0, 4))
-    yield recipe("inner_differs", (2, 3), (4, 2)).forbidden(INNER_DIFFERS)
-    yield recipe("batches_differ", (2, 2, 3), (3, 3, 2)).forbidden("The batches do not broadcast.")
-    yield recipe("scalar", (), (3, 2)).forbidden("A scalar is not a matrix.")
+    yield recipe("inner_differs", (2, 3), (4, 2)).forbidden()
+    yield recipe("batches_differ", (2, 2, 3), (3, 3, 2)).forbidden()
+    yield recipe("scalar", (), (3, 2)).forbidden()
 
 
 @generator("MatMul", "Gemm")
@@ -111,10 +110,10 @@ def layouts(op: Op) -> Iterator[Recipe]:
                 yield _gemm(name, c, transA=trans_a, transB=trans_b, broadcast=broadcast)
     square = _gemm("square", (3, 3), transA=2, transB=-1)  # any value but 0 transposes
     yield replace(square, inputs=[_entries((3, 3))] * 3, types={"T": ["float32"]})
-    yield _gemm("too_wide", (2, 5)).forbidden("C does not fit the output.")
-    yield _gemm("higher_rank", (2, 2, 4)).forbidden("C cannot add a dimension to the output.")
+    yield _gemm("too_wide", (2, 5)).forbidden()
+    yield _gemm("higher_rank", (2, 2, 4)).forbidden()
     if op.has("broadcast"):
-        yield _gemm("vector", (4,), broadcast=0).forbidden("C is broadcast only on request.")
+        yield _gemm("vector", (4,), broadcast=0).forbidden()
 
 
 @generator("Gemm")
@@ -130,20 +129,18 @@ def scales(op: Op) -> Iterator[Recipe]:
     yield recipe("no_bias", 2.0, 0.0)
     fractions = recipe("fractions", 0.3, -1.7)
     yield replace(fractions, types={"T": FLOATS})
-    yield replace(fractions, types={"T": INTEGERS}).left_open("The text does not round integers.")
+    yield replace(fractions, types={"T": INTEGERS}).left_open()
     if op.version >= 11:
         yield recipe("bias_omitted", 2.0, 3.0, None)
     ignored = recipe("no_bias_of_nan", 1.0, 0.0)
     ignored = replace(ignored, inputs=[*ignored.inputs[:2], _floats([[np.nan, np.inf, 1, 2]] * 2)])
-    yield ignored.left_open(
-        "" if op.version >= 29 else "BLAS ignores C here; the formula does not."
-    )
+    yield ignored.left_open(op.version < 29)
 
 
 @generator("Gemm")
 def any_rank(op: Op) -> Iterator[Recipe]:
     if op.version < 29:
-        yield _gemm("vector", (4,), (2, 5)).forbidden("Before version 29, A is a matrix.")
+        yield _gemm("vector", (4,), (2, 5)).forbidden()
         return
     for trans_a, trans_b in product((0, 1), (0, 1)):
         for name, rows, c in (
@@ -181,7 +178,7 @@ def routing(op: Op) -> Iterator[Recipe]:
         [_entries((2, 1)), unused, [[1], [1]]], tags={"groups": "nan_unused", "bias": False}
     )
     for name, index in (("past_last", 3), ("negative", -1)):
-        yield recipe(name, [[index]], 0, False).forbidden("A group index is outside [0, G).")
+        yield recipe(name, [[index]], 0, False).forbidden()
 
 
 def _einsum(name: str, equation: str, operands: Sequence[Fill]) -> Recipe:
@@ -211,11 +208,9 @@ def one_operand(op: Op) -> Iterator[Recipe]:
     yield _small("implicit_ellipsis", "i...", (2, 3, 4))
     yield _small("scalar", "->", ())
     yield _small("sum_of_nothing", "ij->i", (2, 0))
-    yield _small("ellipsis_dropped", "...i->i", (2, 3)).left_open(
-        "The text does not say whether an ellipsis is summed over."
-    )
-    yield _small("unknown_label", "ij->k", (2, 3)).forbidden("An output label is in no input.")
-    yield _small("other_rank", "ijk->i", (2, 3)).forbidden("The term has another rank.")
+    yield _small("ellipsis_dropped", "...i->i", (2, 3)).left_open()
+    yield _small("unknown_label", "ij->k", (2, 3)).forbidden()
+    yield _small("other_rank", "ijk->i", (2, 3)).forbidden()
 
 
 @generator("Einsum")
@@ -237,13 +232,9 @@ def several_operands(op: Op) -> Iterator[Recipe]:
     yield _small("by_scalar", ",ij->ij", (), (2, 3))
     yield _small("chain", "ij,jk,kl->il", (3, 2), (2, 2), (2, 4))
     yield _small("shared_by_three", "ij,j,jk->ki", (2, 3), (3,), (3, 4))
-    yield _small("label_of_one", "ij,ij->ij", (2, 1), (2, 3)).left_open(
-        "The text broadcasts only the dimensions of an ellipsis."
-    )
-    yield _small("inner_differs", "ij,jk->ik", (2, 3), (4, 2)).forbidden(INNER_DIFFERS)
-    yield _small("ellipses_differ", "...i,...i->...", (2, 2, 3), (2, 3)).forbidden(
-        "Each ellipsis must stand for the same number of dimensions."
-    )
+    yield _small("label_of_one", "ij,ij->ij", (2, 1), (2, 3)).left_open()
+    yield _small("inner_differs", "ij,jk->ik", (2, 3), (4, 2)).forbidden()
+    yield _small("ellipses_differ", "...i,...i->...", (2, 2, 3), (2, 3)).forbidden()
     for name, a, b in _edge_operands(op):
         if name in ("long_inner", "wide", "special", "no_rows", "no_inner"):
             yield _einsum(name, "ij,jk->ik", [a, b])
@@ -271,5 +262,5 @@ def matrices(op: Op) -> Iterator[Recipe]:
     yield recipe("zero_diagonal", values.given([[0, 0, 2], [0, 3, 0], [5, 0, 0]]))
     yield recipe("singular", values.given([[[1, 2], [2, 4]], [[0, 1], [0, 3]], [[2, 1], [1, 3]]]))
     yield recipe("nan", values.given([[[1, np.nan], [2, 4]], [[2, 1], [1, 3]]]))
-    yield recipe("size0", _well_conditioned((2,), 0)).left_open("The text has no 0 by 0 matrix.")
-    yield recipe("not_square", values.moderate((2, 3))).forbidden("The matrix must be square.")
+    yield recipe("size0", _well_conditioned((2,), 0)).left_open()
+    yield recipe("not_square", values.moderate((2, 3))).forbidden()

@@ -9,11 +9,7 @@ import numpy as np
 
 from onnx_conformance.generators import Draw, Op, Recipe, generator, lazy
 from onnx_conformance.generators.data import operand_pairs, shapes, values
-from onnx_conformance.generators.data.operand_pairs import (
-    SHAPES_DO_NOT_BROADCAST,
-    extreme_pool,
-    pairs,
-)
+from onnx_conformance.generators.data.operand_pairs import extreme_pool, pairs
 from onnx_conformance.ir.types import INTEGERS, SIGNED_INTEGERS, Element
 from onnx_conformance.ir.values import Array, Shape
 
@@ -77,7 +73,7 @@ def shifts(op: Op) -> Iterator[Recipe]:
     sideways = Recipe(
         [values.distinct((3,)), _amounts((3,))], {"direction": "UP"}, {"shapes": "none"}
     )
-    yield sideways.forbidden("The direction is LEFT or RIGHT.")
+    yield sideways.forbidden()
 
 
 def _within_width(element: Element) -> list[int]:
@@ -96,7 +92,7 @@ def _negative(element: Element) -> list[int]:
 def hard_amounts(op: Op) -> Iterator[Recipe]:
     past_width = pairs("past_width", INTEGERS, extreme_pool, _past_width)
     if op.version < 28:
-        past_width = past_width.left_open("The text does not shift by the type's width or more.")
+        past_width = past_width.left_open()
     for direction in ("LEFT", "RIGHT"):
         for recipe in (
             pairs("extreme", INTEGERS, extreme_pool, _within_width),
@@ -132,7 +128,7 @@ def selections(op: Op) -> Iterator[Recipe]:
         # The operand that is not chosen still gives the result its shape.
         inputs = [values.given(truth), values.distinct((3, 1)), values.distinct((4,))]
         yield Recipe(inputs, tags={"shapes": f"always_{truth}".lower()}, data=(1, 2))
-    yield recipe("mismatched", (2, 3), (2, 3), (2,)).forbidden(SHAPES_DO_NOT_BROADCAST)
+    yield recipe("mismatched", (2, 3), (2, 3), (2,)).forbidden()
 
 
 @generator("Where")

@@ -69,7 +69,7 @@ def options(op: Op) -> Iterator[Recipe]:
         for weighted in (False, True):
             for ignored in (None, 0, 2, -1, -100, 255):
                 yield _loss(op, reduction, weighted=weighted, ignored=ignored)
-    yield _loss(op, "max").forbidden("The reduction is none, sum or mean.")
+    yield _loss(op, "max").forbidden()
 
 
 @generator(*LOSSES)
@@ -79,7 +79,7 @@ def ranks(op: Op) -> Iterator[Recipe]:
         recipe = _loss(op, reduction, SHAPES[name], weighted=bool(row["weighted"]))
         is_open = name == "no_samples" and reduction == "mean"
         recipe = replace(recipe, tags={**recipe.tags, "shape": name})
-        yield recipe.left_open("No samples have no mean." if is_open else "")
+        yield recipe.left_open(is_open)
 
 
 @generator(*LOSSES)
@@ -92,9 +92,8 @@ def labels(op: Op) -> Iterator[Recipe]:
         yield labelled("none_ignored", reduction, [3, 0, 3], 1)
         # Cut to 32 bits, this ignore_index would be the label 1.
         yield labelled("none_ignored", reduction, [1, 0, 3], 2**32 + 1)
-        reason = "The mean divides zero by zero." if reduction == "mean" else ""
-        yield labelled("all_ignored", reduction, [1, 1, 1], 1).left_open(reason)
-    yield labelled("too_large", "sum", [0, 4, 1], None).forbidden("A label is in [0, C).")
+        yield labelled("all_ignored", reduction, [1, 1, 1], 1).left_open(reduction == "mean")
+    yield labelled("too_large", "sum", [0, 4, 1], None).forbidden()
 
 
 @lazy()

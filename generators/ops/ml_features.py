@@ -10,7 +10,6 @@ import numpy as np
 
 from onnx_conformance.generators import Draw, Fill, Op, Recipe, generator, lazy
 from onnx_conformance.generators.data import shapes, values
-from onnx_conformance.generators.data.predictions import WIDE_INTEGERS
 from onnx_conformance.ir.types import FLOATS, INTEGERS
 from onnx_conformance.ir.values import Array, Shape
 
@@ -31,11 +30,10 @@ def columns(op: Op) -> Iterator[Recipe]:
     yield _selected("long", (2, shapes.LONG), list(range(shapes.LONG))[::-1])
     yield _selected("no_rows", (0, 5), [1, 2])
     yield _selected("none", (3, 5), [])
-    no_shape = "The text gives the result's shape only for a batch and a vector of indices."
-    yield _selected("of_vector", (5,), [1, 3]).left_open(no_shape)
-    yield _selected("matrix", (3, 5), [[1, 3], [0, 2]]).left_open(no_shape)
-    yield _selected("negative", (3, 5), [-1]).left_open("A negative index has no stated meaning.")
-    yield _selected("past_end", (3, 5), [5]).forbidden("An index is outside the last axis.")
+    yield _selected("of_vector", (5,), [1, 3]).left_open()
+    yield _selected("matrix", (3, 5), [[1, 3], [0, 2]]).left_open()
+    yield _selected("negative", (3, 5), [-1]).left_open()
+    yield _selected("past_end", (3, 5), [5]).forbidden()
 
 
 @generator("Binarizer")
@@ -52,7 +50,7 @@ def thresholded(op: Op) -> Iterator[Recipe]:
     yield recipe("at_threshold", values.given([0.5, 1, 0.5, 0]), 0.5, *FLOATS)
     yield recipe("infinite", values.given([math.inf, -math.inf, -0.0, 1.0]), 0.0, *FLOATS)
     wide = recipe("wide_integers", values.given([2**24, 2**24 + 1]), 2.0**24, *INTEGERS)
-    yield wide.left_open(WIDE_INTEGERS)
+    yield wide.left_open()
     yield recipe("beyond_float32", values.given([1, JUST_ABOVE_ONE]), 1.0, "float64")
 
 
@@ -71,13 +69,9 @@ def joined(op: Op) -> Iterator[Recipe]:
     yield _joined("no_rows", (0, 2), (0, 3))
     yield _joined("no_columns", (2, 2), (2, 0), (2, 1))
     yield Recipe([values.edges((2, 9))], {"inputdimensions": [9]}, {"parts": "edges"})
-    yield Recipe([values.whole((2, 3))] * 2, tags={"parts": "unsized"}).left_open(
-        "The text does not say whether inputdimensions may be left out."
-    )
-    yield _joined("other_sizes", (2, 3), (2, 2), sizes=[2, 4]).left_open(
-        "The text does not say that inputs are cut or padded to inputdimensions."
-    )
-    yield _joined("mismatched", (2, 3), (3, 3)).forbidden("The inputs must have the same rows.")
+    yield Recipe([values.whole((2, 3))] * 2, tags={"parts": "unsized"}).left_open()
+    yield _joined("other_sizes", (2, 3), (2, 2), sizes=[2, 4]).left_open()
+    yield _joined("mismatched", (2, 3), (3, 3)).forbidden()
 
 
 @lazy()
@@ -112,9 +106,7 @@ def filled(op: Op) -> Iterator[Recipe]:
         yield _imputed("long", kind, (1, shapes.LONG), -1, fills[:1])
         yield _imputed("no_rows", kind, (0, 4), -1, fills)
         yield _imputed("among_edges", kind, (9, 4), 1, fills, edges=True)
-        yield _imputed("wrong_length", kind, (3, 4), -1, fills[:3]).forbidden(
-            "There must be one imputed value, or one for each feature."
-        )
+        yield _imputed("wrong_length", kind, (3, 4), -1, fills[:3]).forbidden()
 
 
 @generator("Imputer")
@@ -149,17 +141,13 @@ def rows(op: Op) -> Iterator[Recipe]:
     for norm in ("MAX", "L1", "L2"):
         for name, x in data.items():
             overflows = (norm, name) == ("L2", "beyond_int32")
-            yield Recipe([x], {"norm": norm}, {"data": name}).left_open(
-                "The text does not say in which type an integer is squared." if overflows else ""
-            )
+            yield Recipe([x], {"norm": norm}, {"data": name}).left_open(overflows)
         for name, size in (("beyond_float32", 1e60), ("below_float32", 1e-60)):
             x = values.uniform((2, 4), size, 9 * size)
             yield Recipe([x], {"norm": norm}, {"data": name}, {"T": ["float64"]})
         tiny = values.uniform((2, 4), 1e-15, 9e-15)
         yield Recipe([tiny], {"norm": norm}, {"data": "tiny"}, {"T": FLOATS})
-    yield Recipe([values.whole((2, 3, 4))], tags={"data": "rank3"}).forbidden(
-        "The input must have the shape [N, C] or [C]."
-    )
+    yield Recipe([values.whole((2, 3, 4))], tags={"data": "rank3"}).forbidden()
 
 
 @generator("Scaler")
@@ -176,9 +164,5 @@ def rescaled(op: Op) -> Iterator[Recipe]:
         yield recipe(name, values.moderate(shape), [0.5], [-3.0])
     yield recipe("large_mean", values.uniform((3, 4), 1e6 - 4, 1e6 + 4), [1e6], [0.25])
     yield recipe("edges", values.edges((2, 9)), [0.0], [1.0])
-    yield recipe("unequal_lists", values.moderate((3, 4)), offsets, [2.0]).forbidden(
-        "offset and scale must have the same length."
-    )
-    yield recipe("wrong_length", values.moderate((3, 5)), offsets, scales).forbidden(
-        "The lists need one entry, or one for each feature."
-    )
+    yield recipe("unequal_lists", values.moderate((3, 4)), offsets, [2.0]).forbidden()
+    yield recipe("wrong_length", values.moderate((3, 5)), offsets, scales).forbidden()

@@ -60,13 +60,11 @@ def both_ways(op: Op) -> Iterator[Recipe]:
             x = _drawn_from(pools[source], shape)
             yield Recipe([x], lists | default, {"data": name}, tied, forms=_ONE_DEFAULT)
         plain = Recipe([_drawn_from(pools[source], (6,))], lists, {"data": "no_default"}, tied)
-        yield replace(plain, forms=_ONE_DEFAULT).left_open(
-            "The default that is set gives the direction, and none is set."
-        )
+        yield replace(plain, forms=_ONE_DEFAULT).left_open()
         if op.name == "CategoryMapper":
             short = lists | default | {"cats_int64s": [1]}
             unequal = replace(plain, attributes=short, tags={"data": "unequal_lists"})
-            yield unequal.forbidden("The two lists must have the same length.")
+            yield unequal.forbidden()
 
 
 def _list_attribute(
@@ -118,9 +116,9 @@ def lookups(op: Op) -> Iterator[Recipe]:
             yield _encoded(op, _drawn_from(_WORDS[source], shape), source, target, {"data": name})
         x, known = _drawn_from(_WORDS[source], (6,)), _known(source)
         twice = _encoded(op, x, source, target, {"data": "repeated_key"}, keys=known[:2] * 2)
-        yield twice.left_open("" if op.version >= 4 else "Only version 4 says which key wins.")
+        yield twice.left_open(op.version < 4)
         unequal = _encoded(op, x, source, target, {"data": "unequal_lists"}, keys=known[:3])
-        yield unequal.forbidden("The keys and the values must be parallel.")
+        yield unequal.forbidden()
 
     # Version 2 compares bits. Version 4 takes any NaN for any other.
     for source in sorted(FLOATS.intersection(op.types("T1"))):
@@ -129,7 +127,7 @@ def lookups(op: Op) -> Iterator[Recipe]:
             x = values.given([odd, 0.0, 2.0, 3.0])
             recipe = _encoded(op, x, source, "int64", {"data": name}, keys=keys)
             is_open = name == "negative_zero" and op.version >= 4
-            yield recipe.left_open("The text does not say whether -0 is 0." if is_open else "")
+            yield recipe.left_open(is_open)
 
 
 @generator("OneHotEncoder")
@@ -145,7 +143,7 @@ def categories(op: Op) -> Iterator[Recipe]:
             variants["fractions"] = values.given([7.75, -2.75, 0.5, -0.5, 6.75]), 1
         for data, (x, zeros) in variants.items():
             recipe = Recipe([x], {**listed, "zeros": zeros}, {"data": data}, {"T": [name]})
-            yield recipe.forbidden("An unknown category must fail." if data == "unknown" else "")
+            yield recipe.forbidden(data == "unknown")
 
 
 # What CastMap is given, by the type of the values and the type that they are cast to.
@@ -177,9 +175,9 @@ def ordered(op: Op) -> Iterator[Recipe]:
             attributes = {"cast_to": cast_to, "map_form": form, "max_map": length}
             recipe = Recipe([x], attributes, {"keys": name}, {"T2": [target]})
             if name == "past_max_map":
-                yield recipe.forbidden("A key cannot exceed max_map - 1.")
+                yield recipe.forbidden()
             elif (source, target) == ("float32", "string"):
-                yield recipe.left_open("The text does not say how a number is written.")
+                yield recipe.left_open()
             else:
                 yield recipe
 
@@ -196,9 +194,9 @@ def vocabulary(op: Op) -> Iterator[Recipe]:
                 [x], {f"{key}_vocabulary": _known(key)}, {"keys": name}, {"T2": [value]}
             )
             if name == "stranger":
-                yield recipe.forbidden("Every key must be in the vocabulary.")
+                yield recipe.forbidden()
             elif value == "string" and name != "all":
-                yield recipe.left_open("The text does not say which string is zero.")
+                yield recipe.left_open()
             else:
                 yield recipe
 
@@ -218,6 +216,6 @@ def labelled(op: Op) -> Iterator[Recipe]:
         labels = {f"classlabels_{key}s": _known(key)}
         recipe = Recipe([x], labels, {"data": name}, {"T": [f"seq.map.{key}.float32"]})
         if name == "extra_column":
-            yield recipe.forbidden("There must be as many columns as keys.")
+            yield recipe.forbidden()
         else:
-            yield recipe.left_open("A vector has no columns." if name == "vector" else "")
+            yield recipe.left_open(name == "vector")

@@ -9,14 +9,7 @@ from typing import Any
 
 from onnx_conformance.generators import Draw, Fill, Op, Recipe, generator, lazy
 from onnx_conformance.generators.data import shapes, values
-from onnx_conformance.generators.data.predictions import (
-    LABELS,
-    ONE_SCORE_FOR_TWO,
-    POST_TRANSFORMS,
-    TWO_LABEL_LISTS,
-    ZERO_SCORE,
-    transform_gap,
-)
+from onnx_conformance.generators.data.predictions import LABELS, POST_TRANSFORMS, is_softmax_of_one
 from onnx_conformance.ir.values import Array, Shape
 
 BATCH = (6, 4)
@@ -94,22 +87,18 @@ def _linear_variants(scores: int) -> Iterator[Recipe]:
     yield _changed(wide, "large_features")
     zero = replace(plain, inputs=[values.whole(BATCH, 0, 0)])
     shifts = [0.0, 1.0, 2.0][:scores]
-    yield _changed(zero, "zero_score", intercepts=shifts, post_transform="SOFTMAX_ZERO").left_open(
-        ZERO_SCORE
-    )
+    yield _changed(zero, "zero_score", intercepts=shifts, post_transform="SOFTMAX_ZERO").left_open()
 
 
 @generator("LinearRegressor")
 def regressed(op: Op) -> Iterator[Recipe]:
     for targets in (3, 1):
         for recipe in _linear_variants(targets):
-            gap = recipe.unspecified or transform_gap(recipe.attributes["post_transform"], targets)
+            is_open = is_softmax_of_one(recipe.attributes["post_transform"], targets)
             attributes = {**recipe.attributes, "targets": targets}
-            yield replace(recipe, attributes=attributes).left_open(gap)
+            yield replace(recipe, attributes=attributes).left_open(is_open)
         yield _changed(_linear(targets), "no_intercepts", targets=targets, intercepts=None)
-    yield _changed(_linear(3), "few_intercepts", targets=3, intercepts=[1.0, 2.0]).forbidden(
-        "The intercepts must match the number of targets."
-    )
+    yield _changed(_linear(3), "few_intercepts", targets=3, intercepts=[1.0, 2.0]).forbidden()
 
 
 @generator("LinearClassifier")
@@ -119,12 +108,10 @@ def classified(op: Op) -> Iterator[Recipe]:
         for recipe in (*_linear_variants(classes), multinomial):
             counted = replace(recipe, tags={**recipe.tags, "classes": classes})
             yield _labelled(counted, label_type, classes)
-    yield _labelled(_changed(_linear(1), "one_score"), "int64", 2).left_open(ONE_SCORE_FOR_TWO)
-    yield _labelled(_changed(_linear(3), "no_intercepts", intercepts=None), "int64", 3).left_open(
-        "The schema lets the intercepts be left out, but shape inference counts classes by them."
-    )
+    yield _labelled(_changed(_linear(1), "one_score"), "int64", 2).left_open()
+    yield _labelled(_changed(_linear(3), "no_intercepts", intercepts=None), "int64", 3).left_open()
     both = _changed(_linear(2), "two_label_lists", classlabels_strings=["a", "b"])
-    yield _labelled(both, "int64", 2).forbidden(TWO_LABEL_LISTS)
+    yield _labelled(both, "int64", 2).forbidden()
 
 
 def _machine(
@@ -158,15 +145,13 @@ def kernels(op: Op) -> Iterator[Recipe]:
         return _changed(_machine(kernel, transform, 5, 1, 1, shape), variant, n_supports=5)
 
     for kernel, transform in product(_KERNELS, POST_TRANSFORMS):
-        yield machine("plain", kernel, transform).left_open(transform_gap(transform, 1))
+        yield machine("plain", kernel, transform).left_open(is_softmax_of_one(transform, 1))
     for name, shape in _BATCHES.items():
         yield machine(name, "square", shape=shape)
     large = values.uniform(BATCH, 2**30, 2**40).wide()
     yield machine("large_features", "linear").with_input(0, large)
     yield _without_vectors(1)
-    yield _changed(machine("plain", "rbf"), "plain", one_class=1).left_open(
-        "The text does not say whether a one-class machine gives its score or a sign."
-    )
+    yield _changed(machine("plain", "rbf"), "plain", one_class=1).left_open()
 
 
 @generator("SVMClassifier")
@@ -191,8 +176,6 @@ def duels(op: Op) -> Iterator[Recipe]:
             probable = _changed(raw, f"probabilities_of_{classes}", **platt)
             yield _labelled(probable, label_type, classes)
             if pairs != classes:
-                yield _labelled(raw, label_type, classes).left_open(
-                    "The text asks for a score for each class, but raw scores belong to pairs."
-                )
+                yield _labelled(raw, label_type, classes).left_open()
     uneven = _changed(machine("", "rbf"), "uneven", prob_a=[-1.0] * 3, prob_b=[0.0])
-    yield _labelled(uneven, "int64", 3).forbidden("prob_a and prob_b must have the same size.")
+    yield _labelled(uneven, "int64", 3).forbidden()

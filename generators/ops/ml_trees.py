@@ -13,13 +13,7 @@ import numpy as np
 from onnx_conformance.generators import Fill, Op, Recipe, generator
 from onnx_conformance.generators.data import shapes, values
 from onnx_conformance.generators.data.forests import MODES, Branch, Leaf, Node, by_ids, by_positions
-from onnx_conformance.generators.data.predictions import (
-    LABELS,
-    ONE_SCORE_FOR_TWO,
-    POST_TRANSFORMS,
-    WIDE_INTEGERS,
-    transform_gap,
-)
+from onnx_conformance.generators.data.predictions import LABELS, POST_TRANSFORMS, is_softmax_of_one
 from onnx_conformance.ir.types import FLOATS, INTEGERS
 
 ENSEMBLES = ("TreeEnsemble", "TreeEnsembleClassifier", "TreeEnsembleRegressor")
@@ -166,9 +160,9 @@ def scores(op: Op) -> Iterator[Recipe]:
         model = _Model(_forest(op, targets=row["targets"]), **row)
         classes = model.targets if is_classifier else None
         recipe = _recipe(op, model, base=model.base_values, classes=classes)
-        recipe = recipe.left_open(transform_gap(model.post_transform, model.targets))
+        recipe = recipe.left_open(is_softmax_of_one(model.post_transform, model.targets))
         if op.name == "TreeEnsemble" and model.aggregate == "AVERAGE" and model.targets > 1:
-            recipe = recipe.left_open("The text does not say if trees or votes are counted.")
+            recipe = recipe.left_open()
         yield recipe
 
 
@@ -233,11 +227,11 @@ def structures(op: Op) -> Iterator[Recipe]:
         return
     for name, model in _structures(op):
         yield _recipe(op, model, trees=name)
-    yield _recipe(op, _beyond_float32(op, INTEGERS), trees="wide_integers").left_open(WIDE_INTEGERS)
+    yield _recipe(op, _beyond_float32(op, INTEGERS), trees="wide_integers").left_open()
     if op.name == "TreeEnsembleClassifier":
         one_sided = _Model([Branch(0, "LEQ", 0, Leaf({0: 0.25}), Leaf({0: 0.75}))], targets=2)
-        yield _recipe(op, one_sided, trees="one_score").left_open(ONE_SCORE_FOR_TWO)
+        yield _recipe(op, one_sided, trees="one_score").left_open()
     narrow = _Model(_forest(op), values.whole((4, 1)))
-    yield _recipe(op, narrow, trees="no_such_feature").forbidden("A node reads past the features.")
+    yield _recipe(op, narrow, trees="no_such_feature").forbidden()
     stray = _Model([Branch(0, "LEQ", 0, Leaf({3: 0.5}), Leaf({0: 0.25}))])
-    yield _recipe(op, stray, trees="no_such_target").forbidden("A vote is for no target or class.")
+    yield _recipe(op, stray, trees="no_such_target").forbidden()

@@ -12,7 +12,6 @@ import numpy as np
 from onnx_conformance.generators import Op, Recipe, generator
 from onnx_conformance.generators.data import shapes, values
 from onnx_conformance.generators.data.statistics import balanced, gains, hard_data, with_first
-from onnx_conformance.generators.recipes.operator import AXIS_OUT_OF_RANGE
 from onnx_conformance.generators.recipes.registry import Recipes
 from onnx_conformance.ir.types import ELEMENTS, FLOATS
 from onnx_conformance.ir.values import Shape
@@ -94,12 +93,12 @@ def inference(op: Op) -> Iterator[Recipe]:
         yield _batch(op, "image", IMAGE, training=False, spatial=False)
     yield replace(
         plain, inputs=[*plain.inputs[:4], values.uniform((3,), 1, 2)], tags={"shape": "mismatched"}
-    ).forbidden("Each parameter has one element for each channel.")
+    ).forbidden()
     unnamed = replace(plain, tags={"shape": "unnamed_outputs"}, forms={"absent": ["empty"]})
-    yield unnamed.left_open("The text does not say whether unnamed outputs select training.")
+    yield unnamed.left_open()
     if op.has("training_mode"):
         extra = replace(plain, tags={"shape": "extra_outputs"}, outputs=3)
-        yield extra.forbidden("When training_mode=False, extra outputs are invalid.")
+        yield extra.forbidden()
 
 
 @generator("BatchNormalization")
@@ -117,7 +116,7 @@ def given_statistics(op: Op) -> Iterator[Recipe]:
 
 def _in_training(op: Op, recipe: Recipe) -> Recipe:
     if op.has("is_test"):
-        return recipe.left_open("The statistics must be updated in place, which no graph can say.")
+        return recipe.left_open()
     return recipe
 
 
@@ -131,7 +130,7 @@ def training(op: Op) -> Iterator[Recipe]:
     for name, shape in _batch_shapes(op).items():
         if name != "image":
             recipe = _batch(op, name, shape, training=True)
-            yield recipe.left_open("An empty batch has no mean." if 0 in shape else "")
+            yield recipe.left_open(0 in shape)
     for momentum in (0.25, 0.0, 1.0):
         yield _with(plain, momentum=momentum)
     yield _with(plain, epsilon=LARGE_EPSILON)
@@ -177,7 +176,7 @@ def instances(op: Op) -> Iterator[Recipe]:
     yield _per_channel("no_pixels", (2, 3, 0, 2))
     yield _per_channel("image", IMAGE, epsilon=LARGE_EPSILON)
     yield _per_channel("image", IMAGE, epsilon=0.0)
-    yield _per_channel("mismatched", IMAGE, 3).forbidden("scale and B have C elements.")
+    yield _per_channel("mismatched", IMAGE, 3).forbidden()
 
 
 @generator("InstanceNormalization")
@@ -210,10 +209,8 @@ def groups(op: Op) -> Iterator[Recipe]:
     yield grouped("image", image, 2, epsilon=LARGE_EPSILON)
     for name in STASH_TYPES[1:]:
         yield _stashed(grouped("image", image, 3), name)
-    yield grouped("image", image, 4).forbidden("num_groups must divide the number of channels.")
-    yield _per_channel("scale_per_group", image, 2, num_groups=2).forbidden(
-        "From version 21, scale and bias have one element for each channel."
-    )
+    yield grouped("image", image, 4).forbidden()
+    yield _per_channel("scale_per_group", image, 2, num_groups=2).forbidden()
 
 
 @generator("GroupNormalization", versions=[21])
@@ -221,7 +218,7 @@ def group_data(op: Op) -> Iterator[Recipe]:
     plain = _per_channel("image", IMAGE, num_groups=2)
     for recipe in hard_data(plain, IMAGE, widens=True, stash="float32"):
         is_open = recipe.tags["data"] == "large_mean"
-        yield recipe.left_open("The function body's variance cancels here." if is_open else "")
+        yield recipe.left_open(is_open)
 
 
 def _layer(op: Op, name: str, shape: Shape, axis: int = -1, **attributes: Any) -> Recipe:
@@ -251,7 +248,7 @@ def layers(op: Op) -> Iterator[Recipe]:
     yield _layer(op, "no_columns", (2, 0))
     yield _layer(op, "rank3", CUBE, epsilon=LARGE_EPSILON)
     yield _layer(op, "rank3", CUBE, epsilon=0.0)
-    yield _with(_layer(op, "rank3", CUBE), axis=-4).forbidden(AXIS_OUT_OF_RANGE)
+    yield _with(_layer(op, "rank3", CUBE), axis=-4).forbidden()
 
 
 @generator("LayerNormalization", "RMSNormalization")
@@ -271,12 +268,12 @@ def broadcast_scale(op: Op) -> Iterator[Recipe]:
     for name, shape in layouts.items():
         recipe = replace(plain, inputs=[data, gains(shape), *bias], tags={"scale": name})
         if op.name == "RMSNormalization" and len(shape) == 3:
-            recipe = recipe.left_open("The text broadcasts scale to X, or to the normalized shape.")
+            recipe = recipe.left_open()
         yield recipe
         if bias:
             yield replace(plain, inputs=[data, scale, gains(shape)], tags={"bias": name})
     mismatched = replace(plain, inputs=[data, gains((3,)), *bias], tags={"scale": "mismatched"})
-    yield mismatched.forbidden("The scale must broadcast to X.")
+    yield mismatched.forbidden()
 
 
 @generator("LayerNormalization")
@@ -326,8 +323,8 @@ def norms(op: Op) -> Iterator[Recipe]:
         for name, shape in others.items():
             yield Recipe([balanced(shape)], {"p": order}, {"shape": name})
     plain = Recipe([balanced((3, 4))], tags={"shape": "matrix"})
-    yield _with(plain, p=3).forbidden("Only 1 and 2 are supported.")
-    yield _with(plain, axis=2).forbidden(AXIS_OUT_OF_RANGE)
+    yield _with(plain, p=3).forbidden()
+    yield _with(plain, axis=2).forbidden()
 
 
 @generator("LpNormalization")
@@ -358,7 +355,7 @@ def chosen_axes(op: Op) -> Iterator[Recipe]:
     yield over("default_of_rank5", (2, 3, 2, 2, 3), None)
     yield over("long", (2, shapes.LONG), [1])
     yield over("empty_across", (0, 4), [1])
-    yield over("out_of_range", CUBE, [3]).forbidden(AXIS_OUT_OF_RANGE)
+    yield over("out_of_range", CUBE, [3]).forbidden()
     if op.version >= 13:
         yield over("negative", CUBE, [-1, -3])
         yield over("none", (2, 3), [])
@@ -371,7 +368,7 @@ def variance_data(op: Op) -> Iterator[Recipe]:
     shape, is_stable = (2, 3, 2, 2), op.version >= 29
     for recipe in hard_data(Recipe([None]), shape, widens=is_stable, centred=is_stable):
         if recipe.tags["data"] == "zeros" and op.version == 9:
-            recipe = recipe.left_open("The text divides by zero, and the function body does not.")
+            recipe = recipe.left_open()
         elif recipe.tags["data"] == "zeros" and not is_stable:
             recipe = replace(recipe, types={"T": FLOATS - {"float16"}})  # it cannot hold 1e-9
         yield recipe

@@ -7,7 +7,7 @@ from itertools import product
 
 from onnx_conformance.generators import Fill, Op, Recipe, generator
 from onnx_conformance.generators.data import series, shapes, values
-from onnx_conformance.generators.recipes.operator import AXIS_OUT_OF_RANGE, NEGATIVE_AXES_SINCE
+from onnx_conformance.ir.schemas import NEGATIVE_AXES_SINCE
 
 CUBE = (3, 4, 5)
 
@@ -16,12 +16,11 @@ CUBE = (3, 4, 5)
 def every_axis(op: Op) -> Iterator[Recipe]:
     for axis, keepdims in product(sorted(op.axes(3), key=abs), (1, 0)):
         yield Recipe([series.untied(CUBE, axis)], {"axis": axis, "keepdims": keepdims})
-    yield Recipe([series.untied(CUBE, 0)], {"axis": 3}).forbidden(AXIS_OUT_OF_RANGE)
+    yield Recipe([series.untied(CUBE, 0)], {"axis": 3}).forbidden()
 
 
 @generator("ArgMax", "ArgMin")
 def ties(op: Op) -> Iterator[Recipe]:
-    unsettled = "" if op.has("select_last_index") else "Only version 12 says which of a tie wins."
     choices = {
         "short": (values.whole(CUBE, 0, 1), 0),
         "long": (
@@ -33,7 +32,7 @@ def ties(op: Op) -> Iterator[Recipe]:
     lasts = op.choices("select_last_index", 0, 1)
     for (name, (data, axis)), last, keepdims in product(choices.items(), lasts, (1, 0)):
         attributes = {"axis": axis, "keepdims": keepdims, "select_last_index": last}
-        yield Recipe([data], attributes, {"values": name}).left_open(unsettled)
+        yield Recipe([data], attributes, {"values": name}).left_open(last is None)
     if op.has("select_last_index"):
         zeros = values.given([[0.0, -0.0, 0.0, -0.0], [-0.0, 0.0, -0.0, 0.0]])
         for last in (0, 1):
@@ -55,11 +54,9 @@ def edges(op: Op) -> Iterator[Recipe]:
     yield recipe("vector", series.untied((5,), 0), 0)
     yield recipe("axis_of_one", series.untied((2, 1, 3), 1))
     yield recipe("rank6", series.untied(shapes.BY_RANK[6], 2), 2)
-    yield recipe("nan", series.with_nan()).left_open(series.NAN_HAS_NO_ORDER)
-    yield recipe("empty_kept", series.untied((0, 3), 1)).left_open(
-        "Version 11 asks for an input that is not empty." if op.version == 11 else ""
-    )
-    yield recipe("empty_reduced", series.untied((2, 0), 1)).forbidden("There is no element.")
+    yield recipe("nan", series.with_nan()).left_open()
+    yield recipe("empty_kept", series.untied((0, 3), 1)).left_open(op.version == 11)
+    yield recipe("empty_reduced", series.untied((2, 0), 1)).forbidden()
 
 
 def _top_k(op: Op, name: str, data: Fill, k: int, axis: int = -1, **flags: int | None) -> Recipe:
@@ -96,7 +93,7 @@ def counts(op: Op) -> Iterator[Recipe]:
         ):
             yield _top_k(op, name, data, k, largest=largest)
     short = series.untied((2, 3), 1)
-    yield _top_k(op, "nan", series.with_nan(), 2).left_open(series.NAN_HAS_NO_ORDER)
-    yield _top_k(op, "none", short, 0).left_open("The text describes only a positive k.")
-    yield _top_k(op, "more_than_all", short, 4).forbidden("The axis has fewer than k elements.")
-    yield _top_k(op, "few", short, 1, axis=2).forbidden(AXIS_OUT_OF_RANGE)
+    yield _top_k(op, "nan", series.with_nan(), 2).left_open()
+    yield _top_k(op, "none", short, 0).left_open()
+    yield _top_k(op, "more_than_all", short, 4).forbidden()
+    yield _top_k(op, "few", short, 1, axis=2).forbidden()

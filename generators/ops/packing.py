@@ -10,7 +10,6 @@ import numpy as np
 
 from onnx_conformance.generators import Draw, Op, Recipe, generator, lazy
 from onnx_conformance.generators.data import shapes, values
-from onnx_conformance.generators.recipes.operator import AXIS_OUT_OF_RANGE
 from onnx_conformance.ir.gguf import BLOCK_LAYOUTS
 from onnx_conformance.ir.types import BY_DTYPE, ELEMENTS
 from onnx_conformance.ir.values import Array, Shape
@@ -88,14 +87,14 @@ def layouts(op: Op) -> Iterator[Recipe]:
 @generator("Pack", "Unpack")
 def misuse(op: Op) -> Iterator[Recipe]:
     plain = next(_packed(op, BIT_CODINGS[0], "rank2", (2, 8)))
-    for attributes, reason in (
-        ({"bits": 3, "radix": 8, "group_size": 1}, "The two spellings are mutually exclusive."),
-        ({"radix": 8}, "radix requires group_size."),
-        ({"bits": 9}, "bits is in [1, 8]."),
-        ({"radix": 8, "group_size": 21}, "radix^group_size must fit in INT64."),
-        ({"bits": 3, "axis": 2}, AXIS_OUT_OF_RANGE),
+    for attributes in (
+        {"bits": 3, "radix": 8, "group_size": 1},
+        {"radix": 8},
+        {"bits": 9},
+        {"radix": 8, "group_size": 21},  # a group would not fit int64
+        {"bits": 3, "axis": 2},
     ):
-        yield replace(plain, attributes=attributes).forbidden(reason)
+        yield replace(plain, attributes=attributes).forbidden()
 
 
 @lazy()
@@ -161,7 +160,7 @@ def logical_shapes(op: Op) -> Iterator[Recipe]:
         return replace(plain, attributes={**plain.attributes, **attributes})
 
     yield replace(changed("default_type", output_dtype=None), types={"T": ["float32"]})
-    yield changed("split_block", shape=[4, 16]).forbidden("A row is a whole number of blocks.")
-    yield changed("short_payload", shape=[3, 32]).forbidden("The payload must fit the shape.")
+    yield changed("split_block", shape=[4, 16]).forbidden()
+    yield changed("short_payload", shape=[3, 32]).forbidden()
     upper_case = changed("upper_case_format", format=values.verbatim("gguf:Q4_0"))
-    yield upper_case.forbidden("The identifier is case-sensitive.")
+    yield upper_case.forbidden()

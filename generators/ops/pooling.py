@@ -18,7 +18,6 @@ from onnx_conformance.ir.values import Array, Shape
 POOLS = ("AveragePool", "MaxPool", "LpPool")
 GLOBAL_POOLS = ("GlobalAveragePool", "GlobalMaxPool", "GlobalLpPool")
 LEADING = (2, 3)  # the batch and the channels
-NAN_IN_MAXIMUM = "The text does not say whether NaN is the greatest value."
 
 
 def _pixels(op: Op, shape: Shape) -> Fill:
@@ -37,24 +36,25 @@ def _pool(
         {"kernel_shape": layout.kernel, **layout.attributes, **attributes},
         tags,
     )
-    return recipe.left_open(_gap(op, layout, bool(attributes.get("ceil_mode"))))
+    return recipe.left_open(_is_open(op, layout, bool(attributes.get("ceil_mode"))))
 
 
-def _gap(op: Op, layout: Layout, ceil_mode: bool) -> str:
+def _is_open(op: Op, layout: Layout, ceil_mode: bool) -> bool:
+    """Whether this version's formulas for the output's size fail. The reference says how."""
     if layout.is_same and layout.is_strided and op.name == "LpPool" and op.version < 11:
-        return windows.SAME_WITH_STRIDES
+        return True
     for span in layout.spans():
         if layout.auto_pad and not ceil_mode and (op.name, op.version) == ("AveragePool", 11):
             starts = span.size if layout.is_same else span.travel + 1
             if starts % span.stride:
-                return "This version's formulas round the size down, against the rest of its text."
+                return True
         if layout.is_same and (span.size - 1) % span.stride + 1 > span.extent:
-            return "The formula gives a negative padding."
+            return True
         if ceil_mode and not layout.auto_pad and (op.name == "LpPool" or op.version < 22):
             last_start = -(-span.travel // span.stride) * span.stride - span.pad_begin
             if last_start >= span.size:
-                return "The formula counts a last window that holds no element of the input."
-    return ""
+                return True
+    return False
 
 
 def _powers(op: Op) -> tuple[float | None, ...]:
@@ -104,9 +104,9 @@ def special_shapes(op: Op) -> Iterator[Recipe]:
     counts = {"empty_batch": (0, 3), "no_channels": (2, 0), "blocks": (1, 16), "tail": (1, 19)}
     for name, leading in counts.items():
         yield _pool(op, PADDED, {"shape": name}, leading)
-    for name, (layout, rule) in windows.FORBIDDEN.items():
+    for name, layout in windows.FORBIDDEN.items():
         recipe = _pool(op, replace(layout, pads=None), {"shape": name}, pads=layout.pads)
-        yield recipe.forbidden(rule)
+        yield recipe.forbidden()
 
 
 @generator(*POOLS)
@@ -116,7 +116,7 @@ def border_windows(op: Op) -> Iterator[Recipe]:
         all_padding = Layout((4, 5), (2, 2), pads=(2, 3, 0, 1))
         recipe = _pool(op, all_padding, {"window": "all_padding"}, count_include_pad=include)
         has_answer = include or op.name == "LpPool"
-        yield recipe.left_open("" if has_answer else "A window holds no element of the input.")
+        yield recipe.left_open(not has_answer)
         if not op.has("ceil_mode"):
             continue
         for name, layout in {
@@ -167,10 +167,10 @@ def special_values(op: Op) -> Iterator[Recipe]:
         inputs["all_minus_infinity"] = replace(_least(shape, infinite=True), suits=FLOATS)
     base = Recipe() if op.name in GLOBAL_POOLS else _pool(op, PADDED, {})
     for name, x in inputs.items():
-        gap = NAN_IN_MAXIMUM if name == "nan" and "Max" in op.name else ""
+        is_open = name == "nan" and "Max" in op.name
         for outputs in (1, 2) if op.has("storage_order") else (1,):
             tags = {"values": name, "indices": outputs == 2 if op.has("storage_order") else None}
-            yield replace(base, inputs=[x], tags=tags, outputs=outputs, unspecified=gap)
+            yield replace(base, inputs=[x], tags=tags, outputs=outputs).left_open(is_open)
 
 
 def _negative(shape: Shape) -> Fill:
@@ -195,7 +195,7 @@ def whole_images(op: Op) -> Iterator[Recipe]:
         is_open = (op.name, op.version) == ("GlobalLpPool", 1) and len(shape) != 4
         for p in _powers(op):
             recipe = Recipe([_pixels(op, shape)], {"p": p}, {"shape": name})
-            yield recipe.left_open("This version's output is N x C x 1 x 1." if is_open else "")
+            yield recipe.left_open(is_open)
 
 
 @lazy()
@@ -248,6 +248,4 @@ def unpooled(op: Op) -> Iterator[Recipe]:
     yield _unpool("odd_rows", replace(halving, image=(7, 8)), (1, 1), sized=True)
     yield _unpool("odd_columns", replace(halving, image=(6, 9)), sized=True)
     outside = _unpool("index_outside", Layout((2,), (2,), (2,)), (1, 1))
-    yield replace(outside, inputs=[outside.inputs[0], [[[2]]]]).forbidden(
-        "An index must be inside the output."
-    )
+    yield replace(outside, inputs=[outside.inputs[0], [[[2]]]]).forbidden()

@@ -11,7 +11,6 @@ import numpy as np
 
 from onnx_conformance.generators import Draw, Fill, Op, Recipe, generator, lazy
 from onnx_conformance.generators.data import shapes, values
-from onnx_conformance.generators.recipes.operator import AXIS_OUT_OF_RANGE
 from onnx_conformance.generators.recipes.registry import Recipes
 from onnx_conformance.ir.types import ELEMENTS, FLOATS, INTEGERS, Element
 from onnx_conformance.ir.values import Array, Shape
@@ -189,9 +188,7 @@ def per_tensor(op: Op) -> Iterator[Recipe]:
     yield _without_zero_point(op, _recipe(op, Layout((3, 13)), {"shape": "no_zero_point"}))
     plain = _recipe(op, Layout(CUBE), {"shape": "scale_in_a_vector"})
     vectors = [_scales(op, Layout((1,), 0), False), _zero_points((1,))]
-    yield replace(plain, inputs=[plain.inputs[0], *vectors]).left_open(
-        "A scale of shape [1] is neither a scalar nor as long as the axis."
-    )
+    yield replace(plain, inputs=[plain.inputs[0], *vectors]).left_open()
 
 
 @generator(*BOTH, versions=[13, 19, 21, 23, 24, 25, 28])
@@ -208,11 +205,11 @@ def per_axis(op: Op) -> Iterator[Recipe]:
             yield _recipe(op, Layout(CUBE, axis), {"shape": "rank3"})
     vector = _recipe(op, Layout((5,), 0), {"shape": "rank1"})
     says_per_tensor = op.version >= 21 if op.name == "QuantizeLinear" else op.version == 19
-    yield vector.left_open("The text quantizes rank 1 per tensor." if says_per_tensor else "")
+    yield vector.left_open(says_per_tensor)
 
     plain = _recipe(op, Layout(CUBE, 1), {"shape": "mismatched"})
-    yield replace(plain, attributes={"axis": 2}).forbidden("Each position needs its own scale.")
-    yield replace(plain, attributes={"axis": 3}).forbidden(AXIS_OUT_OF_RANGE)
+    yield replace(plain, attributes={"axis": 2}).forbidden()
+    yield replace(plain, attributes={"axis": 3}).forbidden()
 
 
 @generator(*BOTH, versions=[21, 23, 24, 25, 28])
@@ -234,7 +231,7 @@ def blocked(op: Op) -> Iterator[Recipe]:
         yield _recipe(op, layout, {"blocks": name})
     yield _without_zero_point(op, _recipe(op, layouts["even"], {"blocks": "no_zero_point"}))
     plain = _recipe(op, layouts["even"], {"blocks": "mismatched"})
-    yield replace(plain, attributes={"block_size": 3}).forbidden("block_size is out of range.")
+    yield replace(plain, attributes={"block_size": 3}).forbidden()
 
 
 @generator("QuantizeLinear")
@@ -253,7 +250,7 @@ def rounding(op: Op) -> Iterator[Recipe]:
     yield _only(op, of_kind("infinite"), with_one_meaning, **floats)
     nan = _only(op, of_kind("nan"), FLOAT8, **floats)
     yield nan
-    yield _only(op, nan, INTEGERS).left_open("An integer type has no NaN.")
+    yield _only(op, nan, INTEGERS).left_open()
     if op.has("saturate"):
         # A tag of their own pairs these with every type.
         yield replace(of_kind("limits", saturate=0), tags={"data": "overflowing"}, every_type=True)
@@ -276,9 +273,7 @@ def output_type(op: Op) -> Iterator[Recipe]:
     yield replace(recipe, inputs=recipe.inputs[:2])
     yield replace(recipe, tags={"zero_point": "given"})
     other = _recipe(op, Layout(CUBE), {"zero_point": "other"}, output_dtype=values.verbatim(3))
-    yield _only(op, other, frozenset({"uint8"})).forbidden(
-        "output_dtype must be the zero point's type."
-    )
+    yield _only(op, other, frozenset({"uint8"})).forbidden()
 
 
 @generator("QuantizeLinear", versions=[23, 24, 25, 28])
@@ -326,14 +321,14 @@ def codes(op: Op) -> Iterator[Recipe]:
         recipe = replace(plain, inputs=[*plain.inputs[:2], _limit(end)], tags={"zero_point": name})
         yield _only(op, recipe, INTEGERS - {"int32"})
     shifted = replace(plain, inputs=[[5, -7], plain.inputs[1], 3], tags={"zero_point": "nonzero"})
-    yield _only(op, shifted, frozenset({"int32"})).left_open("It is supposed to be 0 for int32.")
+    yield _only(op, shifted, frozenset({"int32"})).left_open()
 
 
 @generator("DynamicQuantizeLinear")
 def ranges(op: Op) -> Iterator[Recipe]:
     for name, shape in shapes.CLASSES.items():
         recipe = Recipe([values.uniform(shape, -3, 5)], tags={"data": name})
-        yield recipe.left_open("An empty tensor has no range." if name == "empty" else "")
+        yield recipe.left_open(name == "empty")
     written = {
         "positive": values.uniform(CUBE, 2, 9),
         "negative": values.uniform(CUBE, -9, -2),

@@ -37,7 +37,6 @@ GRANULARITIES: dict[str, tuple[Shape, Shape, Shape, Shape]] = {
     "batched_columns": ((2, 2, 3, 4), (2, 2, 4, 5), (), (2, 2, 1, 5)),
     "batched_rows": ((2, 2, 3, 4), (2, 2, 4, 5), (2, 2, 3, 1), ()),
 }
-NO_PRODUCT = "The inner dimensions must be equal."
 
 
 @lazy()
@@ -70,7 +69,7 @@ def _integer(name: str, a: Shape, b: Shape, a_each: Shape = (), b_each: Shape = 
 def products(op: Op) -> Iterator[Recipe]:
     for name, layout in (OPERAND_SHAPES | GRANULARITIES).items():
         yield _integer(name, *layout)
-    yield replace(_integer("mismatched", (3, 4), (3, 5)), every_type=False).forbidden(NO_PRODUCT)
+    yield replace(_integer("mismatched", (3, 4), (3, 5)), every_type=False).forbidden()
 
 
 @generator("MatMulInteger")
@@ -125,7 +124,7 @@ def requantized(op: Op) -> Iterator[Recipe]:
         yield _linear(name, a, b)
     for name, (a, b, a_each, b_each) in GRANULARITIES.items():
         yield _linear(name, a, b, a_each, b_each)
-    yield _linear("mismatched", (3, 4), (3, 5)).forbidden(NO_PRODUCT)
+    yield _linear("mismatched", (3, 4), (3, 5)).forbidden()
 
 
 @generator("QLinearMatMul")

@@ -28,7 +28,7 @@ def orders(op: Op) -> Iterator[Recipe]:
     yield _transpose("of_scalar", (), None)
     yield _transpose("of_empty", (2, 0, 3), (2, 0, 1))
     for name, perm in (("repeated", (0, 0, 1)), ("too_short", (1, 0))):
-        yield _transpose(name, shapes.BY_RANK[3], perm).forbidden("Each axis must appear once.")
+        yield _transpose(name, shapes.BY_RANK[3], perm).forbidden()
 
 
 def _expand(name: str, source: Shape, shape: list[int]) -> Recipe:
@@ -48,7 +48,7 @@ def broadcasts(op: Op) -> Iterator[Recipe]:
     yield _expand("scalar_to_scalar", (), [])
     yield _expand("one_to_zero", (2, 1), [2, 0])
     yield _expand("of_empty", (0, 1), [1, 3])
-    yield _expand("mismatched", (2, 3), [2, 4]).forbidden("Two sizes must be equal, or one be 1.")
+    yield _expand("mismatched", (2, 3), [2, 4]).forbidden()
 
 
 def _tile(name: str, shape: Shape, repeats: list[int]) -> Recipe:
@@ -66,7 +66,7 @@ def repeats(op: Op) -> Iterator[Recipe]:
     yield _tile("of_scalar", (), [])
     yield _tile("of_empty", (0, 3), [2, 2])
     yield _tile("rank6", shapes.BY_RANK[6], [1, 2, 1, 2, 3, 1])
-    yield _tile("too_few", (2, 3), [2]).forbidden("Each axis needs its own number of repeats.")
+    yield _tile("too_few", (2, 3), [2]).forbidden()
 
 
 @generator("Tile", versions=[1])
@@ -99,5 +99,5 @@ def blocks(op: Op) -> Iterator[Recipe]:
         [values.distinct((1, 6, 3, 4))],
         {"blocksize": 2},
         tags={"shape": "indivisible"},
-        invalid="The blocks must divide the input.",
+        kind="invalid",
     )

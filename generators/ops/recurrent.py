@@ -217,7 +217,7 @@ def clipped(op: Op) -> Iterator[Recipe]:
     if op.name == "LSTM":
         yield _tagged(_layer(op, "bhp", TWO_STEPS, clip=0.75), peepholes=True)
         recipe = _layer(op, "bc", clip=0.25).with_input(6, values.moderate((1, 4, 3)))
-        yield recipe.left_open("The text does not say whether `clip` applies to the cell state.")
+        yield recipe.left_open()
 
 
 @generator(*RECURRENT)
@@ -253,28 +253,17 @@ def doubtful(op: Op) -> Iterator[Recipe]:
     def with_lengths(*lengths: int) -> Recipe:
         return _layer(op, "bhl").with_input(4, list(lengths))
 
-    no_last_value = "The text gives no last output value for a sequence of length 0."
     recipes = {
-        "zero_length": with_lengths(3, 0, 1, 2).left_open(no_last_value),
-        "no_steps": replace(
-            _layer(op, sizes=Sizes(steps=0)), forms=FEW_FORMS, unspecified=no_last_value
-        ),
-        "length_past_end": with_lengths(3, 4, 1, 2).forbidden("A length exceeds seq_length."),
-        "unknown_direction": _layer(op, direction="sideways").forbidden(
-            "The direction must be forward, reverse or bidirectional."
-        ),
+        "zero_length": with_lengths(3, 0, 1, 2).left_open(),
+        "no_steps": replace(_layer(op, sizes=Sizes(steps=0)), forms=FEW_FORMS, kind="unspecified"),
+        "length_past_end": with_lengths(3, 4, 1, 2).forbidden(),
+        "unknown_direction": _layer(op, direction="sideways").forbidden(),
         "unknown_activation": _layer(
             op, activations=["Cube"] * len(DEFAULT_ACTIVATIONS[op.name])
-        ).forbidden("An activation must be one of those listed."),
+        ).forbidden(),
     }
     if op.version < TRANSPOSES_R_SINCE:
         asymmetric = _recurrence_weights((1, GATES[op.name]), USUAL.hidden, False)
-        recipes["asymmetric_r"] = (
-            _layer(op)
-            .with_input(2, asymmetric)
-            .left_open(
-                "These equations multiply by R, and version 7 corrects that to its transpose."
-            )
-        )
+        recipes["asymmetric_r"] = _layer(op).with_input(2, asymmetric).left_open()
     for name, recipe in recipes.items():
         yield _tagged(recipe, flaw=name)

@@ -10,7 +10,7 @@ import numpy as np
 
 from onnx_conformance.generators import Draw, Fill, Op, Recipe, generator, lazy
 from onnx_conformance.generators.data import series, shapes, values
-from onnx_conformance.generators.recipes.operator import AXIS_OUT_OF_RANGE, NEGATIVE_AXES_SINCE
+from onnx_conformance.ir.schemas import NEGATIVE_AXES_SINCE
 from onnx_conformance.ir.types import FLOATS, INTEGERS, SIGNED_INTEGERS, TENSORS
 from onnx_conformance.ir.values import Array, Shape
 
@@ -70,9 +70,9 @@ def chosen_axes(op: Op) -> Iterator[Recipe]:
     for (name, axes), keepdims in product(choices.items(), (1, 0)):
         yield _reduce(_data(op, CUBE), axes, keepdims, axes=name)
     if op.version >= NEGATIVE_AXES_SINCE:
-        yield _reduce(_data(op, CUBE), [3], 1, axes="out_of_range").forbidden(AXIS_OUT_OF_RANGE)
+        yield _reduce(_data(op, CUBE), [3], 1, axes="out_of_range").forbidden()
     repeated = _reduce(_data(op, CUBE), [1, 1], 1, axes="repeated")
-    yield repeated.left_open("The text does not say whether an axis may be repeated.")
+    yield repeated.left_open()
 
 
 @generator(*REDUCTIONS)
@@ -91,10 +91,8 @@ def empty_axes(op: Op) -> Iterator[Recipe]:
 
 def _of_nothing(op: Op, recipe: Recipe) -> Iterator[Recipe]:
     """A reduction over an empty set, which only some versions and types have a value for."""
-    if op.name == "ReduceMean":
-        yield recipe.left_open("The mean of an empty set is undefined.")
-    elif op.version == SILENT_ON_EMPTY_SETS[op.name]:
-        yield recipe.left_open("This version gives no value to a reduction over an empty set.")
+    if op.name == "ReduceMean" or op.version == SILENT_ON_EMPTY_SETS[op.name]:
+        yield recipe.left_open()
     else:
         yield replace(recipe, types={"T": FLOATS if op.name in LOGARITHMS else TENSORS})
 
@@ -123,9 +121,7 @@ def edge_values(op: Op) -> Iterator[Recipe]:
         return _reduce(data, [1], 0, values=name)
 
     yield rows("infinite", series.with_infinities())
-    yield rows("nan", series.with_nan()).left_open(
-        series.NAN_HAS_NO_ORDER if op.name in EXTREMES else ""
-    )
+    yield rows("nan", series.with_nan()).left_open(op.name in EXTREMES)
     if op.has("noop_with_empty_axes") and op.name not in EXTREMES:
         yield _reduce(series.with_nan(), None, 0, values="nan_among_all")
     if op.name in EXTREMES:
@@ -145,7 +141,7 @@ def edge_values(op: Op) -> Iterator[Recipe]:
     elif op.name == "ReduceLogSumExp":
         yield rows("large_mean", series.offset(120))
         huge = rows("beyond_float64_exp", series.offset(1000))
-        yield huge.left_open("Before opset 29, the function body overflows here.")
+        yield huge.left_open()
         # The wide term vanishes. Cut to 32 bits, it would be the greatest.
         wide = values.given([[3, 9 - 2**32, 3], [20 - 2**40, 1, 1]]).wide()
         yield replace(rows("wide", wide), types={"T": ["int64"]})
@@ -171,6 +167,6 @@ def written_keepdims(op: Op) -> Iterator[Recipe]:
     form = {"defaults": ["written"], "operands": ["inputs"], "dims": ["static"]}
     for recipe in (*edge_shapes(op), *edge_values(op)):
         (name,) = recipe.tags.values()
-        if name in types and not recipe.unspecified:
+        if name in types and recipe.kind == "valid":
             attributes = {**recipe.attributes, "keepdims": 1}
             yield replace(recipe, attributes=attributes, types={"T": [types[name]]}, forms=form)

@@ -15,7 +15,6 @@ from onnx_conformance.ir.values import Array, Shape
 Boxes = Sequence[Sequence[float]]
 SCALES = (1.0, 0.5, 2.0)
 CELL = 6
-OUTSIDE_BATCH = "A region's index must be that of an image in the batch."
 
 
 @lazy()
@@ -51,10 +50,8 @@ def pooled(op: Op) -> Iterator[Recipe]:
     yield one_cell.with_input(0, _peaks((1, 1, CELL, CELL), 16))
     yield _roi_pool("none", [], (2, 3), 1.0)
     for name, roi in (("uneven", [0, 1.5, 3, 9.25, 7]), ("outside", [1, 20, -4, 40, 3])):
-        yield _roi_pool(name, [roi], (2, 3), 1.0).left_open(
-            "The text does not say which pixels belong to a bin."
-        )
-    yield _roi_pool("outside_batch", [cells(2, 0, 0, 1, 1)], (1, 1), 1.0).forbidden(OUTSIDE_BATCH)
+        yield _roi_pool(name, [roi], (2, 3), 1.0).left_open()
+    yield _roi_pool("outside_batch", [cells(2, 0, 0, 1, 1)], (1, 1), 1.0).forbidden()
 
 
 # Each [x1, y1, x2, y2] in an image of 6 by 8. With either shift, every sample lies between pixels.
@@ -95,15 +92,11 @@ def edge_cases(op: Op) -> Iterator[Recipe]:
         yield corner.with_input(0, values.moderate((1, 1, 5, 7)))
         yield _aligned([], [], "none", **settings)
         yield _aligned([[2.25, 1.5, 2.75, 1.75]], [1], "within_a_pixel", **settings).left_open(
-            "" if shift == "half_pixel" else "Mask R-CNN's code widens such a region to one pixel."
+            shift != "half_pixel"
         )
-        yield _aligned([[-3, -2, 11, 4]], [0], "outside", **settings).left_open(
-            "The text does not say what a sample outside the image is."
-        )
-        yield _aligned([[6, 4, 2, 1]], [0], "flipped", **settings).left_open(
-            "The text does not say what a region of negative size is."
-        )
-    yield _aligned(INSIDE[:1], [2], "outside_batch").forbidden(OUTSIDE_BATCH)
+        yield _aligned([[-3, -2, 11, 4]], [0], "outside", **settings).left_open()
+        yield _aligned([[6, 4, 2, 1]], [0], "flipped", **settings).left_open()
+    yield _aligned(INSIDE[:1], [2], "outside_batch").forbidden()
 
 
 def _in_format(corners: Array, center_point_box: int) -> Array:
@@ -162,9 +155,7 @@ def boundaries(op: Op) -> Iterator[Recipe]:
         # The last box overlaps only one that is already suppressed.
         yield recipe("chain", chain, 5, 0.5)
         yield recipe("iou_at_threshold", [[0, 0, 2, 2], [0, 0, 2, 1]], 5, 0.5)
-        yield recipe("score_at_threshold", apart, 5, 0.5, 0.5).left_open(
-            "Lesser scores are removed. The text does not say that an equal one stays."
-        )
+        yield recipe("score_at_threshold", apart, 5, 0.5, 0.5).left_open()
         yield recipe("scores_too_low", apart, 5, 0.5, 0.875)
         yield recipe("touching", [[0, 0, 1, 1], [0, 1, 1, 2]], 5, 0.0)
         yield recipe("identical", [apart[0]] * 2, 5, 0.875)
@@ -177,7 +168,5 @@ def boundaries(op: Op) -> Iterator[Recipe]:
         yield recipe("limit_skipped", apart, None, 0.5, 0.125)
         yield recipe("no_boxes", [], 5, 0.5)
         tied = recipe("tied_scores", chain[:2], 5, 0.5)
-        yield replace(tied, inputs=[tied.inputs[0], [[[0.5, 0.5]]], 5, 0.5]).left_open(
-            "The text does not say which of two equal scores comes first."
-        )
-        yield recipe("iou_above_one", apart, 5, 1.5).forbidden("iou_threshold must be in [0, 1].")
+        yield replace(tied, inputs=[tied.inputs[0], [[[0.5, 0.5]]], 5, 0.5]).left_open()
+        yield recipe("iou_above_one", apart, 5, 1.5).forbidden()

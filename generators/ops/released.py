@@ -14,7 +14,7 @@ import numpy as np
 
 from onnx_conformance.generators.data import values
 from onnx_conformance.generators.recipes.operator import Op
-from onnx_conformance.generators.recipes.recipe import Draw, Fill, Recipe, kind_and_reason
+from onnx_conformance.generators.recipes.recipe import Draw, Fill, Recipe
 from onnx_conformance.generators.recipes.registry import Generator, generators_for, register
 from onnx_conformance.ir.types import ELEMENTS
 from onnx_conformance.ir.values import Array, map_tensors
@@ -61,8 +61,7 @@ def derive(
             for recipe in source.recipes(op):
                 params = {**recipe.attributes, **recipe.tags}
                 is_chosen = all(params.get(key) == it for key, it in (where or {}).items())
-                kind, _ = kind_and_reason(op.spec, recipe)
-                if is_chosen and _data_positions(recipe) and kind == "valid":
+                if is_chosen and _data_positions(recipe) and recipe.kind_in(op.spec) == "valid":
                     yield _narrowed(change.apply(recipe), types or {})
 
     for name in names:

@@ -7,39 +7,35 @@ from dataclasses import dataclass
 
 from onnx_conformance.generators import Op, Recipe, generator
 from onnx_conformance.generators.data import shapes, values
-from onnx_conformance.generators.recipes.operator import AXIS_OUT_OF_RANGE
 from onnx_conformance.ir.values import Shape
-
-WRONG_COUNT = "The input and the output must have the same number of elements."
-ZERO_AND_INFERRED = "With allowzero=1, the shape may not hold both 0 and -1."
 
 
 @dataclass(frozen=True)
 class Target:
-    """A Reshape, and why it is invalid when a zero is copied or when it is literal."""
+    """A Reshape, and whether it is invalid when a zero is copied or when it is literal."""
 
     name: str
     source: Shape
     shape: list[int]
-    invalid_if_copied: str = ""
-    invalid_if_literal: str = ""
+    invalid_if_copied: bool = False
+    invalid_if_literal: bool = False
 
 
 TARGETS = (
     Target("no_zero", (2, 3, 4), [4, 6]),
     Target("inferred", (3, 14), [-1, 2]),
-    Target("copied_zero", (2, 3), [0, 3], invalid_if_literal=WRONG_COUNT),
-    Target("copied_inner_zero", (2, 3, 4), [4, 0, 2, 1], invalid_if_literal=WRONG_COUNT),
-    Target("literal_zero", (2, 0), [0, 2], invalid_if_copied=WRONG_COUNT),
+    Target("copied_zero", (2, 3), [0, 3], invalid_if_literal=True),
+    Target("copied_inner_zero", (2, 3, 4), [4, 0, 2, 1], invalid_if_literal=True),
+    Target("literal_zero", (2, 0), [0, 2], invalid_if_copied=True),
     # Valid both ways, with different answers: (2, 0, 3) and (0, 0, 3).
     Target("zeros_on_empty", (2, 0), [0, 0, 3]),
-    Target("zero_past_rank", (0,), [3, 0], invalid_if_copied="There is no dimension to copy."),
-    Target("zero_and_inferred", (2, 3, 4), [0, -1], invalid_if_literal=ZERO_AND_INFERRED),
+    Target("zero_past_rank", (0,), [3, 0], invalid_if_copied=True),
+    Target("zero_and_inferred", (2, 3, 4), [0, -1], invalid_if_literal=True),
     Target("inferred_empty", (0, 4), [-1, 2]),
     Target("to_scalar", (1, 1), []),
     Target("from_scalar", (), [1, -1]),
-    Target("two_inferred", (2, 3), [-1, -1], *["At most one dimension can be -1."] * 2),
-    Target("wrong_count", (2, 3), [4, 2], WRONG_COUNT, WRONG_COUNT),
+    Target("two_inferred", (2, 3), [-1, -1], invalid_if_copied=True, invalid_if_literal=True),
+    Target("wrong_count", (2, 3), [4, 2], invalid_if_copied=True, invalid_if_literal=True),
 )
 
 
@@ -53,13 +49,13 @@ def targets(op: Op) -> Iterator[Recipe]:
                 {"shape": target.shape, "allowzero": allowzero},
                 tags={"target": target.name},
                 every_form=not invalid,
-                invalid=invalid,
+                kind="invalid" if invalid else "valid",
             )
     yield Recipe(
         [values.distinct((0, 3))],
         {"shape": [0, -1]},
         tags={"target": "inferred_beside_copied_empty"},
-        unspecified="Any size for the -1 gives the same, zero, number of elements.",
+        kind="unspecified",
     )
 
 
@@ -85,9 +81,7 @@ def every_axis(op: Op) -> Iterator[Recipe]:
         yield Recipe([values.distinct(cube)], {"axis": axis}, tags={"shape": "rank3"})
     for name, axis in (("scalar", 0), ("long", 1), ("rank6", 3), ("empty", 1), ("empty", 2)):
         yield Recipe([values.distinct(shapes.CLASSES[name])], {"axis": axis}, tags={"shape": name})
-    yield Recipe(
-        [values.distinct(cube)], {"axis": 4}, {"shape": "rank3"}, invalid=AXIS_OUT_OF_RANGE
-    )
+    yield Recipe([values.distinct(cube)], {"axis": 4}, {"shape": "rank3"}, kind="invalid")
 
 
 def _with_axes(name: str, shape: Shape, axes: list[int] | None) -> Recipe:
@@ -104,9 +98,9 @@ def squeezed_axes(op: Op) -> Iterator[Recipe]:
     yield _with_axes("omitted_with_none_to_remove", (2, 3), None)
     yield _with_axes("to_scalar", (1, 1), [0, 1])
     yield _with_axes("of_empty", (1, 0, 1), [2])
-    yield _with_axes("not_one", ones, [1]).forbidden("A squeezed axis must have size 1.")
-    yield _with_axes("out_of_range", ones, [5]).forbidden(AXIS_OUT_OF_RANGE)
-    yield _with_axes("empty", ones, []).left_open("An empty list may mean no axis or all.")
+    yield _with_axes("not_one", ones, [1]).forbidden()
+    yield _with_axes("out_of_range", ones, [5]).forbidden()
+    yield _with_axes("empty", ones, []).left_open()
     if op.version >= 11:
         yield _with_axes("negative", ones, [-1, -5])
 
@@ -119,11 +113,11 @@ def inserted_axes(op: Op) -> Iterator[Recipe]:
     yield _with_axes("unsorted", (3, 4), [3, 1])
     yield _with_axes("of_scalar", (), [0, 1])
     yield _with_axes("of_empty", (0, 2), [1])
-    yield _with_axes("out_of_range", (3, 4), [3]).forbidden(AXIS_OUT_OF_RANGE)
+    yield _with_axes("out_of_range", (3, 4), [3]).forbidden()
     if op.version >= 11:
         yield _with_axes("negative", (3, 4), [-1, -3])
         yield _with_axes("mixed_signs", (3, 4), [-2, 0])
-        yield _with_axes("repeated", (3, 4), [1, 1]).forbidden("The axes may hold no duplicates.")
+        yield _with_axes("repeated", (3, 4), [1, 1]).forbidden()
 
 
 @generator("Shape", "Size")

@@ -10,7 +10,6 @@ import numpy as np
 
 from onnx_conformance.generators import Draw, Fill, Op, Recipe, generator, lazy
 from onnx_conformance.generators.data import shapes, values
-from onnx_conformance.generators.recipes.operator import AXIS_OUT_OF_RANGE
 from onnx_conformance.ir.types import FLOATS, NUMBERS
 from onnx_conformance.ir.values import Array, Shape
 
@@ -95,12 +94,10 @@ def _resize(
     attributes = {"mode": mode, "coordinate_transformation_mode": transform, **attributes}
     recipe = Recipe(inputs, attributes, tags)
     if transform == "align_corners" and change is RATIOS["to_one"]:
-        return recipe.left_open("The formula of align_corners divides by zero for one output.")
+        return recipe.left_open()
     rounds_back = mode == "nearest" and "ceil" not in attributes.get("nearest_mode", "")
     if transform == "tf_half_pixel_for_nn" and change.keeps_an_axis and not rounds_back:
-        return recipe.left_open(
-            "The text does not say if an axis that is not resized, such as the batch, is shifted."
-        )
+        return recipe.left_open()
     return recipe
 
 
@@ -234,12 +231,8 @@ def chosen_axes(op: Op) -> Iterator[Recipe]:
         change = by_scales if row["by"] == "scales" else Change(shape, sizes=(8, 3)[: len(axes)])
         yield _in_common_types(_resize(op, change, row, row["mode"], axes=axes))
     doubled = Change(shape, (2, 2))
-    yield _resize(op, doubled, {"axes": "outside"}, "nearest", axes=[2, 4]).forbidden(
-        AXIS_OUT_OF_RANGE
-    )
-    yield _resize(op, doubled, {"axes": "repeated"}, "nearest", axes=[2, 2]).left_open(
-        "Behavior is undefined if an axis is repeated."
-    )
+    yield _resize(op, doubled, {"axes": "outside"}, "nearest", axes=[2, 4]).forbidden()
+    yield _resize(op, doubled, {"axes": "repeated"}, "nearest", axes=[2, 2]).left_open()
 
 
 @generator("Resize", versions=WITH_TRANSFORMS)
@@ -263,7 +256,7 @@ def aspect_ratio(op: Op) -> Iterator[Recipe]:
         if not change.scales or row["policy"] == "stretch":
             yield _in_common_types(recipe)
         elif row["mode"] == "nearest":
-            yield recipe.left_open("A policy that is not applicable may be ignored or refused.")
+            yield recipe.left_open()
 
 
 @generator("Resize", versions=WITH_TRANSFORMS)
@@ -285,18 +278,12 @@ def edge_cases(op: Op) -> Iterator[Recipe]:
             "unscaled_axes", unscaled, transform="tf_half_pixel_for_nn", nearest_mode="ceil"
         )
     else:
-        yield recipe("removed_transform", up, transform="tf_half_pixel_for_nn").forbidden(
-            "Only version 11 has this transform."
-        )
-    yield recipe("size_in_doubt", _image(10, 2, by=(0.7, 1))).left_open(
-        "length * scale is whole in float32, and just below that when it is exact."
-    )
-    yield recipe("both", replace(up, sizes=(1, 2, 6, 16))).forbidden(
-        "Only one of scales and sizes can be given."
-    )
-    yield recipe("neither", Change(up.shape)).forbidden("One of scales and sizes must be given.")
-    yield recipe("zero_scale", _image(3, 4, by=(0, 2))).forbidden("A scale must be greater than 0.")
-    yield recipe("too_few_scales", Change(up.shape, (2, 2))).forbidden("Each axis needs a scale.")
+        yield recipe("removed_transform", up, transform="tf_half_pixel_for_nn").forbidden()
+    yield recipe("size_in_doubt", _image(10, 2, by=(0.7, 1))).left_open()
+    yield recipe("both", replace(up, sizes=(1, 2, 6, 16))).forbidden()
+    yield recipe("neither", Change(up.shape)).forbidden()
+    yield recipe("zero_scale", _image(3, 4, by=(0, 2))).forbidden()
+    yield recipe("too_few_scales", Change(up.shape, (2, 2))).forbidden()
 
 
 def _scaled(op: Op, name: str, mode: str, change: Change) -> Recipe:
@@ -341,7 +328,7 @@ def scaled(op: Op) -> Iterator[Recipe]:
             recipe = _scaled(op, name, mode, change)
             flat = replace(_flat_images(mode, change.shape), suits=recipe.inputs[0].suits)
             yield replace(recipe, inputs=[flat], tags={"shape": f"{name}_flat"})
-            yield recipe.left_open("This version does not say how the pixels align.")
+            yield recipe.left_open()
     too_small = _scaled(op, "scale_too_small", "nearest", _image(4, 4, by=(0.5, 2)))
     if op.name == "Upsample":
-        yield too_small.forbidden("A scale must be at least 1.")
+        yield too_small.forbidden()

@@ -68,8 +68,7 @@ def distributions(op: Op) -> Iterator[Recipe]:
             yield replace(typed, types={"T1": ["float32"], **typed.types})
     if op.name == "RandomNormal":
         point = _draws(op, (4,), {"mean": 1.5, "scale": 0.0}, parameters="no_spread")
-        reason = "The text does not say whether a standard deviation may be 0."
-        yield replace(point, types={"T": ["float32"]}, unspecified=reason)
+        yield replace(point, types={"T": ["float32"]}, kind="unspecified")
 
 
 @generator(*FROM_SHAPE, *FROM_INPUT)
@@ -78,7 +77,7 @@ def output_shapes(op: Op) -> Iterator[Recipe]:
         yield from _with_output_types(op, _draws(op, shape, {}, shape=name))
     if op.name in FROM_INPUT:
         integers = replace(_draws(op, (3,), {}, shape="untyped_integers"), types={"T1": ["int32"]})
-        yield integers.forbidden("Without `dtype`, the input's type must suit an output.")
+        yield integers.forbidden()
 
 
 @lazy()
@@ -103,7 +102,7 @@ def probabilities(op: Op) -> Iterator[Recipe]:
         p = values.uniform(shapes.CLASSES[name], 0, 1)
         yield from _with_output_types(op, Recipe([p], tags={"p": name}))
     outside = Recipe([values.given([0.5, 1.5])], tags={"p": "above_one"})
-    yield outside.forbidden("All values must be in the range [0, 1].")
+    yield outside.forbidden()
 
 
 @generator("Multinomial")
@@ -125,4 +124,4 @@ def classes(op: Op) -> Iterator[Recipe]:
         op, Recipe(certain, {"sample_size": 2047}, tags={"logits": "certain_class"})
     )
     flat = Recipe([values.moderate((4,))], tags={"logits": "rank1"})
-    yield flat.forbidden("The input must have shape [batch_size, class_size].")
+    yield flat.forbidden()

@@ -10,7 +10,6 @@ from typing import Any
 from onnx_conformance.generators import Fill, Op, Recipe, generator
 from onnx_conformance.generators.data import values
 from onnx_conformance.generators.data.bodies import LIGHT_FORMS, body, computed_types
-from onnx_conformance.generators.recipes.operator import AXIS_OUT_OF_RANGE
 from onnx_conformance.ir.types import element_of
 from onnx_conformance.ir.values import Shape
 
@@ -138,9 +137,7 @@ def bodies(op: Op) -> Iterator[Recipe]:
     yield _scan(op, _OF_SCALARS, [()], [(LENGTH,)], 2, {"body": "scalars"})
     if op.version >= 9:
         yield over("nested", _NESTED, LENGTH)
-    yield over("unequal_lengths", _ZIPPED, 4, 3, outputs=3).forbidden(
-        "The scan inputs must have the same length."
-    )
+    yield over("unequal_lengths", _ZIPPED, 4, 3, outputs=3).forbidden()
 
 
 def _along(axis: int) -> Shape:
@@ -170,7 +167,7 @@ def axes_and_directions(op: Op) -> Iterator[Recipe]:
         recipe = _scan(op, _ZIPPED, [ELEMENT], scanned, 3, dict(row), **lists)
         yield replace(recipe, types={"V": ["float32"]})
     outside = _scan(op, _RUNNING, [ELEMENT], [_along(0)], 2, {"read_axis": 3}, scan_input_axes=[3])
-    yield outside.forbidden(AXIS_OUT_OF_RANGE)
+    yield outside.forbidden()
 
 
 @generator("Scan", versions=[8])
@@ -181,9 +178,9 @@ def lengths_and_directions(op: Op) -> Iterator[Recipe]:
         recipe = _scan(op, _ZIPPED, [ELEMENT], [_along(0)] * 2, 3, tags, directions=directions)
         recipe = replace(recipe, inputs=[listed, *recipe.inputs[1:]])
         if name == "too_long":
-            yield recipe.forbidden("A length cannot exceed the scan axis.")
+            yield recipe.forbidden()
         elif name == "uneven" and any(directions or ()):
-            yield recipe.left_open("The text does not say where a short sequence's reverse starts.")
+            yield recipe.left_open()
         else:
             yield recipe
 
@@ -236,5 +233,4 @@ def samples(op: Op) -> Iterator[Recipe]:
         recipe = Recipe(
             inputs, {"body": body(text)}, {"body": name}, types, outputs, captured=captured
         )
-        unequal = "The sequences must have the same length." if name == "unequal_lengths" else ""
-        yield recipe.forbidden(unequal)
+        yield recipe.forbidden(name == "unequal_lengths")

@@ -11,12 +11,10 @@ import numpy as np
 
 from onnx_conformance.generators import Draw, Fill, Op, Recipe, generator, lazy
 from onnx_conformance.generators.data import series, shapes, values
-from onnx_conformance.generators.recipes.operator import AXIS_OUT_OF_RANGE
 from onnx_conformance.ir.types import FLOATS, TENSORS
 from onnx_conformance.ir.values import Array, Shape
 
 CUBE = (3, 4, 5)
-NO_ZERO_STRING = "The text does not say which string is zero."
 
 
 @lazy()
@@ -38,8 +36,8 @@ def conditions(op: Op) -> Iterator[Recipe]:
     yield recipe("empty", (3, 4), [], 1)
     yield recipe("long", (shapes.LONG,), _condition(shapes.LONG), 0)
     yield recipe("of_empty", (3, 0), [True, False, True], 0)
-    yield recipe("too_long", (2,), [True, False, True], 0).forbidden("It selects beyond the axis.")
-    yield recipe("short", CUBE, [True], 3).forbidden(AXIS_OUT_OF_RANGE)
+    yield recipe("too_long", (2,), [True, False, True], 0).forbidden()
+    yield recipe("short", CUBE, [True], 3).forbidden()
 
 
 @lazy()
@@ -99,7 +97,7 @@ def every_axis(op: Op) -> Iterator[Recipe]:
     for axis, is_sorted in product((None, 0, 1, 2, -1, -3), (1, 0)):
         shape = (2, 3, 2) if axis is None else shapes.with_size((2, 3, 2), axis, 7)
         yield _unique(_repeating(shape, axis), axis, is_sorted)
-    yield _unique(_repeating((3, 4)), 3, 1).forbidden(AXIS_OUT_OF_RANGE)
+    yield _unique(_repeating((3, 4)), 3, 1).forbidden()
 
 
 @generator("Unique")
@@ -121,7 +119,7 @@ def edges(op: Op) -> Iterator[Recipe]:
         yield _unique(series.adjacent((2, 5), 1), None, is_sorted, data="adjacent")
         yield _unique(series.far_apart(), None, is_sorted, data="far_apart")
     nan = _unique(values.given([1, np.nan, 0, np.nan]), None, 1, data="nan")
-    yield replace(nan, types={"T": FLOATS}).left_open("The text does not compare or order NaN.")
+    yield replace(nan, types={"T": FLOATS}).left_open()
 
 
 @generator("Trilu")
@@ -151,8 +149,8 @@ def diagonals(op: Op) -> Iterator[Recipe]:
         everything = recipe("keeps_all", values.distinct((3, 4)), -2 if upper else 3, upper)
         yield replace(everything, types={})
     strings = replace(recipe("main", values.distinct((3, 3)), 0, 1), types={"T": ["string"]})
-    yield strings.left_open(NO_ZERO_STRING)
-    yield recipe("of_vector", values.distinct((3,)), 0, 1).forbidden("The rank is below 2.")
+    yield strings.left_open()
+    yield recipe("of_vector", values.distinct((3,)), 0, 1).forbidden()
 
 
 @generator("ReverseSequence")
@@ -171,9 +169,9 @@ def lengths(op: Op) -> Iterator[Recipe]:
         yield recipe("empty_batch", batch_axis, 3, [])
         yield recipe("no_steps", batch_axis, 0, [0, 0])
         yield recipe("empty_items", batch_axis, 3, [2, 3], 0)
-    yield recipe("past_end", 1, 3, [4, 1]).forbidden("A sequence is longer than the time axis.")
+    yield recipe("past_end", 1, 3, [4, 1]).forbidden()
     same = replace(recipe("same_axes", 0, 2, [1, 2]), attributes={"batch_axis": 0, "time_axis": 0})
-    yield same.forbidden("The batch and time axes must differ.")
+    yield same.forbidden()
 
 
 @generator("CenterCropPad")
@@ -192,13 +190,11 @@ def windows(op: Op) -> Iterator[Recipe]:
     ):
         yield replace(padded, types={"T": TENSORS - {"string"}})
     strings = replace(recipe("pad_even_and_odd", (2, 3), [6, 6]), types={"T": ["string"]})
-    yield strings.left_open(NO_ZERO_STRING)
+    yield strings.left_open()
     yield recipe("same", (3, 4), [3, 4])
     yield recipe("one_axis", CUBE, [1], [1])
     yield recipe("long", (shapes.LONG,), [66])
     yield recipe("to_empty", (3, 4), [0, 5])
-    yield recipe("axis_repeated", CUBE, [2, 3], [1, 1]).left_open(
-        "Behavior is undefined if an axis is repeated."
-    )
-    yield recipe("too_few_sizes", CUBE, [2, 3]).forbidden("Each axis needs one size.")
-    yield recipe("axis_out_of_range", CUBE, [2], [3]).forbidden(AXIS_OUT_OF_RANGE)
+    yield recipe("axis_repeated", CUBE, [2, 3], [1, 1]).left_open()
+    yield recipe("too_few_sizes", CUBE, [2, 3]).forbidden()
+    yield recipe("axis_out_of_range", CUBE, [2], [3]).forbidden()

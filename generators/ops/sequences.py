@@ -10,12 +10,10 @@ from dataclasses import replace
 
 from onnx_conformance.generators import Fill, Op, Recipe, generator
 from onnx_conformance.generators.data import shapes, values
-from onnx_conformance.generators.recipes.operator import AXIS_OUT_OF_RANGE
 from onnx_conformance.ir.protos import make_type
 from onnx_conformance.ir.types import ELEMENTS, contained, is_tensor
 from onnx_conformance.ir.values import Shape
 
-POSITION_OUT_OF_RANGE = "The position is outside the accepted range."
 RAGGED: list[Shape] = [(11, 3), (13, 3), (1, 3), (2, 3)]
 CONTENTS: dict[str, list[Shape]] = {
     "ragged": RAGGED,
@@ -35,7 +33,7 @@ def _sequence(item_shapes: Iterable[Shape]) -> Fill:
 def _in_each_type(op: Op, recipes: Iterable[Recipe]) -> Iterator[Recipe]:
     """Tie S to T. A recipe that is not scored keeps to the commonest type."""
     for recipe in recipes:
-        is_scored = not (recipe.invalid or recipe.unspecified)
+        is_scored = recipe.kind == "valid"
         for sequence_type in op.types("S")[: None if is_scored else 1]:
             yield replace(recipe, types={"S": [sequence_type], "T": [contained(sequence_type)]})
 
@@ -76,13 +74,13 @@ def _positions(op: Op) -> Iterator[Recipe]:
     yield _at(op, "minus_length", -length)
     yield _at(op, "only", 0, [()])
     yield _at(op, "mixed_ranks", -2, [(2,), (0, 3), (2, 1, 3)])
-    yield _at(op, "before_first", -length - 1).forbidden(POSITION_OUT_OF_RANGE)
-    yield _at(op, "past_length", length + 1).forbidden(POSITION_OUT_OF_RANGE)
+    yield _at(op, "before_first", -length - 1).forbidden()
+    yield _at(op, "past_length", length + 1).forbidden()
     if op.name != "SequenceAt":
         yield _at(op, "omitted", None)
-    bounds = "" if op.name == "SequenceInsert" else POSITION_OUT_OF_RANGE
-    yield _at(op, "length", length).forbidden(bounds)
-    yield _at(op, "of_no_items", 0, []).forbidden(bounds)
+    is_outside = op.name != "SequenceInsert"
+    yield _at(op, "length", length).forbidden(is_outside)
+    yield _at(op, "of_no_items", 0, []).forbidden(is_outside)
     if op.name == "SequenceInsert":
         yield _at(op, "omitted_of_no_items", None, [])
 
@@ -95,7 +93,7 @@ def inserted(op: Op) -> Iterator[Recipe]:
 @generator("SequenceErase")
 def erased(op: Op) -> Iterator[Recipe]:
     for recipe in _positions(op):
-        yield replace(recipe, types={"S": ["seq.float32"]}) if recipe.invalid else recipe
+        yield replace(recipe, types={"S": ["seq.float32"]}) if recipe.kind == "invalid" else recipe
 
 
 @generator("SequenceAt")
@@ -122,10 +120,10 @@ def joined(op: Op) -> Iterator[Recipe]:
         _joined("with_empty_tensor", 0, 0, [(0, 3), (2, 3), (0, 3), (1, 3)]),
         _joined("all_empty", 1, 1, [(2, 0)] * 3),
         _joined("long", 0, 0, [(shapes.LONG,), (3,)]),
-        _joined("mismatched", 0, 0, [(2, 3), (2, 4)]).forbidden("The other axes must be equal."),
-        _joined("mismatched", 0, 1, RAGGED).forbidden("Stacked tensors must have one shape."),
-        _joined("alike", 2, 0, [(2, 4)] * 3).forbidden(AXIS_OUT_OF_RANGE),
-        _joined("none", 0, 0, []).left_open("An empty sequence gives the result no shape."),
+        _joined("mismatched", 0, 0, [(2, 3), (2, 4)]).forbidden(),
+        _joined("mismatched", 0, 1, RAGGED).forbidden(),
+        _joined("alike", 2, 0, [(2, 4)] * 3).forbidden(),
+        _joined("none", 0, 0, []).left_open(),
     ]
     yield from _in_each_type(op, recipes)
 
@@ -155,15 +153,11 @@ def parted(op: Op) -> Iterator[Recipe]:
         _split("listed_whole", [5], 1, 1),
         _split("empty_across", 2, 1, 1, (0, 5)),
         _split("long", 67, 0, 1, (shapes.LONG,)),
-        _split("listed_zero", [2, 0, 3], 1, 1).left_open(
-            "The text asks for positive lengths in one place, and allows 0 in another."
-        ),
-        _split("empty_along", None, 0, 1, (0, 5)).left_open(
-            "The output has one or more tensors, but the axis has no entry to give."
-        ),
-        _split("wrong_sum", [2, 2], 1, 1).forbidden("The lengths must add up to the axis."),
-        _split("negative", -1, 1, 1).forbidden("A length cannot be negative."),
-        _split("omitted", None, 3, 1).forbidden(AXIS_OUT_OF_RANGE),
+        _split("listed_zero", [2, 0, 3], 1, 1).left_open(),
+        _split("empty_along", None, 0, 1, (0, 5)).left_open(),
+        _split("wrong_sum", [2, 2], 1, 1).forbidden(),
+        _split("negative", -1, 1, 1).forbidden(),
+        _split("omitted", None, 3, 1).forbidden(),
     ]
     yield from _in_each_type(op, recipes)
 
@@ -191,7 +185,7 @@ def enclosed(op: Op) -> Iterator[Recipe]:
             yield Recipe([_content()], declared, tags={"element": "given_and_typed"}, types=tied)
             yield Recipe([_hollow(name)], tags={"element": "hollow"}, types=tied)
     untyped = Recipe(tags={"element": "untyped"}, types={"O": ["optional.float32"]})
-    yield untyped.forbidden("An empty optional needs the attribute type.")
+    yield untyped.forbidden()
 
 
 def _element_type(name: str) -> str:
@@ -207,7 +201,7 @@ def unwrapped(op: Op) -> Iterator[Recipe]:
         if inner in _COMMON and inner != name:
             yield Recipe([values.optional(_hollow(inner))], tags={"element": "hollow"}, types=tied)
             empty = Recipe([values.optional(None)], tags={"element": "absent"}, types=tied)
-            yield empty.forbidden("It is an error if the optional has no element.")
+            yield empty.forbidden()
 
 
 @generator("OptionalHasElement")

@@ -10,7 +10,7 @@ from typing import Any
 
 from onnx_conformance.generators import Op, Recipe, generator
 from onnx_conformance.generators.data import values
-from onnx_conformance.generators.recipes.operator import NEGATIVE_AXES_SINCE
+from onnx_conformance.ir.schemas import NEGATIVE_AXES_SINCE
 
 INT64_MAX = 2**63 - 1
 # A shape with the two entries that have a meaning of their own, and one that int32 cannot hold.

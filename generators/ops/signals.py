@@ -11,7 +11,6 @@ import numpy as np
 
 from onnx_conformance.generators import Draw, Op, Recipe, generator, lazy
 from onnx_conformance.generators.data import shapes, values
-from onnx_conformance.generators.recipes.operator import AXIS_OUT_OF_RANGE
 from onnx_conformance.ir.values import Array, Shape
 
 WINDOWS = ("HannWindow", "HammingWindow", "BlackmanWindow")
@@ -97,13 +96,13 @@ def sizes(op: Op) -> Iterator[Recipe]:
 
 @generator("DFT")
 def forbidden(op: Op) -> Iterator[Recipe]:
-    yield _dft(op, "complex", (2, 4), -1).forbidden("The last dimension is an invalid axis.")
-    yield _dft(op, "complex", (2, 4), 3).forbidden(AXIS_OUT_OF_RANGE)
+    yield _dft(op, "complex", (2, 4), -1).forbidden()
+    yield _dft(op, "complex", (2, 4), 3).forbidden()
     for parts, inverse in ((2, 0), (1, 1)):
         yield Recipe(
             [values.moderate((2, 4, parts))],
             {"onesided": 1, "inverse": inverse},
-            invalid="RFFT takes only real input, and IRFFT only complex input.",
+            kind="invalid",
         )
 
 
@@ -140,11 +139,9 @@ def frames(op: Op) -> Iterator[Recipe]:
     for signal in signals:
         yield _stft(signal, "neither", (2, 6), 6, 2, framing="whole_signal")
     complex_signal = _stft("complex", "window", (2, 12), 4, 2, framing="overlapping")
-    yield replace(complex_signal, attributes={"onesided": 1}).forbidden(
-        "A complex signal has no one-sided transform."
-    )
+    yield replace(complex_signal, attributes={"onesided": 1}).forbidden()
     unequal = _stft("real", "both", (2, 12), 4, 2, framing="window_too_short")
-    yield unequal.with_input(3, 5).forbidden("The window's length must equal frame_length.")
+    yield unequal.with_input(3, 5).forbidden()
 
 
 def _with_output_type(op: Op, recipe: Recipe) -> Iterator[Recipe]:
@@ -164,11 +161,9 @@ def window_sizes(op: Op) -> Iterator[Recipe]:
         recipe = Recipe([size], {"periodic": periodic}, tags={"size": size}, data=())
         plain = replace(recipe, types={"T2": ["float32"]})
         if size == 0 and op.has("alpha"):
-            yield plain.forbidden("size must be positive.")
-        elif size == 0:
-            yield plain.left_open("The text allows a size of 0, and shape inference does not.")
-        elif (size, periodic) == (1, 0):
-            yield plain.left_open("The formula divides by 0.")
+            yield plain.forbidden()
+        elif size == 0 or (size, periodic) == (1, 0):
+            yield plain.left_open()
         else:
             yield from _with_output_type(op, recipe)
 
@@ -198,7 +193,6 @@ def banks(op: Op) -> Iterator[Recipe]:
     for name, inputs in classes.items():
         recipe = Recipe(inputs, tags={"bank": name}, data=())
         if name == "more_bands_than_bins":
-            reason = "The text does not say what becomes of a triangle that lies between two bins."
-            yield replace(recipe, types={"T3": ["float32"]}, unspecified=reason)
+            yield replace(recipe, types={"T3": ["float32"]}, kind="unspecified")
         else:
             yield from _with_output_type(op, recipe)

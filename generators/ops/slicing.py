@@ -7,7 +7,6 @@ from dataclasses import replace
 
 from onnx_conformance.generators import Draw, Fill, Op, Recipe, generator, lazy
 from onnx_conformance.generators.data import shapes, values
-from onnx_conformance.generators.recipes.operator import AXIS_OUT_OF_RANGE
 from onnx_conformance.ir.types import TENSORS
 from onnx_conformance.ir.values import Array, Shape
 
@@ -60,14 +59,14 @@ def forward(op: Op) -> Iterator[Recipe]:
     yield _slice(op, "start_past_axis", [7], [9], [1])
     yield _slice(op, "of_empty", [0, 1], [1, 3], [1, 2], shape=(2, 0, 3))
     yield _slice(op, "long", [3], [-1], [0], shape=(shapes.LONG,))
-    yield _slice(op, "axis_out_of_range", [0], [1], [3]).forbidden(AXIS_OUT_OF_RANGE)
+    yield _slice(op, "axis_out_of_range", [0], [1], [3]).forbidden()
     if op.version == 1:
         yield _slice(op, "leading_axes", [1], [3])
     if op.version >= 11:
         yield _slice(op, "negative_axes", [1, 1], [2, 3], [-1, -3])
     if op.version >= 13:
         repeated = _slice(op, "axis_repeated", [0, 1], [3, 2], [1, 1])
-        yield repeated.left_open("Behavior is undefined if an axis is repeated.")
+        yield repeated.left_open()
 
 
 @generator("Slice")
@@ -81,16 +80,14 @@ def stepped(op: Op) -> Iterator[Recipe]:
     yield _slice(op, "backward", [3], [0], [1], [-1])
     yield _slice(op, "backward_to_int_min", [-1], [INT64_MIN], [1], [-1])
     yield _slice(op, "backward_from_int_max", [INT64_MAX], [-100], [1], [-2])
-    yield _slice(op, "backward_to_int_max", [3], [INT64_MAX], [1], [-1]).left_open(
-        "" if op.version >= 11 else "INT_MAX is said to slice to the end, whatever the direction."
-    )
+    yield _slice(op, "backward_to_int_max", [3], [INT64_MAX], [1], [-1]).left_open(op.version < 11)
     yield _slice(op, "backward_to_last", [3], [-1], [1], [-1])
     yield _slice(op, "backward_of_empty", [-1], [INT64_MIN], [1], [-1], shape=(2, 0, 3))
     yield _slice(op, "backward_from_before_first", [-100], [-200], [1], [-1]).left_open(
-        "" if op.version >= 13 else "Only version 13 says that such a start is clamped to 0."
+        op.version < 13
     )
     if op.version >= 11:
-        yield _slice(op, "step_zero", [0], [3], [1], [0]).forbidden("A step cannot be 0.")
+        yield _slice(op, "step_zero", [0], [3], [1], [0]).forbidden()
 
 
 @generator("Slice")
@@ -123,10 +120,8 @@ def joined(op: Op) -> Iterator[Recipe]:
     yield _concat("vectors", 0, (shapes.LONG,), (3,))
     # Shape computations look like this, and shape inference follows their values.
     yield _concat("empty_vector_first", 0, (0,), (2,))
-    yield _concat("mismatched", 0, (2, 3), (2, 4)).forbidden(
-        "The other axes must have equal sizes."
-    )
-    yield _concat("unequal", 3, cube, cube).forbidden(AXIS_OUT_OF_RANGE)
+    yield _concat("mismatched", 0, (2, 3), (2, 4)).forbidden()
+    yield _concat("unequal", 3, cube, cube).forbidden()
     if op.version == 1:
         yield _concat("unequal", None, *along(1, 2, 1))
 
@@ -143,7 +138,7 @@ def given_lengths(op: Op) -> Iterator[Recipe]:
     yield _split("one", (2, 3), 1, [3])
     yield _split("empty_across", (0, 3), 1, [1, 2])
     yield _split("long", (shapes.LONG,), 0, [67, shapes.LONG - 67])
-    yield _split("wrong_sum", (2, 5), 1, [2, 2]).forbidden("The lengths must add up to the axis.")
+    yield _split("wrong_sum", (2, 5), 1, [2, 2]).forbidden()
     if op.version >= 11:
         yield _split("one_empty", (2, 3), 1, [2, 0, 1])
         yield _split("all_empty", (2, 0), 1, [0, 0])
@@ -153,7 +148,7 @@ def given_lengths(op: Op) -> Iterator[Recipe]:
     if op.has("num_outputs"):
         both = _split("with_num_outputs", (2, 4), 1, [2, 2])
         both = replace(both, attributes={**both.attributes, "num_outputs": values.verbatim(2)})
-        yield both.forbidden("Either split or num_outputs is given, but not both.")
+        yield both.forbidden()
 
 
 @generator("Split")
@@ -169,9 +164,9 @@ def equal_parts(op: Op) -> Iterator[Recipe]:
     yield recipe("single_elements", 1, 3, 3)
     if op.has("num_outputs"):
         yield recipe("uneven", 1, 7, 3)
-        yield recipe("too_many", 1, 5, 4).left_open("No equal parts leave a smaller last one.")
+        yield recipe("too_many", 1, 5, 4).left_open()
     else:
-        yield recipe("uneven", 1, 7, 3).forbidden("The parts must be of equal size.")
+        yield recipe("uneven", 1, 7, 3).forbidden()
 
 
 def _pad(op: Op, mode: str, name: str, shape: Shape, pads: Indices) -> Recipe:
@@ -181,9 +176,7 @@ def _pad(op: Op, mode: str, name: str, shape: Shape, pads: Indices) -> Recipe:
         recipe = replace(recipe, types={"T": TENSORS - {"float8e8m0"}})  # it has no zero
     interleaved = pads[0::2] + pads[1::2]
     if op.version == 1 and interleaved != pads:
-        return recipe.left_open(
-            "The attribute's text and the example order `paddings` differently."
-        )
+        return recipe.left_open()
     return recipe
 
 
@@ -202,7 +195,7 @@ def modes(op: Op) -> Iterator[Recipe]:
         # The example in versions 11 to 18 reflects beyond the axis. No other text does.
         is_open = mode == "reflect" and not 11 <= op.version <= 18
         beyond = _pad(op, mode, "beyond_axis", (2, 3), [0, 4, 0, 7])
-        yield beyond.left_open("The text does not reflect more than once.") if is_open else beyond
+        yield beyond.left_open() if is_open else beyond
         if op.version >= 2:
             yield _pad(op, mode, "cropping", (4, 5), [-1, 0, -1, -2])
             yield _pad(op, mode, "cropping_and_padding", (4, 5), [-1, 2, 0, 1])
@@ -210,7 +203,7 @@ def modes(op: Op) -> Iterator[Recipe]:
     if op.version >= 2:
         yield _pad(op, "constant", "cropping_all", (2, 3), [0, -1, 0, -2])
         yield _pad(op, "constant", "shifting", (2, 5), [0, -2, 0, 1])
-    yield _pad(op, "constant", "too_few", (2, 3), [1, 1]).forbidden("Each axis needs two pads.")
+    yield _pad(op, "constant", "too_few", (2, 3), [1, 1]).forbidden()
 
 
 @generator("Pad")

@@ -8,7 +8,6 @@ import numpy as np
 
 from onnx_conformance.generators import Draw, Fill, Op, Recipe, generator, lazy
 from onnx_conformance.generators.data import series, shapes, values
-from onnx_conformance.generators.recipes.operator import AXIS_OUT_OF_RANGE
 from onnx_conformance.ir.values import Array
 
 SOFTMAXES = ("Softmax", "LogSoftmax", "Hardmax")
@@ -35,7 +34,7 @@ def every_axis(op: Op) -> Iterator[Recipe]:
         yield _along(axis, cube)
     if op.version >= 11:
         for axis in (3, -4):
-            yield _along(axis, cube).forbidden(AXIS_OUT_OF_RANGE)
+            yield _along(axis, cube).forbidden()
 
 
 @generator(*SOFTMAXES)
@@ -66,10 +65,8 @@ def edge_values(op: Op) -> Iterator[Recipe]:
     yield rows("masked", _masked(-np.inf))
     yield rows("masked_by_finite", _masked(None))
     yield rows("ties", values.whole((4, 5), 0, 1))
-    yield rows("nan", series.with_nan()).left_open(series.NAN_HAS_NO_ORDER if is_hard else "")
-    yield rows("infinite", series.with_infinities()).left_open(
-        "" if is_hard else "With infinite logits, the formula and its stable form disagree."
-    )
+    yield rows("nan", series.with_nan()).left_open(is_hard)
+    yield rows("infinite", series.with_infinities()).left_open(not is_hard)
     if is_hard:
         yield rows("adjacent", series.adjacent((4, 7), 1))
         yield rows("at_limits", series.at_limits())

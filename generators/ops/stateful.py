@@ -137,8 +137,8 @@ def gates_and_keys(op: Op) -> Iterator[Recipe]:
     # A kernel that works in chunks must not divide by the product of such decays.
     yield changed(4, values.uniform((2, 3, 2), -80, -40), "steep_decay")
     yield changed(1, values.uniform((2, 3, 6), -0.5, 0.5), "keys_not_normalized")
-    yield changed(4, None, "decay_omitted").forbidden("The gated rules require decay.")
-    yield changed(5, None, "beta_omitted").forbidden("The delta rules require beta.")
+    yield changed(4, None, "decay_omitted").forbidden()
+    yield changed(5, None, "beta_omitted").forbidden()
 
 
 def _causal_conv(
@@ -179,4 +179,4 @@ def sizes(op: Op) -> Iterator[Recipe]:
         recipe = _causal_conv(*classes[name], past=past, dilation=dilation)
         yield replace(recipe, tags={"size": name, "past": past})
     unknown = replace(_causal_conv(activation="relu"), tags={"size": "usual"})
-    yield unknown.forbidden("The activation must be silu, swish or none.")
+    yield unknown.forbidden()

@@ -10,7 +10,6 @@ import numpy as np
 
 from onnx_conformance.generators import Draw, Op, Recipe, generator, lazy
 from onnx_conformance.generators.data import shapes, values
-from onnx_conformance.generators.recipes.operator import AXIS_OUT_OF_RANGE
 from onnx_conformance.ir.types import ELEMENTS, FLOATS, INTEGERS, NUMBERS, SIGNED_INTEGERS
 from onnx_conformance.ir.values import Array
 
@@ -26,7 +25,7 @@ def every_axis(op: Op) -> Iterator[Recipe]:
     for axis in (-1, 0, 1, 2, *([-2, -3] if op.version >= 11 else [])):
         yield _one_hot("inside", values.given([[0, 4, 2], [3, 3, 1]]), axis=axis)
     if op.version >= 11:
-        yield _one_hot("inside", [0, 1], axis=3).forbidden(AXIS_OUT_OF_RANGE)
+        yield _one_hot("inside", [0, 1], axis=3).forbidden()
 
 
 @generator("OneHot")
@@ -38,7 +37,7 @@ def edge_indices(op: Op) -> Iterator[Recipe]:
 
     yield typed(_one_hot("past_depth", values.given([4, 5, 0, 100])))
     scalar = typed(_one_hot("scalar", 3))
-    yield scalar.left_open("The text allows scalar indices, but shape inference refuses them.")
+    yield scalar.left_open()
     yield typed(_one_hot("depth_as_vector", values.given([1, 0, 2]), [3], 0))
     yield typed(_one_hot("depth_of_one", values.given([0, 1, 0]), 1))
     yield typed(_one_hot("long", values.given([127, 0, 64]), shapes.LONG))
@@ -49,10 +48,8 @@ def edge_indices(op: Op) -> Iterator[Recipe]:
     mask = Recipe([values.given([0, 2]), 3, [-np.inf, 0]], tags={"indices": "infinite_off_value"})
     yield replace(mask, types={"T1": ["int64"], "T2": ["int64"], "T3": FLOATS})
     negative = typed(_one_hot("negative", values.given([-1, -5, 2, -6, -100])), SIGNED)
-    yield negative.left_open(
-        "The text both forbids negative indices and turns them off." if op.version == 9 else ""
-    )
-    yield typed(_one_hot("two_depths", [0, 1], [2, 3])).forbidden("Depth is a single value.")
+    yield negative.left_open(op.version == 9)
+    yield typed(_one_hot("two_depths", [0, 1], [2, 3])).forbidden()
 
 
 @generator("EyeLike")
@@ -73,7 +70,7 @@ def diagonals(op: Op) -> Iterator[Recipe]:
         [values.special((3, 4))], {"dtype": values.type_code()}, {"k": "of_special_values"}
     )
     cube = Recipe([values.distinct((2, 2, 2))], {"dtype": values.type_code()}, {"k": "of_rank3"})
-    yield cube.forbidden("The input must have rank 2.")
+    yield cube.forbidden()
 
 
 @generator("EyeLike")
@@ -107,10 +104,8 @@ def steps(op: Op) -> Iterator[Recipe]:
     # One more step would overflow, and no float tells these values apart.
     yield _range("to_greatest", _below_greatest(8), _below_greatest(0), 3)
     yield _range("wide_delta", -5, 2**55 + 2**52, 2**53 + 1, types=["int64"])
-    yield _range("wide_span", -30000, 30000, 25000, types=["int16"]).left_open(
-        "The function body overflows in limit - start."
-    )
-    yield _range("delta_zero", 0, 5, 0, types=["float32"]).forbidden("The count divides by zero.")
+    yield _range("wide_span", -30000, 30000, 25000, types=["int16"]).left_open()
+    yield _range("delta_zero", 0, 5, 0, types=["float32"]).forbidden()
 
 
 @generator("Range")

@@ -30,7 +30,7 @@ def broadcast(op: Op) -> Iterator[Recipe]:
     }
     for name, pair in pairs.items():
         recipe = Recipe([values.distinct(shape) for shape in pair], tags={"shapes": name})
-        yield recipe.forbidden("The shapes do not broadcast." if name == "mismatched" else "")
+        yield recipe.forbidden(name == "mismatched")
 
 
 _WORDS = ["Monday", "the", "The", "THE", "tuesDay", "And", "and", "other", "x1_Y"]
@@ -56,15 +56,9 @@ def cleaned(op: Op) -> Iterator[Recipe]:
         yield _normalized("non_ascii", ["École", "été", "ÉTÉ", "Жизнь", "日本"], ["été"], **how)
         # The one locale that every environment has.
         yield _normalized("vector", _WORDS, _STOPWORDS, locale="C", **how)
-    yield _normalized("sharp_s", ["Straße"], None, case_change_action="UPPER").left_open(
-        "The text does not say whether a change of case may change a string's length."
-    )
-    yield _normalized("none", [], _STOPWORDS).left_open(
-        "The text does not say whether an input of no elements has had them all dropped."
-    )
-    yield _normalized("matrix", [["a", "b"], ["c", "d"]], None).forbidden(
-        "Only the shapes [C] and [1, C] are accepted."
-    )
+    yield _normalized("sharp_s", ["Straße"], None, case_change_action="UPPER").left_open()
+    yield _normalized("none", [], _STOPWORDS).left_open()
+    yield _normalized("matrix", [["a", "b"], ["c", "d"]], None).forbidden()
 
 
 def _split(name: str, texts: Any, delimiter: str | None, maxsplit: int | None = None) -> Recipe:
@@ -86,11 +80,9 @@ def delimited(op: Op) -> Iterator[Recipe]:
     yield _split("scalar", "a,b", ",")
     yield _split("rank3", [[["a,b", "c"]], [["d,e,f", "g,h"]]], ",")
     yield _split("long", [",".join(map(str, range(shapes.LONG))), "a"], ",")
-    yield _split("empty_string", ["", "a,b"], ",").left_open(
-        "The text does not say whether an empty string has one substring or none."
-    )
-    yield _split("no_elements", [], ",").left_open("An empty input's result has no stated rank.")
-    yield _split("uneven", ["a,b,c"], ",", -1).left_open("A negative maxsplit has no meaning.")
+    yield _split("empty_string", ["", "a,b"], ",").left_open()
+    yield _split("no_elements", [], ",").left_open()
+    yield _split("uneven", ["a,b,c"], ",", -1).left_open()
 
 
 @generator("StringSplit")
@@ -102,12 +94,8 @@ def on_whitespace(op: Op) -> Iterator[Recipe]:
             _split("leading", ["  a b c"], delimiter, 1),
             _split("only_spaces", ["   ", "a b"], delimiter),
             _split("tabs_and_newlines", ["a\tb\nc \r\n d"], delimiter),
-            _split("trailing", ["a b c  "], delimiter, 1).left_open(
-                "Trailing whitespace is removed, but the suffix after the last split is kept."
-            ),
-            _split("unicode_spaces", ["a\u00a0b\u3000c"], delimiter).left_open(
-                "The text does not say which characters beyond ASCII are whitespace."
-            ),
+            _split("trailing", ["a b c  "], delimiter, 1).left_open(),
+            _split("unicode_spaces", ["a\u00a0b\u3000c"], delimiter).left_open(),
         ]
         spelled = "omitted" if delimiter is None else "empty"
         yield from (replace(it, tags={**it.tags, "delimiter": spelled}) for it in recipes)
@@ -151,7 +139,7 @@ def matched(op: Op) -> Iterator[Recipe]:
     for name, (pattern, texts) in _PATTERNS.items():
         yield _matched(name, pattern, texts)
     for name, pattern in _NOT_RE2.items():
-        yield _matched(name, pattern, ["a", "aa"]).forbidden("The pattern is not RE2 syntax.")
+        yield _matched(name, pattern, ["a", "aa"]).forbidden()
 
 
 # Tokens by number. The last is in no n-gram. As int64, the first two are equal in 32 bits.
@@ -235,9 +223,5 @@ def layouts(op: Op) -> Iterator[Recipe]:
             yield _vectorized(name, shape, attributes, {"layout": layout})
         yield _vectorized(name, batch, {}, {"layout": "no_1grams"}, _GRAMS[2:])
         yield _vectorized(name, batch, {}, {"layout": "no_2grams"}, _GRAMS[:2] + _GRAMS[6:])
-    yield _vectorized("int64", (2, 2, 3), {}, {"layout": "rank3"}).forbidden(
-        "The input must have rank 1 or 2."
-    )
-    yield _vectorized("int64", batch, {"pool_strings": ["a"]}, {"layout": "both_pools"}).forbidden(
-        "Only one pool can be set."
-    )
+    yield _vectorized("int64", (2, 2, 3), {}, {"layout": "rank3"}).forbidden()
+    yield _vectorized("int64", batch, {"pool_strings": ["a"]}, {"layout": "both_pools"}).forbidden()

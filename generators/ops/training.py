@@ -82,10 +82,10 @@ def tensors(op: Op) -> Iterator[Recipe]:
         # The root is of the default epsilon's size, which shows on which side of it that is added.
         yield _step(op, [_kinds(op, MATRIX, 2.0**-20)], 2, {"tensors": "tiny_gradient"})
     short = step("state_missing", _kinds(op, MATRIX))
-    yield replace(short, inputs=short.inputs[:-1]).forbidden("Each tensor needs all its state.")
+    yield replace(short, inputs=short.inputs[:-1]).forbidden()
     if op.has("mode"):
         unknown = _step(op, [_kinds(op, MATRIX)], 2, {"tensors": "rank2"}, mode="adaptive")
-        yield unknown.forbidden("The mode is standard or nesterov.")
+        yield unknown.forbidden()
 
 
 def _gradient(
@@ -138,11 +138,11 @@ def graphs(op: Op) -> Iterator[Recipe]:
 
     plain = _gradient("tensor_target", product, {first: matrix, second: matrix})
     of_tensor = replace(plain, attributes={**plain.attributes, "y": values.verbatim("terms")})
-    yield of_tensor.left_open("The text does not define the gradient of more than one number.")
+    yield of_tensor.left_open()
     short = replace(
         plain, attributes={**plain.attributes, "zs": ["terms"]}, tags={"graph": "short"}
     )
-    yield short.forbidden("Each name in xs and zs needs an input.")
+    yield short.forbidden()
 
 
 @generator("Gradient")

@@ -68,12 +68,10 @@ def doubtful(op: Op) -> Iterator[Recipe]:
         return _rotary((1, 2, 2, 4)).with_input(3, [[0, position]])
 
     recipes = {
-        "negative_position": at_position(-1).left_open("The text gives it no meaning."),
-        "past_the_cache": at_position(CACHED_POSITIONS).forbidden("A position is past the cache."),
-        "odd_head_size": _rotary((2, 3, 4, 5)).forbidden("head_size has to be even."),
-        "heads_omitted": replace(_rotary(rank=3), attributes={}).forbidden(
-            "An input of rank 3 needs num_heads."
-        ),
+        "negative_position": at_position(-1).left_open(),
+        "past_the_cache": at_position(CACHED_POSITIONS).forbidden(),
+        "odd_head_size": _rotary((2, 3, 4, 5)).forbidden(),
+        "heads_omitted": replace(_rotary(rank=3), attributes={}).forbidden(),
     }
     for name, recipe in recipes.items():
         yield replace(recipe, tags={"flaw": name})
@@ -94,11 +92,11 @@ def gated(op: Op) -> Iterator[Recipe]:
             attributes = {"alpha": alpha, "approximate": approximate}
             yield Recipe(inputs, attributes, tags={"data": name}, data=(0, 1))
     unequal = [values.moderate((3, 4)), values.moderate((4,))]
-    yield Recipe(unequal, tags={"data": "unequal"}, invalid="A and B must have identical shapes.")
+    yield Recipe(unequal, tags={"data": "unequal"}, kind="invalid")
     if op.has("approximate"):
         yield Recipe(
             [values.moderate((3, 4))] * 2,
             {"approximate": "sigmoid"},
             tags={"data": "rank3"},
-            invalid="`approximate` must be none or tanh.",
+            kind="invalid",
         )

@@ -157,7 +157,7 @@ def typical(op: Op) -> Iterator[Recipe]:
     for name, shape in {"long": _LONG, **shapes.CLASSES}.items():
         recipe = Recipe([_typical(op, shape)], tags={"shape": name})
         needs_vector = (op.name, op.version) == ("Tanh", 1) and len(shape) != 1
-        yield recipe.left_open("This version describes a 1-D input.") if needs_vector else recipe
+        yield recipe.left_open() if needs_vector else recipe
 
 
 def _hard_values(op: Op, attributes: Mapping[str, Any]) -> Iterator[Recipe]:
@@ -170,7 +170,7 @@ def _hard_values(op: Op, attributes: Mapping[str, Any]) -> Iterator[Recipe]:
         yield recipe(name, _hard_floats(name, function))
     if function.orders_nan:
         yield recipe("special", magnitudes.special_where(_LONG, magnitudes.is_number))
-        yield recipe("nan", values.given([np.nan, 1, -1])).left_open(magnitudes.NAN_IS_UNORDERED)
+        yield recipe("nan", values.given([np.nan, 1, -1])).left_open()
     else:
         yield recipe("special", values.special(_LONG))
     if op.full:
@@ -192,7 +192,7 @@ def hard_floats(op: Op) -> Iterator[Recipe]:
 def extreme_integers(op: Op) -> Iterator[Recipe]:
     if op.name in ("Abs", "Neg"):
         yield Recipe([_negatable()], tags={"values": "extreme"})
-        yield Recipe([_least()], tags={"values": "least"}).left_open(magnitudes.OVERFLOW)
+        yield Recipe([_least()], tags={"values": "least"}).left_open()
     else:
         attributes = {"lambd": 1.5, "bias": 1.0} if op.name == "Shrink" else {}
         yield Recipe([values.extreme(_LONG)], attributes, {"values": "extreme"})
@@ -209,15 +209,11 @@ def coefficients(op: Op) -> Iterator[Recipe]:
     if op.name == "Shrink":
         fractional = Recipe(data, {"bias": 0.25}, tags)
         yield replace(fractional, types={"T": FLOATS})
-        yield replace(fractional, types={"T": INTEGERS}).left_open(
-            "The text does not say how an integer result is rounded."
-        )
+        yield replace(fractional, types={"T": INTEGERS}).left_open()
     if op.name == "Celu":
-        yield Recipe(data, {"alpha": -1.0}, tags).left_open(
-            "The text and the function body differ for a negative alpha."
-        )
+        yield Recipe(data, {"alpha": -1.0}, tags).left_open()
     if op.name == "Gelu":
-        yield Recipe(data, {"approximate": "fast"}, tags).forbidden("There is no such algorithm.")
+        yield Recipe(data, {"approximate": "fast"}, tags).forbidden()
 
 
 @generator("IsInf")

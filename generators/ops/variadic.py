@@ -11,7 +11,6 @@ import numpy as np
 
 from onnx_conformance.generators import Draw, Fill, Op, Recipe, generator, lazy
 from onnx_conformance.generators.data import magnitudes, operand_pairs, shapes, values
-from onnx_conformance.generators.data.magnitudes import NAN_IS_UNORDERED
 from onnx_conformance.generators.data.operand_pairs import non_finite_pool, pairs
 from onnx_conformance.ir.types import FLOATS, INTEGERS, NUMBERS, SIGNED_INTEGERS, Element
 from onnx_conformance.ir.values import Array, Shape
@@ -46,11 +45,11 @@ def operand_lists(op: Op) -> Iterator[Recipe]:
     for name, operand_shapes in _EQUAL_SHAPES.items():
         yield recipe(name, operand_shapes)
     if op.version < _BROADCASTS_SINCE:
-        yield recipe("last_row", [(2, 3), (3,)]).forbidden("All inputs must have the same shape.")
+        yield recipe("last_row", [(2, 3), (3,)]).forbidden()
         return
     for name, operand_shapes in _BROADCAST_SHAPES.items():
         yield recipe(name, operand_shapes)
-    yield recipe("mismatched", [(2, 3), (2,)]).forbidden(operand_pairs.SHAPES_DO_NOT_BROADCAST)
+    yield recipe("mismatched", [(2, 3), (2,)]).forbidden()
 
 
 def _are_numbers(a: float, b: float, element: Element) -> bool:
@@ -64,7 +63,7 @@ def hard_values(op: Op) -> Iterator[Recipe]:
     yield operand_pairs.extreme_pairs()
     yield operand_pairs.pairs_within_int32()
     inputs = [values.given([np.nan, 1, np.nan]), values.given([1, np.nan, np.nan])]
-    yield Recipe(inputs, tags={"values": "nan"}, types={"T": FLOATS}).left_open(NAN_IS_UNORDERED)
+    yield Recipe(inputs, tags={"values": "nan"}, types={"T": FLOATS}).left_open()
 
 
 @generator("Sum", "Mean")
@@ -95,13 +94,11 @@ def intervals(op: Op) -> Iterator[Recipe]:
     yield _clip(op, "equal", data, 3, 3)
     yield replace(_clip(op, "negative", data, -6, -2), types={"T": FLOATS | SIGNED_INTEGERS})
     yield replace(_clip(op, "fractions", data, -1.1, 2.3), types={"T": FLOATS})
-    yield _clip(op, "crossed", data, 6, 2).left_open(
-        "" if op.version >= 13 else "Only version 13 says what a min above the max gives."
-    )
+    yield _clip(op, "crossed", data, 6, 2).left_open(op.version < 13)
     for name in ("scalar", "rank6", "empty"):
         yield _clip(op, f"of_{name}", values.uniform(shapes.CLASSES[name], -9, 9), 2, 6)
     if op.version >= 11:
-        yield _clip(op, "vector", values.moderate((2,)), [1, 2]).forbidden("min must be a scalar.")
+        yield _clip(op, "vector", values.moderate((2,)), [1, 2]).forbidden()
 
 
 @lazy(INTEGERS)
@@ -125,8 +122,6 @@ def hard_intervals(op: Op) -> Iterator[Recipe]:
     # Version 6 has float32's limits as its defaults, and says that they are the type's.
     held = {"T": NUMBERS - {"float64"}} if op.version == 6 else {}
     yield replace(_clip(op, "limits_by_default", _finite_edges()), types=held)
-    yield _clip(op, "infinity_by_default", numbers).left_open(
-        "The text's defaults are finite, but the function body of version 13 lets infinity pass."
-    )
+    yield _clip(op, "infinity_by_default", numbers).left_open()
     with_nan = _clip(op, "of_nan", values.given([np.nan, 1, 7]), 2, 6)
-    yield replace(with_nan, types={"T": FLOATS}).left_open(NAN_IS_UNORDERED)
+    yield replace(with_nan, types={"T": FLOATS}).left_open()

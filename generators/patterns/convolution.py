@@ -7,9 +7,7 @@ from typing import Any
 from onnx_conformance.generators.data import values
 from onnx_conformance.generators.patterns import parts
 from onnx_conformance.generators.patterns.builder import Builder, Tensor
-from onnx_conformance.generators.patterns.family import (
-    pattern,
-)
+from onnx_conformance.generators.patterns.family import pattern
 
 # The width equals the channel count, so that a vector along one can be taken for the other.
 CHANNELS = 4

@@ -7,11 +7,7 @@ from typing import Any
 from onnx_conformance.generators.data import values
 from onnx_conformance.generators.patterns import parts
 from onnx_conformance.generators.patterns.builder import Builder, Tensor
-from onnx_conformance.generators.patterns.family import (
-    FLOATS_AND_INTEGER,
-    MOVABLE,
-    pattern,
-)
+from onnx_conformance.generators.patterns.family import FLOATS_AND_INTEGER, MOVABLE, pattern
 from onnx_conformance.ir.values import Shape
 
 END = 2**63 - 1

@@ -7,10 +7,7 @@ from typing import Any
 from onnx_conformance.generators.data import values
 from onnx_conformance.generators.patterns import parts
 from onnx_conformance.generators.patterns.builder import Builder, Tensor
-from onnx_conformance.generators.patterns.family import (
-    FLOATS_AND_INTEGER,
-    pattern,
-)
+from onnx_conformance.generators.patterns.family import FLOATS_AND_INTEGER, pattern
 
 # Square where it can be, so that a rewrite along the wrong axis still runs.
 SIZE = 4

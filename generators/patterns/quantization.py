@@ -10,9 +10,7 @@ import numpy as np
 from onnx_conformance.generators.data import values
 from onnx_conformance.generators.patterns import parts
 from onnx_conformance.generators.patterns.builder import Builder, Tensor
-from onnx_conformance.generators.patterns.family import (
-    pattern,
-)
+from onnx_conformance.generators.patterns.family import pattern
 from onnx_conformance.generators.recipes.recipe import Draw, lazy
 from onnx_conformance.ir.values import Array, Shape
 

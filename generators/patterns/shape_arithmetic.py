@@ -7,10 +7,7 @@ import numpy as np
 from onnx_conformance.generators.data import values
 from onnx_conformance.generators.patterns import parts
 from onnx_conformance.generators.patterns.builder import Builder, Tensor
-from onnx_conformance.generators.patterns.family import (
-    MOVABLE,
-    pattern,
-)
+from onnx_conformance.generators.patterns.family import MOVABLE, pattern
 from onnx_conformance.ir.values import Shape
 
 

@@ -9,10 +9,7 @@ import numpy as np
 from onnx_conformance.generators.data import values
 from onnx_conformance.generators.patterns import parts
 from onnx_conformance.generators.patterns.builder import Builder, Tensor
-from onnx_conformance.generators.patterns.family import (
-    FLOATS_AND_BFLOAT,
-    pattern,
-)
+from onnx_conformance.generators.patterns.family import FLOATS_AND_BFLOAT, pattern
 
 HIDDEN = 8
 HEADS = 2

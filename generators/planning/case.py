@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -42,7 +42,6 @@ class Case:
         self.params = params  # everything after the colon of the id
         self.op = op = template.op
         self.kind = template.kind
-        self.reason = template.reason  # why the case is invalid or unspecified
         self.id = format_id(op.name, op.version, generator, params)
         self.types = {param: params[param] for param in template.types}
         self.form = _form(*map(params.get, _FORM_PARAMS))
@@ -69,7 +68,7 @@ class Case:
         wiring = template.recipe.wiring
         return Data(operands, attributes, wiring.nodes(types) if wiring else ())
 
-    def computation(self, data: Data | None = None) -> Graph:
+    def graph(self, data: Data | None = None) -> Graph:
         """`data` spares drawing again what a case with the same `data_key` has drawn."""
         data = data or self.draw()
         if wiring := self.template.recipe.wiring:
@@ -82,10 +81,8 @@ class Case:
             for name, typed_by in template.output_types.items()
         }
         raw = form.encoding == "raw" or not template.has_tensor_attribute
-        if data.attributes:
-            node = _node(template, form.defaults, form.absent, raw, data.attributes)
-        else:
-            node = _shared_node(template, form.defaults, form.absent, raw)
+        node = _node(template, form.defaults, form.absent, raw, data.attributes)
+        # Always with the default domain, which some importers read whether or not a node uses it.
         opsets = {"": COMPANION_OPSET, self.op.domain: form.opset}
         return Graph([*template.recipe.earlier_nodes, node], data.operands, outputs, opsets)
 
@@ -114,12 +111,6 @@ def _node(
     for name, value in sorted((template.written_attributes(defaults) | drawn).items()):
         node.attribute.append(make_attribute(name, op.attributes[name], value, raw=raw))
     return node
-
-
-@lru_cache(maxsize=1024)
-def _shared_node(template: Template, defaults: str, absent: str, raw: bool) -> NodeProto:
-    """With no attribute to draw, a node is the same in every type."""
-    return _node(template, defaults, absent, raw, {})
 
 
 def _listed(names: list[str], formals: tuple[Formal, ...], absent: str) -> list[str]:

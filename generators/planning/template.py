@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from onnx import AttributeProto
 
-from onnx_conformance.generators.recipes.recipe import Fill, Recipe, kind_and_reason
+from onnx_conformance.generators.recipes.recipe import Fill, Recipe
 from onnx_conformance.ids import WORD
 from onnx_conformance.ir.schemas import LEGACY_ATTRIBUTE, OpVersion
 from onnx_conformance.ir.values import Map, Opt, Seq, type_of
@@ -58,7 +58,7 @@ class Template:
                 self._place(name, value)
         while self.inputs and self.inputs[-1] is None:
             self.inputs.pop()
-        self.kind, self.reason = kind_and_reason(op, recipe)
+        self.kind = recipe.kind_in(op)
         self.params = self._params()
         self.input_names = self._input_names()
         self.output_names = self._output_names()

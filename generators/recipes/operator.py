@@ -8,13 +8,9 @@ from itertools import product
 from typing import Any, TypeVar
 
 from onnx_conformance.generators.recipes.covering import Cover, Row, Space
-from onnx_conformance.ir.schemas import OpVersion
+from onnx_conformance.ir.schemas import NEGATIVE_AXES_SINCE, OpVersion
 
 _Value = TypeVar("_Value")
-
-# Before opset 11, an axis attribute's text does not allow counting from the back.
-NEGATIVE_AXES_SINCE = 11
-AXIS_OUT_OF_RANGE = "The axis is outside the accepted range."
 
 
 @dataclass(frozen=True)

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Concatenate, Literal, ParamSpec, Protocol
+from typing import Any, Concatenate, ParamSpec, Protocol
 
 import numpy as np
 from onnx import NodeProto
 
 from onnx_conformance.generators.recipes.stream import Stream
+from onnx_conformance.graphs.graph import Kind
 from onnx_conformance.ir.schemas import OpVersion
 from onnx_conformance.ir.types import Element, element_of
 from onnx_conformance.ir.values import Array
 
-Kind = Literal["valid", "invalid", "unspecified"]
 _Arguments = ParamSpec("_Arguments")
 WIDEST = ("int64", "float64")
 # Where long sums and steep functions lose most.
@@ -125,8 +125,8 @@ class Recipe:
     forms: Mapping[str, Collection[str]] = field(default_factory=dict)
     every_type: bool = False  # the whole product of types, not only pairs
     every_form: bool = False  # the whole product of forms, not only pairs
-    invalid: str = ""  # why the specification forbids this
-    unspecified: str = ""  # why the specification gives no answer
+    # What the reference makes of it. Planning depends on this, and a test holds the two equal.
+    kind: Kind = "valid"
 
     def with_input(self, position: int, source: Any) -> Recipe:
         """The same recipe with one of its inputs replaced."""
@@ -140,21 +140,16 @@ class Recipe:
         Pairs seldom give two parameters the same type, yet that is all that most backends run.
         """
         names = [it for it in names if all(it in self.types.get(param, names) for param in params)]
-        kept = names[:1] if self.invalid or self.unspecified else names
+        kept = names if self.kind == "valid" else names[:1]
         return [replace(self, types={**self.types, **dict.fromkeys(params, (it,))}) for it in kept]
 
-    def forbidden(self, reason: str) -> Recipe:
-        """The same recipe as an invalid case, if there is a reason."""
-        return replace(self, invalid=reason)
+    def forbidden(self, is_so: bool = True) -> Recipe:
+        """The same recipe as an invalid case."""
+        return replace(self, kind="invalid") if is_so else self
 
-    def left_open(self, reason: str) -> Recipe:
-        """The same recipe as an unspecified case, if there is a reason."""
-        return replace(self, unspecified=reason)
+    def left_open(self, is_so: object = True) -> Recipe:
+        """The same recipe as an unspecified case."""
+        return replace(self, kind="unspecified") if is_so and self.kind == "valid" else self
 
-
-def kind_and_reason(op: OpVersion, recipe: Recipe) -> tuple[Kind, str]:
-    if op.deprecated:
-        return "invalid", f"{op.name} is deprecated in this opset."
-    if recipe.invalid:
-        return "invalid", recipe.invalid
-    return ("unspecified" if recipe.unspecified else "valid"), recipe.unspecified
+    def kind_in(self, op: OpVersion) -> Kind:
+        return "invalid" if op.deprecated else self.kind

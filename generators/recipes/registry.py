@@ -6,13 +6,14 @@ import importlib
 import pkgutil
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 
 from onnx_conformance.errors import UsageError, match_name
 from onnx_conformance.generators.recipes.operator import Op
 from onnx_conformance.generators.recipes.recipe import Recipe
 from onnx_conformance.ir import schemas
+from onnx_conformance.ir.places import declaring_line
 from onnx_conformance.ir.schemas import OpVersion
 
 _FAMILIES = ("onnx_conformance.generators.ops", "onnx_conformance.generators.patterns")
@@ -26,6 +27,7 @@ class Generator:
     recipes: Recipes
     versions: Collection[int] | None
     is_derived: bool = False  # see ops/released.py
+    place: str = field(default_factory=declaring_line)
 
 
 _REGISTERED: dict[str, list[Generator]] = defaultdict(list)

@@ -82,3 +82,10 @@ def value_of(answer: Answer) -> Value:
     if isinstance(answer, Judged):
         return answer.example
     return answer
+
+
+def is_exact(answer: Answer) -> bool:
+    """Whether one result is right, but for the signs of its zeros."""
+    if isinstance(answer, Bounded):
+        return not np.count_nonzero(answer.bound)
+    return not isinstance(answer, Either | Judged)

@@ -12,21 +12,14 @@ from typing import Any, Protocol, TypeVar
 
 from onnx import GraphProto, NodeProto
 
+from onnx_conformance.ir.places import declaring_line
 from onnx_conformance.ir.schemas import OpVersion
 from onnx_conformance.ir.values import Value
+from onnx_conformance.reference.bounds.answers import Answer
 
 _FAMILIES = "onnx_conformance.reference.ops"
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
-
-
-class Invalid(ValueError):
-    """The specification forbids this use of the operator."""
-
-
-def require(condition: object, rule: str) -> None:
-    if not condition:
-        raise Invalid(rule)
 
 
 class Subgraph(Protocol):
@@ -35,39 +28,57 @@ class Subgraph(Protocol):
     @property
     def graph(self) -> GraphProto: ...
 
-    def __call__(self, *inputs: Value) -> list[Any]: ...
+    def answers(self, *inputs: Value) -> list[Answer]:
+        """Its outputs, with their bounds."""
+
+    def __call__(self, *inputs: Value) -> list[Any]:
+        """Its outputs, to go on computing with. There is no answer unless they are exact."""
+
+    def rehearse(self, *inputs: Value) -> list[Value] | None:
+        """For one that is not run, but must be well formed. None if it fails on these values."""
 
 
 @dataclass(slots=True)
 class Context:
     """Passed to a function that has a keyword-only parameter named `context`.
 
-    One that needs only its version takes `op` in its place, and so serves every form at once.
+    One that needs only its version takes `op` in its place, and one that needs `wanted` takes that.
+    Its answer then serves every form of a case.
     """
 
     op: OpVersion
     node: NodeProto
     opsets: Mapping[str, int]
-    scope: Mapping[str, Value]
+    scope: Mapping[str, Answer]
     earlier_nodes: Sequence[NodeProto]
 
     @property
     def outputs(self) -> int:
         return len(self.node.output)
 
+    @property
+    def wanted(self) -> set[int]:
+        """The positions of the outputs that have names."""
+        return {position for position, name in enumerate(self.node.output) if name}
+
 
 @dataclass(frozen=True)
 class Implementation:
     function: Callable[..., Any]
+    place: str
 
     @cached_property
     def parameters(self) -> Mapping[str, inspect.Parameter]:
         return dict(inspect.signature(self.function).parameters)
 
     @cached_property
-    def operand_names(self) -> frozenset[str]:
+    def operand_names(self) -> list[str]:
         positional = inspect.Parameter.POSITIONAL_OR_KEYWORD
-        return frozenset(name for name, it in self.parameters.items() if it.kind == positional)
+        return [name for name, it in self.parameters.items() if it.kind == positional]
+
+    @cached_property
+    def needed(self) -> frozenset[str]:
+        return frozenset(name for name, it in self.parameters.items() if it.default is it.empty)
 
 
 _REGISTERED: dict[tuple[str, int], Implementation] = {}
@@ -82,7 +93,7 @@ def implements(name: str, *, versions: Collection[int]) -> Callable[[_Function],
     """
 
     def register(function: _Function) -> _Function:
-        implementation = Implementation(function)
+        implementation = Implementation(function, declaring_line())
         for version in versions:
             if (name, version) in _REGISTERED:
                 raise ValueError(f"{name}/{version} is implemented twice")

@@ -9,23 +9,24 @@ import numpy as np
 
 from onnx_conformance.ir.types import BY_DTYPE
 from onnx_conformance.ir.values import Array, Value
-from onnx_conformance.reference import Invalid
 from onnx_conformance.reference.bounds.answers import Answer, Bounded, Either, value_of
 from onnx_conformance.reference.bounds.numerics import widen
+from onnx_conformance.reference.engine.validity import Invalid, Unspecified, noting_gaps
 
 Evaluate = Callable[[Mapping[str, Value]], list[Answer]]
-_ORDINARY_TOP_BYTES = bytes(byte for byte in range(256) if byte & 0b0111_1100)
 
 
-def answers_allowing_flush(evaluate: Evaluate, inputs: Mapping[str, Value]) -> list[Answer]:
-    """The answers to `inputs`, with those to the flushed inputs as imprecise alternatives."""
-    answers = evaluate(inputs)
+def allowing_flush(
+    answers: list[Answer], evaluate: Evaluate, inputs: Mapping[str, Value]
+) -> list[Answer]:
+    """The `answers` to `inputs`, with those to the flushed inputs as imprecise alternatives."""
     flushed = {name: zeroed for name, it in inputs.items() if (zeroed := _flushed(it)) is not None}
     if not flushed:
         return answers
     try:
-        others = evaluate({**inputs, **flushed})
-    except Invalid:
+        with noting_gaps():
+            others = evaluate({**inputs, **flushed})
+    except (Invalid, Unspecified):
         return answers
     return [_with_alternative(*pair) for pair in zip(answers, others, strict=True)]
 
@@ -37,10 +38,6 @@ def _flushed(value: Value) -> Array | None:
     element = BY_DTYPE[value.dtype]
     # A type of 8 bits or fewer needs its subnormals, and no hardware flushes them.
     if element.family != "float" or element.bits < 16:
-        return None
-    # Quick, and usually enough: in every such type, a subnormal has five zeros after its sign.
-    step = value.dtype.itemsize
-    if not value.tobytes()[step - 1 :: step].translate(None, _ORDINARY_TOP_BYTES):
         return None
     bits = value.view(f"u{value.dtype.itemsize}")
     sign = 1 << (element.bits - 1)

@@ -9,7 +9,7 @@ import numpy as np
 
 from onnx_conformance.ir.types import BY_DTYPE
 from onnx_conformance.ir.values import Array
-from onnx_conformance.reference import Context, implements, require
+from onnx_conformance.reference import Context, implements, require, unspecified_if
 from onnx_conformance.reference.bounds.answers import Bounded, Either
 from onnx_conformance.reference.bounds.numerics import (
     ARITHMETIC_ULPS,
@@ -29,6 +29,7 @@ from onnx_conformance.reference.bounds.numerics import (
     within_ulps,
 )
 from onnx_conformance.reference.parts.conversion import convert
+from onnx_conformance.reference.parts.gaps import INTEGER_ROUNDING, note_nan_order, note_overflow
 
 # A product with an attribute, which may be rounded to the operand's type first.
 SCALING_ULPS = 2 * ARITHMETIC_ULPS
@@ -40,6 +41,7 @@ STABLE_SOFTPLUS_SINCE = 29
 
 @implements("Relu", versions=[1, 6, 13, 14])
 def relu(x: Array) -> Array | Bounded:
+    note_nan_order(x)
     return with_either_zero(np.maximum(x, np.zeros_like(x)))
 
 
@@ -56,11 +58,12 @@ def leaky_relu(x: Array, *, alpha: float) -> Bounded:
 
 @implements("Shrink", versions=[9])
 def shrink(x: Array, *, bias: float, lambd: float) -> Array | Bounded:
-    if not is_float(x):
-        step, edge = convert(np.array(bias), BY_DTYPE[x.dtype]), math.floor(lambd)
-        return np.where(x < -edge, x + step, np.where(x > edge, x - step, np.zeros_like(x)))
     wide = widen(x)
     exact = np.where(wide < -lambd, wide + bias, np.where(wide > lambd, wide - bias, 0))
+    if not is_float(x):
+        unspecified_if(bias % 1, INTEGER_ROUNDING)
+        note_overflow(exact, x.dtype)
+        return convert(exact, BY_DTYPE[x.dtype])
     bias_rounding = abs(float(round_to(np.array(bias), x.dtype)) - bias)
     error = ARITHMETIC_ULPS * ulp(exact, x.dtype) / 2 + bias_rounding
     return within(exact, x.dtype, error * (np.abs(wide) > lambd))
@@ -86,6 +89,9 @@ def selu(x: Array, *, alpha: float, gamma: float) -> Bounded:
 
 @implements("Celu", versions=[12, 28])
 def celu(x: Array, *, alpha: float) -> Bounded:
+    note_nan_order(x)
+    unspecified_if(alpha == 0, "The formula divides by 0.")
+    unspecified_if(alpha < 0, "The text and the function body differ for a negative alpha.")
     return _exponential_unit(x, widen(x) / alpha, alpha, 1)
 
 
@@ -202,6 +208,8 @@ def _ramp(x: Array, alpha: float, beta: float, dtype: DType) -> tuple[Array, Arr
 
 @implements("HardSigmoid", versions=[1, 6, 22])
 def hard_sigmoid(x: Array, *, alpha: float, beta: float) -> Bounded:
+    note_nan_order(x)
+    unspecified_if(not alpha and np.isinf(widen(x)).any(), "0 times infinity has no order.")
     ramp, error = _ramp(widen(x), alpha, beta, x.dtype)
     return within(ramp, x.dtype, error)
 

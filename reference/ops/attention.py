@@ -5,10 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from onnx_conformance.ir.schemas import OpVersion
-from onnx_conformance.ir.types import BY_CODE
 from onnx_conformance.ir.values import Array, Shape
-from onnx_conformance.reference import Subgraph, implements, require
-from onnx_conformance.reference.bounds.answers import Answer
+from onnx_conformance.reference import Subgraph, implements, require, unspecified_if
+from onnx_conformance.reference.bounds.answers import Answer, value_of
 from onnx_conformance.reference.bounds.numerics import (
     FLOAT32,
     DType,
@@ -21,6 +20,7 @@ from onnx_conformance.reference.bounds.numerics import (
 from onnx_conformance.reference.bounds.tracked import Tracked
 from onnx_conformance.reference.parts.axes import broadcast_shape
 from onnx_conformance.reference.parts.heads import merge_heads, repeat_heads, split_heads
+from onnx_conformance.reference.parts.operands import element_coded
 
 PADS_MASK_SINCE = 24
 
@@ -30,6 +30,8 @@ def _scores(q: Array, k: Array, v: Array, scale: float | None) -> Tracked:
     require(q.ndim == k.ndim == v.ndim == 4, "Q, K and V must have the same, allowed rank")
     require(k.shape[:3] == v.shape[:3], "K and V differ in batch size, heads or length")
     require((q.shape[0], q.shape[3]) == (k.shape[0], k.shape[3]), "Q and K differ in size")
+    unspecified_if(scale is not None and scale < 0, "The text takes the square root of `scale`.")
+    unspecified_if(scale is None and not q.shape[3], "The default scale divides by a size of 0.")
     queries, keys = Tracked.of(q), Tracked.of(repeat_heads(k, q.shape[1], axis=1))
     wide = queries.exact.dtype.type
     factor = 1 / np.sqrt(wide(q.shape[3])) if scale is None else wide(scale)
@@ -54,12 +56,17 @@ def _weighted_values(weights: Tracked, v: Array, precision: DType) -> Tracked:
 def _precision(code: int | None, default: DType) -> DType:
     if code is None:
         return default
-    require(code in BY_CODE and BY_CODE[code].family == "float", "softmax_precision is not a float")
-    return BY_CODE[code].dtype
+    element = element_coded(code)
+    require(element.family == "float" and element.bits >= 16, "softmax_precision is not a float")
+    return element.dtype
 
 
 def _mask_bias(mask: Array, shape: Shape, version: int) -> Array:
     bias = np.where(mask, 0.0, -np.inf) if mask.dtype == bool else widen(mask)
+    unspecified_if(
+        version >= PADS_MASK_SINCE and bias.shape[-1:] == (1,) and shape[-1] > 1,
+        "A mask's last dimension of 1 may be broadcast or padded.",
+    )
     if version >= PADS_MASK_SINCE and bias.ndim and bias.shape[-1] < shape[-1]:
         padding = np.full((*bias.shape[:-1], shape[-1] - bias.shape[-1]), -np.inf)
         bias = np.concatenate([bias, padding], axis=-1)
@@ -87,21 +94,37 @@ def attention(
     left_window_size: int = -1,
     right_window_size: int = -1,
     op: OpVersion,
+    wanted: set[int],
 ) -> list[Answer]:
     require(0 <= qk_matmul_output_mode <= 3, "qk_matmul_output_mode must be 0, 1, 2 or 3")
     require((past_key is None) == (past_value is None), "past_key and past_value go together")
+    unspecified_if(
+        past_key is None and wanted & {1, 2},
+        "The text says that past and present shall be used together.",
+    )
+    require(q.ndim == k.ndim == v.ndim in (3, 4), "Q, K and V must all have rank 3, or all rank 4")
     packed = q.ndim == 3
     if packed:
         q = split_heads(q, q_num_heads).swapaxes(1, 2)
         k, v = (split_heads(it, kv_num_heads).swapaxes(1, 2) for it in (k, v))
+    unspecified_if(
+        q_num_heads not in (None, q.shape[1]) or kv_num_heads not in (None, k.shape[1]),
+        "The text does not say whether a number of heads that the shapes contradict is ignored.",
+    )
 
     offset: Array | int = 0
     if past_key is not None and past_value is not None:
         require(nonpad_kv_seqlen is None, "nonpad_kv_seqlen excludes past_key and past_value")
+        for past, new in ((past_key, k), (past_value, v)):
+            fits = (
+                past.ndim == 4 and past.shape[:2] + past.shape[3:] == new.shape[:2] + new.shape[3:]
+            )
+            require(fits, "a past tensor differs from the new one in more than its length")
         k, v = np.concatenate([past_key, k], axis=2), np.concatenate([past_value, v], axis=2)
         offset = past_key.shape[2]
 
     scores = _scores(q, k, v, scale)
+    unspecified_if(softcap < 0, "The text has no negative softcap.")
     capped = scores
     if softcap:
         capped = (scores / scores.constant(softcap)).tanh() * scores.constant(softcap)
@@ -111,6 +134,9 @@ def attention(
     if nonpad_kv_seqlen is not None:
         require(nonpad_kv_seqlen.shape == q.shape[:1], "nonpad_kv_seqlen must be [batch_size]")
         lengths = nonpad_kv_seqlen.reshape(-1, 1, 1, 1)
+        unspecified_if(
+            np.any((lengths < 0) | (lengths > len(key))), "The text has no length beyond the keys."
+        )
         allowed &= key < lengths
         offset = lengths - q.shape[2]
     ahead = key - (offset + np.arange(q.shape[2])[:, None])  # of the query's absolute position
@@ -140,7 +166,8 @@ def _modified(tracked: Tracked, modifier: Subgraph | None) -> Tracked:
         return tracked
 
     def modify(exact: Array) -> Array:
-        (result,) = modifier(round_to(exact, tracked.precision))
+        require(len(modifier.graph.output) == 1, "a modifier must have one output")
+        result = np.asarray(value_of(modifier.answers(round_to(exact, tracked.precision))[0]))
         require(result.shape == exact.shape, "a modifier must keep its input's shape")
         require(result.dtype == tracked.precision, "a modifier must keep its input's type")
         return widen(result)

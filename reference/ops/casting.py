@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from decimal import Decimal, InvalidOperation
 from typing import Any
@@ -12,14 +13,19 @@ from onnx import TensorProto
 from onnx_conformance.ir.schemas import OpVersion
 from onnx_conformance.ir.types import BY_CODE, BY_DTYPE, Element
 from onnx_conformance.ir.values import Array
-from onnx_conformance.reference import Invalid, implements, require
+from onnx_conformance.reference import implements, require, unanswerable_if, unspecified_if
 from onnx_conformance.reference.bounds.answers import Bounded, Either, Judged
-from onnx_conformance.reference.bounds.numerics import is_float, ulp, widen
+from onnx_conformance.reference.bounds.numerics import is_float, is_whole, ulp, widen
 from onnx_conformance.reference.parts.conversion import convert
 
 # Before this version, the table saturates an infinity to NaN in the FNUZ types, while the examples
 # that onnx published for the same versions give the greatest number. Both are right.
 FNUZ_SATURATES_INFINITY_SINCE = 24
+RULES_SINCE = 13
+# The round_mode and saturate of each column in the table for float8e8m0.
+_E8M0_TABLE = (("up", 1), ("nearest", 0))
+# Plain or scientific, or one of the text's four words in any letter case.
+_SPELLING = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d{1,4})?|[+-]?inf|nan", re.ASCII | re.I)
 
 Result = Array | Bounded | Either | Judged
 
@@ -45,10 +51,25 @@ def cast_like(x: Array, target_type: Array, *, op: OpVersion, **modes: Any) -> R
 @implements("Cast", versions=[6, 9, 13, 19, 21, 23, 24, 25, 28])
 def cast(x: Array, *, to: int, saturate: int = 1, round_mode: str = "up", op: OpVersion) -> Result:
     target = _target(to, op)
+    require(round_mode in ("up", "down", "nearest"), f"there is no round_mode {round_mode}")
+    is_float8 = target.family == "float" and target.bits == 8
+    unspecified_if(
+        (not saturate and not is_float8) or (round_mode != "up" and target.name != "float8e8m0"),
+        "The text does not say if an attribute for other types is ignored or refused.",
+    )
+    unspecified_if(
+        {BY_DTYPE[x.dtype].name, target.name} == {"bool", "string"},
+        "The text gives no spelling for a truth value.",
+    )
     if target.family == "string":
         return x if x.dtype == object else _spelled(x)
     if x.dtype == object:
         x = _parsed(x, target)
+        if target.is_integer:
+            return convert(x, target)
+    _note_what_does_not_fit(x, target, op.version)
+    if target.name == "float8e8m0":
+        _note_powers_of_two(widen(x), target, is_in_table=(round_mode, saturate) in _E8M0_TABLE)
     if target.is_integer and is_float(x):
         # Out of range, the result is undefined. onnx's own vectors hold whatever NumPy makes of
         # it, which changes with the release of ml_dtypes.
@@ -69,6 +90,38 @@ def cast(x: Array, *, to: int, saturate: int = 1, round_mode: str = "up", op: Op
     return Bounded(value, rounded, 0.0, slack, signed_zero=True)
 
 
+def _note_what_does_not_fit(x: Array, target: Element, version: int) -> None:
+    numbers, (least, greatest) = widen(x), target.limits
+    is_inside = (numbers >= least) & (numbers <= greatest)
+    if target.is_integer and is_float(x):
+        unspecified_if(not is_inside.all(), "A float outside an integer type's range is undefined.")
+        unspecified_if(
+            target.bits < 8 and not is_whole(x),
+            "The text does not say how a 2- or 4-bit integer is rounded.",
+        )
+    elif target.family == "float" and target.bits < 8:
+        unspecified_if(
+            not is_inside.all(), "The text gives infinity or NaN, which the type does not have."
+        )
+    if version < RULES_SINCE:
+        is_held = is_inside | ~np.isfinite(numbers)
+        if target.family == "bool":
+            # By convention, a number is true unless it is 0. Past a byte, backends differ.
+            is_held = np.abs(numbers) < 256
+        unspecified_if(
+            not is_held.all(), "Only version 13 gives rules for a value that the type cannot hold."
+        )
+
+
+def _note_powers_of_two(numbers: Array, target: Element, *, is_in_table: bool) -> None:
+    unspecified_if(
+        np.any(np.signbit(numbers) & ~np.isnan(numbers)),
+        "Casting a negative value to float8e8m0 is undefined.",
+    )
+    is_inside = (numbers >= target.limits[0]) & (numbers <= target.limits[1])
+    unspecified_if(not (is_in_table or is_inside.all()), "The text's table lacks these modes.")
+
+
 def _number(text: str) -> Decimal | None:
     try:
         number = Decimal(text)
@@ -78,12 +131,17 @@ def _number(text: str) -> Decimal | None:
 
 
 def _parsed(texts: Array, target: Element) -> Array:
-    numbers = []
-    for text in texts.flat:
-        if (number := _number(text)) is None:
-            raise Invalid(f"{text!r} is not a number")
-        numbers.append(number)
+    unanswerable_if(
+        not all(map(_SPELLING.fullmatch, texts.flat)),
+        "Converting a string that is not a number is undefined.",
+    )
+    numbers = [Decimal(text) for text in texts.flat]
     if target.is_integer:
+        least, greatest = target.limits
+        unspecified_if(
+            not all(it.is_finite() and least <= it <= greatest and not it % 1 for it in numbers),
+            "Converting a string to an integer type that does not hold it is undefined.",
+        )
         low_bits = [int(it) % 2**64 if it.is_finite() else 0 for it in numbers]
         return np.array(low_bits, np.uint64).reshape(texts.shape)
     return np.array([float(it) for it in numbers], np.float64).reshape(texts.shape)
@@ -95,6 +153,10 @@ def _spelled(x: Array) -> Judged:
     if is_float(x):
         digits = x if source.bits >= 32 else x.astype(np.float32)
         texts = [np.format_float_positional(it, trim="-") for it in digits.flat]
+        unspecified_if(
+            any(float(f"{it:.6g}") != it for it in widen(x[np.isfinite(digits)]).tolist()),
+            "The text does not say how many digits are written.",
+        )
     else:
         texts = [str(int(it)) for it in x.flat]
 
@@ -120,4 +182,8 @@ def _spelled(x: Array) -> Judged:
 def bit_cast(x: Array, *, to: int, op: OpVersion) -> Array:
     target = _target(to, op)
     require(target.bits == BY_DTYPE[x.dtype].bits, "the types must have the same bit width")
+    unspecified_if(
+        target.family == "bool" and np.any(x.copy().view(np.uint8) > 1),
+        "The text gives no truth value to a byte other than 0 and 1.",
+    )
     return x.copy().view(target.dtype)

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from onnx_conformance.ir.values import Array
-from onnx_conformance.reference import implements, require
+from onnx_conformance.reference import implements, require, unspecified_if
+from onnx_conformance.reference.parts.operands import checked_shape, vector
 
 _PLAIN_DTYPES = {"value_float": np.float32, "value_int": np.int64, "value_string": object}
 
@@ -24,5 +25,6 @@ def constant_of_shape(shape: Array, *, value: Array | None = None) -> Array:
     if value is None:
         value = np.zeros(1, np.float32)
     require(value.size == 1, "the value must have one element")
-    require((shape >= 0).all(), "all sizes must be at least 0")
-    return np.broadcast_to(value.reshape(()), shape.tolist()).copy()
+    unspecified_if(value.ndim != 1, "The text takes any one element, and shape inference a vector.")
+    sizes = checked_shape(vector(shape, "the input"), "the shape")
+    return np.broadcast_to(value.reshape(()), sizes).copy()

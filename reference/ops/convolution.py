@@ -10,7 +10,13 @@ import numpy as np
 from onnx_conformance.ir.schemas import OpVersion
 from onnx_conformance.ir.types import BY_DTYPE
 from onnx_conformance.ir.values import Array
-from onnx_conformance.reference import implements, require
+from onnx_conformance.reference import (
+    implements,
+    limit_size,
+    require,
+    unanswerable_if,
+    unspecified_if,
+)
 from onnx_conformance.reference.bounds.answers import Answer, Bounded
 from onnx_conformance.reference.bounds.numerics import (
     epsilon,
@@ -21,8 +27,10 @@ from onnx_conformance.reference.bounds.numerics import (
     within,
     within_sum,
 )
+from onnx_conformance.reference.parts.gaps import note_overflow
 from onnx_conformance.reference.parts.interpolation import LINEAR, sample_points, taps_at
-from onnx_conformance.reference.parts.quantizing import is_power_of_two, quantized
+from onnx_conformance.reference.parts.operands import scalar
+from onnx_conformance.reference.parts.quantizing import is_power_of_two, note_scales, quantized
 from onnx_conformance.reference.parts.windows import (
     SAME,
     Axis,
@@ -30,6 +38,7 @@ from onnx_conformance.reference.parts.windows import (
     Windows,
     explicit_pads,
     extent,
+    note_same_with_strides,
     per_axis,
     slide,
     split_padding,
@@ -47,6 +56,7 @@ def _windows(x: Array, w: Array, group: int, kernel_shape: Ints = None, **layout
     _check_kernel(x, w, kernel_shape)
     require(x.shape[1] == w.shape[1] * group, "the input needs W.shape[1] * group channels")
     require(group > 0 and len(w) % group == 0, "group must divide the feature maps")
+    limit_size([group])
     return slide(x.shape[2:], w.shape[2:], **layout)
 
 
@@ -73,8 +83,12 @@ def _bias(b: Array | None, y: Array) -> Array:
 
 
 @implements("Conv", versions=[1, 11, 22])
-def conv(x: Array, w: Array, b: Array | None = None, *, group: int, **layout: Any) -> Bounded:
+def conv(
+    x: Array, w: Array, b: Array | None = None, *, group: int, op: OpVersion, **layout: Any
+) -> Bounded:
     windows = _windows(x, w, group, **layout)
+    if op.version == 1:
+        note_same_with_strides(layout["auto_pad"], windows)
     columns, filters = windows.gather(widen(x)), widen(w)
     exact = _correlate(columns, filters, group, windows)
     magnitude = _correlate(np.abs(columns), np.abs(filters), group, windows)
@@ -95,11 +109,12 @@ def conv_integer(
     windows = _windows(x, w, group, **layout)
     pixels, filters = x.astype(np.int64), w.astype(np.int64)
     if x_zero_point is not None:
-        require(x_zero_point.size == 1, "x_zero_point must be a scalar")
-        pixels -= x_zero_point.item()
+        pixels -= scalar(x_zero_point, "x_zero_point")
     if w_zero_point is not None:
         filters -= _per_channel(w_zero_point, w, axis=0)
-    return _correlate(windows.gather(pixels), filters, group, windows).astype(np.int32)
+    sums = _correlate(windows.gather(pixels), filters, group, windows)
+    note_overflow(sums, np.dtype(np.int32))
+    return sums.astype(np.int32)
 
 
 @implements("QLinearConv", versions=[10])
@@ -116,10 +131,18 @@ def qlinear_conv(
     **attributes: Any,
 ) -> Answer:
     require(w_scale.size == w_zero_point.size, "a scale and its zero point need the same shape")
-    require(x_scale.size == y_scale.size == y_zero_point.size == 1, "x and y need scalar scales")
+    for name, operand in (
+        ("x_scale", x_scale),
+        ("y_scale", y_scale),
+        ("y_zero_point", y_zero_point),
+    ):
+        scalar(operand, name)
+    note_scales(x_scale, w_scale, y_scale)
     sums = widen(conv_integer(x, w, x_zero_point, w_zero_point, **attributes))
     bias = _bias(b, sums)
-    factor = x_scale.item() * _per_channel(widen(w_scale), sums, axis=1) / y_scale.item()
+    factor = (
+        x_scale.item() * _per_channel(widen(w_scale), sums, axis=1) / widen(y_scale).reshape(())
+    )
     exact = (sums + bias) * factor
 
     # An implementation may dequantize first, and then sum in float32.
@@ -149,7 +172,14 @@ def conv_transpose(
     batch, channels = x.shape[:2]
     require(channels == len(w), "the weights need one entry for each input channel")
     require(group > 0 and channels % group == 0, "group must divide the channels")
+    limit_size([group])
     windows = _transposed_windows(x, w, op.version, **layout)
+    unspecified_if(
+        op.version == 1
+        and any(layout.get("output_padding", ()))
+        and (b is not None or any(layout.get("pads", ()))),
+        "This version does not say whether the elements that output_padding adds are 0.",
+    )
     depth, maps, count = channels // group, w.shape[1], math.prod(x.shape[2:])
 
     def spread(pixels: Array, filters: Array) -> Array:
@@ -184,15 +214,18 @@ def _transposed_windows(
     output_padding = per_axis("output_padding", output_padding, rank, least=0)
     paddings = explicit_pads(auto_pad, pads, rank)
     extra_at_end = auto_pad == "SAME_UPPER"
+    is_same = auto_pad in SAME and output_shape is None
     if output_shape is not None:
         output_shape = per_axis("output_shape", output_shape, rank, least=0)
         extra_at_end ^= version == 1  # its equations have the two sides the other way round
-    elif auto_pad in SAME:
+    elif is_same:
         output_shape = [size * stride for size, stride in zip(x.shape[2:], strides, strict=True)]
 
     axes = []
     for at, (count, kernel) in enumerate(zip(x.shape[2:], w.shape[2:], strict=True)):
         stride, dilation = strides[at], dilations[at]
+        require(kernel >= 1, "the kernel is empty")
+        unspecified_if(not count, "The formula for the output's size needs an input pixel.")
         is_small = output_padding[at] < max(stride, dilation)
         require(is_small or version == 1, "output_padding must be less than stride or dilation")
         full = stride * (count - 1) + output_padding[at] + extent(kernel, dilation)
@@ -202,9 +235,20 @@ def _transposed_windows(
             begin, end = 0, total
         else:
             begin, end = split_padding(total, extra_at_end=extra_at_end)
+        unspecified_if(
+            end < 0 or (is_same and extent(kernel, dilation) < stride),
+            "The padding would be negative, and the text does not say how that is split.",
+        )
+        unspecified_if(
+            version == 1 and output_shape is not None and begin != end,
+            "This version's equations and its text put odd padding on opposite sides.",
+        )
         require(full >= begin + end, "the pads are larger than the output")
         axes.append(Axis(full - begin - end, kernel, stride, dilation, begin, end, count))
-    return windows_along(*axes)
+    windows = windows_along(*axes)
+    if version == 1 and is_same:
+        note_same_with_strides(auto_pad, windows)
+    return windows
 
 
 @implements("DeformConv", versions=[19, 22])
@@ -228,6 +272,13 @@ def deform_conv(
         offset.shape == (batch, mask_shape[1] * rank, *windows.shape), "offset's shape is wrong"
     )
     require(mask is None or mask.shape == mask_shape, "mask's shape is wrong")
+    unspecified_if(
+        mask is not None and rank > 2,
+        "The text gives the mask of an N-D input the shape of the offsets.",
+    )
+    unanswerable_if(np.isnan(widen(offset)).any(), "The text does not say where NaN lies.")
+    unanswerable_if(0 in windows.image_shape, "An empty image has nothing to sample.")
+    limit_size([offset_group])
     shifts = widen(offset).reshape(batch, offset_group, taps, rank, count)
     factors = np.ones(mask_shape) if mask is None else widen(mask)
     factors = factors.reshape(batch, offset_group, taps, count)
@@ -238,6 +289,7 @@ def deform_conv(
         read = []
         for axis, size in enumerate(windows.image_shape):
             at = (windows.positions[axis] + shifts[image, part, :, axis].T).ravel()
+            _note_fringe(at, windows.axes[axis])
             at = at.clip(-2, size + 1)  # anything further out reads nothing either
             drift = np.abs(widen(round_to(at, x.dtype)) - at)
             read.append(taps_at(at, LINEAR, drift, epsilon(x.dtype)).inside(size))
@@ -257,3 +309,11 @@ def deform_conv(
     if all(is_whole(it) for it in (x, w, offset, b, mask) if it is not None):
         error = np.where(magnitude <= 2 / epsilon(x.dtype), 0, error)
     return within(exact + bias, x.dtype, error)
+
+
+def _note_fringe(locations: Array, axis: Axis) -> None:
+    outside = np.maximum(-axis.pad_begin - locations, locations - (axis.size - 1 + axis.pad_end))
+    unspecified_if(
+        np.any((outside > 0) & (outside < 1)),
+        "Less than a pixel outside, the text gives 0 and the papers do not.",
+    )

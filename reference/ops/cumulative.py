@@ -7,8 +7,8 @@ from dataclasses import replace
 import numpy as np
 
 from onnx_conformance.ir.values import Array
-from onnx_conformance.reference import implements, require
-from onnx_conformance.reference.bounds.accumulation import accumulator, computable, within_product
+from onnx_conformance.reference import implements
+from onnx_conformance.reference.bounds.accumulation import accumulator, within_product
 from onnx_conformance.reference.bounds.answers import Bounded
 from onnx_conformance.reference.bounds.numerics import (
     epsilon,
@@ -20,6 +20,8 @@ from onnx_conformance.reference.bounds.numerics import (
     within_sum,
 )
 from onnx_conformance.reference.parts.axes import normal_axis
+from onnx_conformance.reference.parts.gaps import in_integers
+from onnx_conformance.reference.parts.operands import scalar
 
 
 def _running(combine: np.ufunc, x: Array, axis: int, exclusive: int = 0, reverse: int = 0) -> Array:
@@ -31,17 +33,16 @@ def _running(combine: np.ufunc, x: Array, axis: int, exclusive: int = 0, reverse
 
 
 def _axis_of(x: Array, axis: Array) -> int:
-    require(axis.size == 1, "the axis must be a single value")
-    return normal_axis(axis.item(), x.ndim)
+    return normal_axis(scalar(axis, "axis"), x.ndim)
 
 
 @implements("CumSum", versions=[11, 14])
 def cum_sum(x: Array, axis: Array, *, exclusive: int, reverse: int) -> Array | Bounded:
     along = _axis_of(x, axis)
-    terms = computable(x)
-    exact = _running(np.add, terms, along, exclusive, reverse)
     if not is_float(x):
-        return exact
+        return in_integers(lambda it: _running(np.add, it, along, exclusive, reverse), x)
+    terms = widen(x)
+    exact = _running(np.add, terms, along, exclusive, reverse)
     counts = _running(np.add, np.ones_like(terms), along, exclusive, reverse)
     magnitude = _running(np.add, np.abs(terms), along, exclusive, reverse)
     # Subtracting from the total gives the same sums, but less accurately.
@@ -53,9 +54,9 @@ def cum_sum(x: Array, axis: Array, *, exclusive: int, reverse: int) -> Array | B
 @implements("CumProd", versions=[26])
 def cum_prod(x: Array, axis: Array, *, exclusive: int, reverse: int) -> Array | Bounded:
     along = _axis_of(x, axis)
-    exact = _running(np.multiply, computable(x), along, exclusive, reverse)
     if not is_float(x):
-        return exact
+        return in_integers(lambda it: _running(np.multiply, it, along, exclusive, reverse), x)
+    exact = _running(np.multiply, widen(x), along, exclusive, reverse)
     counts = _running(np.add, np.ones(x.shape), along, exclusive, reverse)
     return within_product(exact, x.dtype, counts, x)
 

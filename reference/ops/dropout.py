@@ -10,26 +10,35 @@ import numpy as np
 
 from onnx_conformance.ir.schemas import OpVersion
 from onnx_conformance.ir.values import Array
-from onnx_conformance.reference import implements, require
+from onnx_conformance.reference import implements, require, unspecified_if
 from onnx_conformance.reference.bounds.answers import Answer, Bounded, Judged
 from onnx_conformance.reference.bounds.numerics import FLOAT32, coarsest, widen
 from onnx_conformance.reference.bounds.tracked import Tracked
+from onnx_conformance.reference.parts.operands import scalar
 
 # The chance that one count of dropped elements fails a correct generator.
 FALSE_ALARM = 1e-12
 GOLDEN_RATIO = (1 + math.sqrt(5)) / 2
+_MASK_TYPE = "The mask is bool in the text, and a float in the signature."
 
 
 @implements("Dropout", versions=[1, 6])
-def dropout_unless_testing(data: Array, *, is_test: int, ratio: float) -> list[Answer]:
+def dropout_unless_testing(
+    data: Array, *, is_test: int, ratio: float, wanted: set[int]
+) -> list[Answer]:
+    unspecified_if(1 in wanted, _MASK_TYPE)
     if is_test:
         return [data, _any_mask(data, data.dtype)]
     return [_dropped(data, np.array(ratio, np.float32))[0], _any_mask(data, data.dtype)]
 
 
 @implements("Dropout", versions=[7, 10])
-def dropout_without_a_mode(data: Array, *, ratio: float, op: OpVersion) -> list[Answer]:
+def dropout_without_a_mode(
+    data: Array, *, ratio: float, op: OpVersion, wanted: set[int]
+) -> list[Answer]:
     """Nothing selects training in these versions, and the text gives the mask no values."""
+    unspecified_if(1 in wanted and op.version == 7, _MASK_TYPE)
+    unspecified_if(not 0 <= ratio < 1, "The text has no ratio outside [0, 1).")
     return [data, _any_mask(data, data.dtype if op.version == 7 else np.dtype(bool))]
 
 
@@ -44,9 +53,15 @@ def dropout(
     training_mode: Array | None = None,
     *,
     seed: int | None = None,
+    op: OpVersion,
 ) -> list[Answer]:
-    if training_mode is None or not training_mode.item():
+    share = 0.5 if ratio is None else scalar(ratio, "ratio")
+    if training_mode is None or not scalar(training_mode, "training_mode"):
+        unspecified_if(not 0 <= share < 1, "The text has no ratio outside [0, 1).")
         return [data, np.ones(data.shape, bool)]
+    unspecified_if(
+        ratio is None and op.version < 22, "Without a ratio, the text both copies and drops half."
+    )
     ratio = np.array(0.5, np.float32) if ratio is None else ratio
     return _dropped(data, ratio)
 
@@ -61,6 +76,10 @@ def _dropped(data: Array, ratio: Array) -> list[Answer]:
     precision = coarsest(*(it.dtype if it.itemsize > 1 else FLOAT32 for it in (data, ratio)))
     scale = 1 / (1 - Tracked.of(ratio.reshape(()), precision))
     kept = (Tracked.of(data, precision) * scale).bounded(data.dtype)
+    unspecified_if(
+        np.any(np.isfinite(kept.exact) & ~np.isfinite(widen(kept.value))) and data.itemsize == 1,
+        "The text does not say whether an 8-bit float saturates when it is scaled.",
+    )
     telling = widen(data) != 0  # a zero looks the same, kept or dropped
 
     def output_fault(output: Array, _: Sequence[Any]) -> str | None:

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from onnx_conformance.ir.types import BY_DTYPE
 from onnx_conformance.ir.values import Array
-from onnx_conformance.reference import implements, require
+from onnx_conformance.reference import implements, require, unspecified_if
 from onnx_conformance.reference.bounds.answers import Bounded, Either
 from onnx_conformance.reference.bounds.numerics import (
     coarsest,
@@ -18,6 +18,7 @@ from onnx_conformance.reference.bounds.numerics import (
     widen,
     within,
 )
+from onnx_conformance.reference.parts.gaps import note_infinity
 from onnx_conformance.reference.parts.interpolation import (
     LINEAR,
     Filter,
@@ -27,6 +28,7 @@ from onnx_conformance.reference.parts.interpolation import (
     taps_at,
     working_type,
 )
+from onnx_conformance.reference.parts.operands import checked_shape
 
 # The text refers to PyTorch's grid_sample, which documents this coefficient.
 FILTERS = {"linear": LINEAR, "cubic": cubic(-0.75)}
@@ -35,18 +37,21 @@ FARTHEST = 2.0**40
 
 
 @implements("GridSample", versions=[16])
-def grid_sample_of_images(
-    x: Array, grid: Array, *, mode: str, padding_mode: str, align_corners: int
-) -> Array | Either:
+def grid_sample_of_images(x: Array, grid: Array, *, mode: str, **attributes: Any) -> Array | Either:
     require(x.ndim == 4, "only 4-D inputs are supported")
     require(mode in ("nearest", "bilinear", "bicubic"), f"there is no mode {mode}")
-    mode = mode.removeprefix("bi")
-    return grid_sample(x, grid, mode=mode, padding_mode=padding_mode, align_corners=align_corners)
+    return grid_sample(x, grid, mode=mode.removeprefix("bi"), breaks_ties=False, **attributes)
 
 
 @implements("GridSample", versions=[20, 22])
 def grid_sample(
-    x: Array, grid: Array, *, mode: str, padding_mode: str, align_corners: int
+    x: Array,
+    grid: Array,
+    *,
+    mode: str,
+    padding_mode: str,
+    align_corners: int,
+    breaks_ties: bool = True,
 ) -> Array | Either:
     rank, image_shape = x.ndim - 2, x.shape[2:]
     fits = rank >= 1 and grid.ndim == x.ndim and (len(grid), grid.shape[-1]) == (len(x), rank)
@@ -60,14 +65,20 @@ def grid_sample(
 
     # The grid lists its coordinates from the innermost axis.
     points = widen(grid).astype(np.longdouble).reshape(len(x), -1, rank)[..., ::-1]
+    unspecified_if(
+        not np.isfinite(points).all(), "The text does not say where NaN or an infinity lies."
+    )
     points = np.nan_to_num(points).clip(-FARTHEST, FARTHEST)
     sizes = np.array(image_shape)
     pixels = (points + 1) * (sizes - 1) / 2 if align_corners else ((points + 1) * sizes - 1) / 2
     if mode == "nearest":
+        is_tie = pixels % 1 == 0.5
+        unspecified_if(
+            is_tie.any() and not breaks_ties, "This version does not say where a tie goes."
+        )
         return _nearest(x, pixels, padding_mode, align_corners).reshape(shape)
-    if BY_DTYPE[x.dtype].family in ("bool", "string", "complex"):
-        raise NotImplementedError("the reference interpolates only real numbers")
 
+    note_infinity(x)
     # `border` may hold back each tap or the location itself. That differs only for `cubic`.
     readings = [pixels]
     if mode == "cubic" and padding_mode == "border":
@@ -136,6 +147,8 @@ def _interpolate(
 def affine_grid(theta: Array, size: Array, *, align_corners: int) -> Bounded:
     require(size.shape in ((4,), (5,)), "size must be (N, C, H, W) or (N, C, D, H, W)")
     batch, _, *lengths = size.tolist()
+    checked_shape([batch, *lengths], "size")
+    unspecified_if(align_corners and 1 in lengths, "One pixel cannot be at both -1 and 1.")
     rank = len(lengths)
     require(theta.shape == (batch, rank, rank + 1), "theta does not fit the size")
     matrices = widen(theta).astype(np.longdouble)

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import math
+from functools import partial
 
 import numpy as np
 
 from onnx_conformance.ir.schemas import OpVersion
 from onnx_conformance.ir.values import Array, Shape
-from onnx_conformance.reference import implements, require
+from onnx_conformance.reference import implements, require, unanswerable_if, unspecified_if
 from onnx_conformance.reference.bounds.accumulation import computable, within_product
 from onnx_conformance.reference.bounds.answers import Bounded
 from onnx_conformance.reference.bounds.numerics import (
@@ -21,6 +22,7 @@ from onnx_conformance.reference.bounds.numerics import (
     within_sum,
 )
 from onnx_conformance.reference.parts.axes import normal_axis
+from onnx_conformance.reference.parts.gaps import in_integers, note_nan_order
 
 # The first version of ScatterElements and ScatterND that has each reduction.
 _REDUCTION_SINCE = {"none": 9, "add": 16, "mul": 16, "max": 18, "min": 18, "mean": 29}
@@ -64,14 +66,21 @@ def _slice_positions(shape: Shape, indices: Array, batch_dims: int = 0) -> Array
     return np.add.outer(starts * length, np.arange(length)).reshape(tuples + trailing)
 
 
+def _note_negative(indices: Array, op: OpVersion) -> None:
+    unspecified_if(
+        op.version < 11 and np.any(indices < 0), "Only version 11 says what a negative index means."
+    )
+
+
 def _taken(data: Array, positions: Array) -> Array:
     return data.ravel()[positions.ravel()].reshape(positions.shape)
 
 
 @implements("Gather", versions=[1, 11, 13])
-def gather(data: Array, indices: Array, *, axis: int) -> Array:
+def gather(data: Array, indices: Array, *, axis: int, op: OpVersion) -> Array:
     axis = normal_axis(axis, data.ndim)
     slices = data.take(_from_the_front(indices.ravel(), data.shape[axis]), axis)
+    _note_negative(indices, op)
     return slices.reshape(data.shape[:axis] + indices.shape + data.shape[axis + 1 :])
 
 
@@ -99,6 +108,7 @@ def scatter_elements(
     op: OpVersion,
 ) -> Array | Bounded:
     positions = _element_positions(data.shape, indices, axis)
+    _note_negative(indices, op)
     return _scattered(data, positions, updates, reduction, op.version)
 
 
@@ -107,6 +117,9 @@ def scatter_nd(
     data: Array, indices: Array, updates: Array, *, reduction: str = "none", op: OpVersion
 ) -> Array | Bounded:
     positions = _slice_positions(data.shape, indices)
+    unspecified_if(
+        op.version < 29 and not indices.shape[-1], "Only version 29 says that a tuple may be empty."
+    )
     return _scattered(data, positions, updates, reduction, op.version)
 
 
@@ -115,7 +128,9 @@ def _scattered(
 ) -> Array | Bounded:
     require(updates.shape == positions.shape, f"updates must have shape {list(positions.shape)}")
     require(version >= _REDUCTION_SINCE.get(reduction, math.inf), f"no reduction {reduction}")
+    hits = np.bincount(positions.ravel(), minlength=data.size).reshape(data.shape)
     if reduction == "none":
+        unspecified_if(np.any(hits > 1), "Of two updates to one element, either may come last.")
         output = data.copy()
         output.reshape(-1)[positions.ravel()] = updates.ravel()
         return output
@@ -126,16 +141,19 @@ def _scattered(
         return output
 
     start, terms, dtype = computable(data), computable(updates), data.dtype
+    unanswerable_if(dtype.kind == "O", "The text does not reduce strings.")
+    unspecified_if(dtype.kind == "b", "The text does not reduce booleans.")
     if reduction in ("max", "min"):
+        unspecified_if(dtype.kind == "c", "Complex numbers have no order.")
+        note_nan_order(updates, _taken(data, positions))
         extreme = np.maximum if reduction == "max" else np.minimum
         return with_either_zero(folded(extreme, start, terms).astype(dtype))
-    hits = np.bincount(positions.ravel(), minlength=data.size).reshape(data.shape)
-    if reduction == "mul":
-        product = folded(np.multiply, start, terms)
-        return within_product(product, dtype, hits, data, updates) if is_float(data) else product
+    if reduction == "mul" and is_float(data):
+        return within_product(folded(np.multiply, start, terms), dtype, hits, data, updates)
     if not is_float(data):
-        if reduction == "add":
-            return folded(np.add, start, terms)
+        if reduction in ("add", "mul"):
+            combine = np.add if reduction == "add" else np.multiply
+            return in_integers(partial(folded, combine), start, terms)
         require(dtype.kind in "iu", "the mean needs integers or floats")
         total = folded(np.add, start.astype(object), terms.astype(object))
         return np.asarray(total // (hits + 1).astype(object)).astype(dtype)
@@ -166,6 +184,7 @@ def tensor_scatter(
     require(starts.shape == (batch,), "each sample needs one write index")
     if mode == "linear":
         require(np.all((starts >= 0) & (starts <= capacity - length)), "the update does not fit")
+    unspecified_if(np.any(starts < 0), "The text does not mention negative write indices.")
     slots = (starts[:, None] % max(capacity, 1) + np.arange(length)) % max(capacity, 1)
     cache[np.arange(batch)[:, None], slots] = new
     return present

@@ -10,11 +10,18 @@ import numpy as np
 
 from onnx_conformance.ir.schemas import OpVersion
 from onnx_conformance.ir.values import Array
-from onnx_conformance.reference import implements, require
+from onnx_conformance.reference import (
+    implements,
+    limit_size,
+    require,
+    unanswerable_if,
+    unspecified_if,
+)
 from onnx_conformance.reference.bounds.accumulation import accumulator, computable
 from onnx_conformance.reference.bounds.answers import Bounded
 from onnx_conformance.reference.bounds.numerics import epsilon, is_float, widen, within, within_sum
 from onnx_conformance.reference.parts.axes import broadcast_shape
+from onnx_conformance.reference.parts.gaps import INTEGER_ROUNDING, in_integers, note_overflow
 
 
 def _sum_of_products(
@@ -23,7 +30,7 @@ def _sum_of_products(
     """`formula` only adds and multiplies, so on absolute values it gives the sum's magnitude."""
     dtype = operands[0].dtype
     if not is_float(operands[0]):
-        return np.asarray(formula(*operands), dtype)
+        return in_integers(formula, *operands)
     wide = [widen(operand) for operand in operands]
     return within_sum(formula(*wide), dtype, terms, formula(*map(np.abs, wide)), *operands)
 
@@ -59,6 +66,10 @@ def gemm(
     if c is not None:
         stretched = broadcast_shape(c.shape, shape) if broadcast else c.shape
         require(stretched == shape, "C does not fit the output's shape")
+        unspecified_if(
+            beta == 0 and not is_generalized and not np.isfinite(widen(c)).all(),
+            "BLAS ignores C where beta is 0. The formula does not.",
+        )
     if c is None or (is_generalized and beta == 0):
         c = np.zeros((), a.dtype)
 
@@ -67,10 +78,11 @@ def gemm(
 
     scales = [np.array(alpha), np.array(beta)]
     if not is_float(a):
-        if not (float(alpha).is_integer() and float(beta).is_integer()):
-            # The text does not say where an integer result is rounded.
-            return formula(widen(a), widen(b), widen(c), *scales).astype(a.dtype)
+        exact = formula(*(it.astype(np.longdouble) for it in (a, b, c)), *scales)
+        unspecified_if(alpha % 1 or beta % 1, INTEGER_ROUNDING)
+        note_overflow(exact, a.dtype)
         scales = [scale.astype(np.int64).astype(a.dtype) for scale in scales]
+        return formula(a, b, c, *scales)
     return _sum_of_products(formula, a.shape[-1] + 2, a, b, c, *scales)
 
 
@@ -112,7 +124,11 @@ def einsum(*operands: Array, equation: str) -> Array | Bounded:
     labels = output.replace("...", "")
     require(len(set(labels)) == len(labels), "an output label is repeated")
     require(set(labels) <= sizes.keys(), "an output label is in no input")
-    require("..." in output or "..." not in left, "the output lacks the ellipsis")
+    unanswerable_if(
+        "..." in left and "..." not in output,
+        "The text does not say whether an ellipsis is summed over.",
+    )
+    limit_size([math.prod(sizes.values())])
 
     summed = math.prod(size for label, size in sizes.items() if label not in labels)
     explicit = f"{left}->{output}"
@@ -130,7 +146,13 @@ def _label_sizes(terms: list[str], operands: tuple[Array, ...]) -> dict[str, int
         if ellipsis:
             elided.append(operand.shape[len(before) : end])
         named = operand.shape[: len(before)] + operand.shape[end:]
+        pairs = set(zip(before + after, named, strict=True))
+        require(len(pairs) == len(set(before + after)), "a diagonal needs axes of equal size")
         for label, size in zip(before + after, named, strict=True):
+            unspecified_if(
+                sizes.get(label, size) != size and 1 in (sizes[label], size),
+                "The text broadcasts only the dimensions of an ellipsis.",
+            )
             (sizes[label],) = broadcast_shape((sizes.get(label, 1),), (size,))
     require(len(set(map(len, elided))) <= 1, "each ellipsis must stand for as many dimensions")
     broadcast_shape(*elided)
@@ -140,6 +162,7 @@ def _label_sizes(terms: list[str], operands: tuple[Array, ...]) -> dict[str, int
 @implements("Det", versions=[11, 22])
 def det(x: Array) -> Bounded:
     require(x.ndim >= 2 and x.shape[-1] == x.shape[-2], "the matrices must be square")
+    unspecified_if(not x.shape[-1], "The text has no 0 by 0 matrix.")
     size, wide = x.shape[-1], computable(x)
     exact = _by_elimination(wide.reshape(math.prod(x.shape[:-2]), size, size)).reshape(x.shape[:-2])
     # Elimination disturbs each of the rows by about size + 1 roundings. By Hadamard's inequality,

@@ -7,7 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from onnx_conformance.ir.values import Array
-from onnx_conformance.reference import implements, require
+from onnx_conformance.reference import implements, require, unspecified_if
 from onnx_conformance.reference.parts.axes import broadcast_shape
 from onnx_conformance.reference.parts.broadcasting import binary
 
@@ -29,7 +29,15 @@ for _name, _versions, _function in _TABLE:
     binary(_name, versions=_versions)(_function)
 
 
-@binary("BitShift", versions=[11, 28])
+@binary("BitShift", versions=[11])
+def bit_shift_within_the_width(x: Array, y: Array, *, direction: str) -> Array:
+    unspecified_if(
+        np.any(y >= 8 * x.itemsize), "The text does not shift by the type's width or more."
+    )
+    return bit_shift(x, y, direction=direction)
+
+
+@binary("BitShift", versions=[28])
 def bit_shift(x: Array, y: Array, *, direction: str) -> Array:
     require(direction in ("LEFT", "RIGHT"), f"there is no direction {direction}")
     in_range = (y >= 0) & (y < 8 * x.dtype.itemsize)

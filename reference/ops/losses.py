@@ -7,9 +7,11 @@ from dataclasses import replace
 import numpy as np
 
 from onnx_conformance.ir.values import Array
-from onnx_conformance.reference import implements, require
+from onnx_conformance.reference import implements, require, unanswerable_if, unspecified_if
 from onnx_conformance.reference.bounds.answers import Bounded
 from onnx_conformance.reference.bounds.tracked import Tracked
+
+_NO_CLASSES = "The text has no input without classes."
 
 
 @implements("NegativeLogLikelihoodLoss", versions=[12, 13, 22])
@@ -34,6 +36,7 @@ def softmax_cross_entropy(
     ignore_index: int | None = None,
 ) -> list[Bounded]:
     require(scores.ndim >= 2, "the scores have no class axis")
+    unanswerable_if(not scores.shape[1], _NO_CLASSES)
     shifted = Tracked.of(scores) - scores.max(1, keepdims=True)
     log_sum = shifted.exp().sum(1, keepdims=True).log()
     # The greatest term is 1. Leaving it to log1p keeps the digits of a very small loss.
@@ -51,6 +54,7 @@ def _loss(
     batch, classes, *others = log_prob.shape
     require(target.shape == (batch, *others), "the target's shape is not (N, d1, ..., dk)")
     require(weight is None or weight.shape == (classes,), "the weight's shape is not (C)")
+    unanswerable_if(not classes, _NO_CLASSES)
 
     labels = target.astype(np.int64)
     counts = np.ones(labels.shape, bool) if ignored is None else labels != ignored
@@ -64,6 +68,7 @@ def _loss(
         loss = loss * weight[labels]
         total_weight = Tracked.of(weight[labels]).where(counts, 0).sum()
     loss = loss.where(counts, 0)
+    unspecified_if(reduction == "mean" and total_weight.exact == 0, "The mean divides by zero.")
     if reduction == "none":
         return loss.bounded()
     return (loss.sum() if reduction == "sum" else loss.sum() / total_weight).bounded()

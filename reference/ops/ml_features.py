@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from onnx_conformance.ir.values import Array
-from onnx_conformance.reference import implements, require
+from onnx_conformance.reference import implements, require, unanswerable_if, unspecified_if
 from onnx_conformance.reference.bounds.answers import Bounded
 from onnx_conformance.reference.bounds.numerics import (
     ARITHMETIC_ULPS,
@@ -19,6 +19,7 @@ from onnx_conformance.reference.bounds.numerics import (
     within,
     within_ulps,
 )
+from onnx_conformance.reference.parts.gaps import WIDE_INTEGERS, note_nan_order, note_overflow
 
 
 def _per_feature(numbers: Sequence[float], x: Array) -> Array:
@@ -29,13 +30,21 @@ def _per_feature(numbers: Sequence[float], x: Array) -> Array:
 @implements("ArrayFeatureExtractor", versions=[1])
 def array_feature_extractor(x: Array, indices: Array) -> Array:
     require(x.ndim > 0, "a scalar has no last axis")
-    require(((indices >= 0) & (indices < x.shape[-1])).all(), "an index is outside the last axis")
+    unanswerable_if(np.any(indices < 0), "A negative index has no stated meaning.")
+    require(np.all(indices < x.shape[-1]), "an index is outside the last axis")
+    unspecified_if(
+        x.ndim == 1 or indices.ndim != 1,
+        "The text gives the result's shape only for a batch and a vector of indices.",
+    )
     return x[..., indices.ravel()]
 
 
 @implements("Binarizer", versions=[1])
 def binarizer(x: Array, *, threshold: float) -> Array:
-    return (widen(x) > threshold).astype(x.dtype)
+    is_above = widen(x) > threshold
+    if not is_float(x):
+        unspecified_if(np.any(is_above != (x.astype(np.float32) > threshold)), WIDE_INTEGERS)
+    return is_above.astype(x.dtype)
 
 
 @implements("FeatureVectorizer", versions=[1])
@@ -44,7 +53,11 @@ def feature_vectorizer(*inputs: Array, inputdimensions: Sequence[int] = ()) -> A
     matrices = [np.atleast_2d(it) for it in inputs]
     require(len({len(it) for it in matrices}) == 1, "the inputs differ in their number of rows")
     widths = [it.shape[1] for it in matrices]
-    require(list(inputdimensions or widths) == widths, "inputdimensions must give each size")
+    unspecified_if(not inputdimensions, "The text does not say if inputdimensions may be left out.")
+    unanswerable_if(
+        list(inputdimensions or widths) != widths,
+        "The text does not say that inputs are cut or padded to inputdimensions.",
+    )
     return np.concatenate(matrices, axis=1).astype(np.float32)
 
 
@@ -64,6 +77,8 @@ def imputer(
     else:
         missing = x == replaced_value_int64
         imputed = _per_feature(imputed_value_int64s, x)
+    if not is_float(x):
+        note_overflow(imputed, x.dtype)
     return np.where(missing, imputed.astype(x.dtype), x)
 
 
@@ -72,7 +87,13 @@ def normalizer(x: Array, *, norm: str) -> Bounded:
     require(x.ndim in (1, 2), "the shape must be [N, C] or [C]")
     require(norm in ("MAX", "L1", "L2"), f"no norm {norm}")
     wide = widen(x)
+    least_overflow = 2.0**31 if x.dtype == np.int32 else 2.0**63
+    unspecified_if(
+        norm == "L2" and np.any((np.abs(wide) < 2.0**63) & (wide**2 >= least_overflow)),
+        "The text does not say in which type whole numbers are squared, and these overflow some.",
+    )
     if norm == "MAX":
+        note_nan_order(x)
         divisor = wide.max(-1, keepdims=True, initial=-np.inf)
     elif norm == "L1":
         divisor = np.abs(wide).sum(-1, keepdims=True)
@@ -89,6 +110,9 @@ def normalizer(x: Array, *, norm: str) -> Bounded:
 def scaler(x: Array, *, offset: Sequence[float] = (), scale: Sequence[float] = ()) -> Bounded:
     """The offset is subtracted, as in the text's example of removing the mean."""
     require(len(offset) == len(scale), "offset and scale must have the same length")
+    unspecified_if(
+        len(scale) > 1 and x.ndim > 2, "The text scales by feature only an [N, F] input."
+    )
     wide, factor = widen(x), _per_feature(scale, x)
     exact = (wide - _per_feature(offset, x)) * factor
     error = 2 * ARITHMETIC_ULPS * epsilon(FLOAT32) * np.abs(exact)

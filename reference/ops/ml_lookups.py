@@ -8,10 +8,12 @@ from typing import Any
 import numpy as np
 
 from onnx_conformance.ir.values import Array, Map, Seq, type_of
-from onnx_conformance.reference import Invalid, implements, require
+from onnx_conformance.reference import Context, Unspecified, implements, require, unspecified_if
 from onnx_conformance.reference.bounds.answers import Either, only_where
 from onnx_conformance.reference.bounds.numerics import is_float
+from onnx_conformance.reference.parts.gaps import NO_ZERO_STRING
 from onnx_conformance.reference.parts.ml_scores import one_list
+from onnx_conformance.reference.parts.operands import checked_shape
 
 _LIST_DTYPES = {"floats": np.float32, "int64s": np.int64, "strings": object, "tensor": None}
 _CASTS: dict[str, tuple[Callable[[Any], Any], Any]] = {
@@ -28,6 +30,12 @@ def _by_value(keys: Array) -> list[Hashable]:
 
 def _by_bits(keys: Array) -> list[Hashable]:
     return _by_value(keys.view(f"u{keys.itemsize}") if is_float(keys) else keys)
+
+
+def _note_repeated(keys: Sequence[Hashable]) -> None:
+    unspecified_if(
+        len(set(keys)) < len(keys), "The text does not say which of two equal keys wins."
+    )
 
 
 def _look_up(
@@ -52,7 +60,14 @@ def category_mapper(
     default_string: str,
     cats_int64s: Sequence[int] = (),
     cats_strings: Sequence[str] = (),
+    context: Context,
 ) -> Array:
+    written = {it.name for it in context.node.attribute if it.name.startswith("default_")}
+    unspecified_if(
+        written != {"default_int64" if x.dtype == object else "default_string"},
+        "The one default that is set gives the direction.",
+    )
+    _note_repeated(cats_strings if x.dtype == object else cats_int64s)
     integers, strings = np.array(cats_int64s, np.int64), np.array(cats_strings, object)
     if x.dtype == object:
         return _look_up(x, strings, integers, default_int64)
@@ -61,10 +76,12 @@ def category_mapper(
 
 @implements("LabelEncoder", versions=[1])
 def label_encoder_by_index(
-    x: Array, *, classes_strings: Sequence[str] = (), **defaults: Any
+    x: Array, *, classes_strings: Sequence[str] = (), context: Context, **defaults: Any
 ) -> Array:
     indices = range(len(classes_strings))
-    return category_mapper(x, cats_int64s=indices, cats_strings=classes_strings, **defaults)
+    return category_mapper(
+        x, cats_int64s=indices, cats_strings=classes_strings, context=context, **defaults
+    )
 
 
 def _only_list(prefix: str, attributes: dict[str, Any]) -> Array:
@@ -74,6 +91,7 @@ def _only_list(prefix: str, attributes: dict[str, Any]) -> Array:
         if f"{prefix}_{suffix}" in attributes
     ]
     require(len(lists) == 1, f"exactly one of {prefix}_* must be set")
+    require(lists[0].ndim == 1, f"{prefix}_tensor must have rank 1")
     return lists[0]
 
 
@@ -85,6 +103,11 @@ def _encode(
     default = attributes.get("default_tensor")
     if default is None:
         default = attributes[f"default_{kind}"]
+        unspecified_if(
+            kind == "int64" and np.array(default).astype(values.dtype) != default,
+            "The default does not fit the values' type.",
+        )
+        default = np.array(default, object if kind == "string" else None).astype(values.dtype)
     else:
         require(default.dtype == values.dtype, "the default must have the values' type")
         require(default.size == 1, "the default must be one value")
@@ -93,11 +116,17 @@ def _encode(
 
 @implements("LabelEncoder", versions=[2])
 def label_encoder_by_bits(x: Array, **attributes: Any) -> Array:
+    _note_repeated(_by_bits(_only_list("keys", attributes)))
     return _encode(x, attributes, _by_bits)
 
 
 @implements("LabelEncoder", versions=[4])
 def label_encoder_by_value(x: Array, **attributes: Any) -> Array:
+    compared = (it for it in (x, _only_list("keys", attributes)) if is_float(it))
+    unspecified_if(
+        any(np.any((it == 0) & np.signbit(it)) for it in compared),
+        "The text does not say whether -0 is 0.",
+    )
     return _encode(x, attributes, _by_value)
 
 
@@ -106,6 +135,9 @@ def one_hot_encoder(
     x: Array, *, zeros: int, cats_int64s: Sequence[int] = (), cats_strings: Sequence[str] = ()
 ) -> Array:
     categories = one_list("categories", cats_int64s, cats_strings)
+    _note_repeated(categories.tolist())
+    if is_float(x):
+        unspecified_if(not np.all(np.abs(x) < 2.0**63), "A float beyond int64 has no category.")
     keys = x if x.dtype == object else x.astype(np.int64)
     require(keys.dtype == categories.dtype, "the categories must have the input's type")
     hot = keys[..., None] == categories
@@ -124,11 +156,18 @@ def cast_map(x: Map, *, cast_to: str, map_form: str, max_map: int) -> Either:
         length, positions = max_map, x.keys
     else:
         length, positions = len(x.keys), x.keys.argsort().argsort()
+    checked_shape([length], "max_map")
+    unspecified_if(
+        cast_to == "TO_STRING" and is_float(x.values),
+        "The text does not say how a number is written.",
+    )
     result = np.full(length, convert(0), dtype)
     try:
         result[positions] = [convert(value) for value in x.values]
     except (ValueError, OverflowError) as error:
-        raise Invalid(f"a value cannot be cast: {error}") from None
+        raise Unspecified(
+            "The text does not say what a value that cannot be cast gives."
+        ) from error
     vector = only_where(np.isin(np.arange(length), positions), result)
     return Either([vector.reshape((1, length)), vector])
 
@@ -139,6 +178,8 @@ def dict_vectorizer(
 ) -> Array:
     vocabulary = one_list("words", int64_vocabulary, string_vocabulary)
     require(set(x.keys.tolist()) <= set(vocabulary.tolist()), "a key is not in the vocabulary")
+    _note_repeated(vocabulary.tolist())
+    unspecified_if(x.values.dtype == object and len(x.keys) < len(vocabulary), NO_ZERO_STRING)
     return _look_up(vocabulary, x.keys, x.values, "" if x.values.dtype == object else 0)
 
 
@@ -149,5 +190,7 @@ def zip_map(
     keys = one_list("keys", classlabels_int64s, classlabels_strings)
     require(x.ndim in (1, 2), "the input must have rank 1 or 2")
     require(x.shape[-1] == len(keys), "there must be as many columns as keys")
+    unspecified_if(x.ndim == 1, "A vector has no columns.")
+    _note_repeated(keys.tolist())
     maps = tuple(Map(keys, row) for row in np.atleast_2d(x))
     return Seq(f"map.{type_of(keys)}.float32", maps)

@@ -13,7 +13,14 @@ from typing import Any
 import numpy as np
 
 from onnx_conformance.ir.values import Array
-from onnx_conformance.reference import Invalid, implements, require
+from onnx_conformance.reference import (
+    Invalid,
+    implements,
+    limit_size,
+    require,
+    unanswerable_if,
+    unspecified_if,
+)
 from onnx_conformance.reference.bounds.answers import Bounded, Judged, only_where
 from onnx_conformance.reference.bounds.numerics import (
     FLOAT32,
@@ -22,9 +29,10 @@ from onnx_conformance.reference.bounds.numerics import (
     transcendental_ulps,
     widen,
 )
-from onnx_conformance.reference.parts.ml_scores import Scores, one_list
+from onnx_conformance.reference.parts.ml_scores import ONE_SCORE_FOR_TWO, Scores, one_list
 
 Floats = Sequence[float]
+_NO_RHO = "The text gives rho no default."
 
 
 def _examples(x: Array) -> Scores:
@@ -35,6 +43,8 @@ def _examples(x: Array) -> Scores:
 
 
 def _matrix(numbers: Floats, rows: int, columns: int) -> Array:
+    require(rows >= 1, "the model must give at least one score")
+    limit_size([rows, columns])
     require(len(numbers) == rows * columns, f"a list needs {rows} x {columns} entries")
     return np.array(numbers, np.float64).reshape(rows, columns)
 
@@ -77,6 +87,11 @@ def linear_classifier(
     classlabels_strings: Sequence[str] = (),
 ) -> tuple[Bounded, Bounded]:
     labels = one_list("labels", classlabels_ints, classlabels_strings)
+    unanswerable_if(len(labels) == 2 and x.shape[-1:] == (len(coefficients),), ONE_SCORE_FOR_TWO)
+    unspecified_if(
+        not intercepts,
+        "The schema lets the intercepts be left out, but shape inference counts classes by them.",
+    )
     scores = _linear(x, len(labels), coefficients, intercepts)
     return scores.top_class(labels), scores.transformed(post_transform)
 
@@ -103,6 +118,10 @@ def _kernel(x: Array, count: int, support_vectors: Floats, kind: str, params: Fl
         return Scores(exact, inner.error + np.abs(exact) * rounding)
     if kind == "POLY":
         exact = inner.exact**degree
+        unspecified_if(
+            np.any(np.abs(exact) > 2.0**100),
+            "The text does not say in which type a power is taken.",
+        )
         moved = (np.abs(inner.exact) + inner.error) ** degree - np.abs(exact)
         return Scores(exact, np.abs(moved) + np.abs(exact) * rounding)
     raise Invalid(f"no kernel_type {kind}")
@@ -121,11 +140,15 @@ def svm_regressor(
     rho: Floats = (),
     support_vectors: Floats = (),
 ) -> Bounded:
+    unspecified_if(not rho, _NO_RHO)
     if n_supports:
         kernel = _kernel(x, n_supports, support_vectors, kernel_type, kernel_params)
         scores = _weighted(kernel, _matrix(coefficients, 1, n_supports), rho)
     else:
         scores = _linear(x, 1, coefficients, rho)
+    unspecified_if(
+        one_class, "The text does not say if a one-class machine gives a score or a sign."
+    )
     if one_class:
         undecided = np.abs(scores.exact) <= scores.error
         scores = Scores(np.where(scores.exact > 0, 1.0, -1.0), 2.0 * undecided)
@@ -150,18 +173,24 @@ def svm_classifier(
 ) -> tuple[Bounded, Bounded | Judged]:
     labels = one_list("labels", classlabels_ints, classlabels_strings)
     require(len(prob_a) == len(prob_b), "prob_a and prob_b must have the same size")
+    unspecified_if(not rho, _NO_RHO)
     if not sum(vectors_per_class):
         intercepts = list(rho) * len(labels) if len(rho) == 1 else rho
         scores = _linear(x, len(labels), coefficients, intercepts)
         return scores.top_class(labels), scores.transformed(post_transform)
 
     require(len(vectors_per_class) == len(labels), "each class needs its number of vectors")
+    require(len(labels) >= 2 and min(vectors_per_class) >= 0, "there must be classes to tell apart")
     kernel = _kernel(x, sum(vectors_per_class), support_vectors, kernel_type, kernel_params)
     duels = _weighted(kernel, _duel_weights(coefficients, vectors_per_class), rho)
     votes = _tally(duels.exact > 0, len(labels))
     # Only a class that surely beats every other is the winner by any rule.
     is_fixed = (votes.max(1) == len(labels) - 1) & (np.abs(duels.exact) > duels.error).all(1)
     if not prob_a:
+        unspecified_if(
+            duels.exact.shape[1] != len(labels),
+            "The text asks for a score for each class, but raw scores belong to pairs.",
+        )
         return only_where(is_fixed, labels[votes.argmax(1)]), duels.transformed(post_transform)
 
     slopes, shifts = (_matrix(it, 1, duels.exact.shape[1]) for it in (prob_a, prob_b))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,10 +10,23 @@ from typing import Any
 import numpy as np
 
 from onnx_conformance.ir.values import Array
-from onnx_conformance.reference import implements, require
+from onnx_conformance.reference import implements, limit_size, require, unspecified_if
 from onnx_conformance.reference.bounds.answers import Bounded
-from onnx_conformance.reference.bounds.numerics import FLOAT32, DType, epsilon, sum_error, widen
-from onnx_conformance.reference.parts.ml_scores import POST_TRANSFORMS, Scores, one_list
+from onnx_conformance.reference.bounds.numerics import (
+    FLOAT32,
+    DType,
+    epsilon,
+    is_float,
+    sum_error,
+    widen,
+)
+from onnx_conformance.reference.parts.gaps import WIDE_INTEGERS
+from onnx_conformance.reference.parts.ml_scores import (
+    ONE_SCORE_FOR_TWO,
+    POST_TRANSFORMS,
+    Scores,
+    one_list,
+)
 
 # Both are in the order of TreeEnsemble's numbers.
 _AGGREGATES = ("AVERAGE", "SUM", "MIN", "MAX")
@@ -38,8 +52,6 @@ class _Branch:
     if_false: Key
 
     def holds(self, examples: Array) -> Array:
-        require(self.mode in _COMPARISONS, f"no mode {self.mode}")
-        require(0 <= self.feature < examples.shape[1], f"no feature {self.feature}")
         column = examples[:, self.feature]
         compared = _COMPARISONS[self.mode](column, self.threshold)
         return np.where(np.isnan(column), bool(self.missing_is_true), compared)
@@ -55,6 +67,10 @@ class _Forest:
         """A target with no vote scores 0."""
         require(x.ndim == 2, "the input must have the shape [N, F]")
         require(aggregate in _AGGREGATES, f"no aggregate_function {aggregate}")
+        require(targets >= 1 and self.roots, "there must be a target and a tree")
+        self._check(x.shape[1], targets)
+        limit_size([len(x), targets])
+        unspecified_if(not is_float(x) and np.any(x.astype(np.float32) != widen(x)), WIDE_INTEGERS)
         combine = {"MIN": np.minimum, "MAX": np.maximum}.get(aggregate, np.add)
         total, magnitude, count = np.zeros((3, len(x), targets), np.longdouble)
         rows, voted, weights = self._votes(widen(x), targets)
@@ -68,13 +84,24 @@ class _Forest:
         share = len(self.roots) if aggregate == "AVERAGE" else 1
         return Scores(total / share, error / share)
 
+    def _check(self, features: int, targets: int) -> None:
+        """Every node, whether or not an example reaches it."""
+        links = [key for it in self.branches.values() for key in (it.if_true, it.if_false)]
+        nodes = self.branches.keys() | self.leaves.keys()
+        require(nodes.issuperset([*self.roots, *links]), "a branch leads to no node")
+        for branch in self.branches.values():
+            require(branch.mode in _COMPARISONS, f"no mode {branch.mode}")
+            require(0 <= branch.feature < features, f"no feature {branch.feature}")
+        for target, weight in (vote for votes in self.leaves.values() for vote in votes):
+            require(0 <= target < targets, f"no target {target}")
+            unspecified_if(not math.isfinite(weight), "The text takes weights to be finite.")
+
     def _votes(self, examples: Array, targets: int) -> tuple[Array, Array, Array]:
         """The row, the target and the weight of every vote."""
         # The first vote has no rows, and stands in where no leaf is reached.
         reached, votes = [np.zeros(0, np.int64)], [(0, 0.0)]
         for rows, leaf in self._arrivals(examples):
             for target, weight in self.leaves[leaf]:
-                require(0 <= target < targets, f"no target {target}")
                 reached.append(rows)
                 votes.append((target, weight))
         target_of, weight_of = np.repeat(votes, list(map(len, reached)), axis=0).T
@@ -89,7 +116,6 @@ class _Forest:
             if key in self.leaves:
                 arrivals.append((rows, key))
             elif len(rows):
-                require(key in self.branches, "a branch leads to no node")
                 require(depth < len(self.branches), "a tree has a cycle")
                 branch = self.branches[key]
                 holds = branch.holds(examples[rows])
@@ -101,13 +127,19 @@ class _Forest:
 def _listed(attributes: Mapping[str, Any], name: str) -> list[Any]:
     """A list, which may be given as a tensor."""
     as_tensor = attributes.get(f"{name}_as_tensor")
-    return list(np.ravel(attributes.get(name, []) if as_tensor is None else as_tensor).tolist())
+    require(as_tensor is None or name not in attributes, f"{name} is given in two forms")
+    listed = np.asarray(attributes.get(name, []) if as_tensor is None else as_tensor)
+    require(listed.ndim == 1, f"{name} must have rank 1")
+    require(listed.dtype.kind not in "Oc", f"{name} must hold real numbers")
+    return list(listed.tolist())
 
 
 def _tuples(attributes: Mapping[str, Any], prefix: str, *names: str) -> list[tuple[Any, ...]]:
     lists = [_listed(attributes, f"{prefix}_{name}") for name in names]
     if names[-1] == "missing_value_tracks_true":
         lists[-1] = lists[-1] or [0] * len(lists[0])
+    if prefix == "nodes" and (rates := _listed(attributes, "nodes_hitrates")):
+        require(len(rates) == len(lists[0]), "each node needs one hit rate")
     require(len(set(map(len, lists))) == 1, f"the {prefix}_* lists must have the same length")
     return list(zip(*lists, strict=True))
 
@@ -159,6 +191,9 @@ def tree_ensemble_classifier(
 ) -> tuple[Bounded, Bounded]:
     labels = one_list("labels", classlabels_int64s, classlabels_strings)
     votes = _forest_by_ids(trees, "class").scores(x, len(labels), "SUM", FLOAT32)
+    unspecified_if(
+        len(labels) == 2 and len(set(trees.get("class_ids", ()))) == 1, ONE_SCORE_FOR_TWO
+    )
     scores = _with_base(votes, trees)
     return scores.top_class(labels), scores.transformed(post_transform)
 
@@ -200,8 +235,8 @@ def _forest_by_positions(attributes: Mapping[str, Any]) -> _Forest:
 
 
 def _named(names: Sequence[str], number: int, what: str) -> str:
-    require(0 <= number < len(names), f"no {what} {number}")
-    return names[number]
+    require(number in range(len(names)), f"no {what} {number}")
+    return names[int(number)]
 
 
 @implements("TreeEnsemble", versions=[5])
@@ -209,5 +244,11 @@ def tree_ensemble(
     x: Array, *, aggregate_function: int, post_transform: int, n_targets: int = 1, **trees: Any
 ) -> Bounded:
     aggregate = _named(_AGGREGATES, aggregate_function, "aggregate_function")
+    unspecified_if(
+        aggregate == "AVERAGE" and n_targets > 1,
+        "The text does not say if trees or votes are counted.",
+    )
+    for name in ("nodes_splits", "leaf_weights", "membership_values"):
+        require(name not in trees or trees[name].dtype == x.dtype, f"{name} must have X's type")
     scores = _forest_by_positions(trees).scores(x, n_targets, aggregate, x.dtype)
     return scores.transformed(_named(POST_TRANSFORMS, post_transform, "post_transform"), x.dtype)

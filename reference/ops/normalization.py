@@ -6,13 +6,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from onnx_conformance.ir.types import BY_CODE
+from onnx_conformance.ir.schemas import OpVersion
 from onnx_conformance.ir.values import Array, Shape
-from onnx_conformance.reference import Context, implements, require
+from onnx_conformance.reference import Context, implements, limit_size, require, unspecified_if
+from onnx_conformance.reference.bounds import numerics
 from onnx_conformance.reference.bounds.answers import Answer, Bounded, Either
 from onnx_conformance.reference.bounds.numerics import FLOAT32, DType, coarsest, transcendental_ulps
 from onnx_conformance.reference.bounds.tracked import Tracked
 from onnx_conformance.reference.parts.axes import broadcast_shape, normal_axes, normal_axis
+from onnx_conformance.reference.parts.gaps import note_infinity
+from onnx_conformance.reference.parts.operands import element_coded
 
 Axes = tuple[int, ...]
 
@@ -46,6 +49,7 @@ def _scaled(normalized: Tracked, scale: Array, bias: Array | None, dtype: DType)
 
 def _per_channel(x: Array, *parameters: Array) -> list[Array]:
     """Vectors of size C, shaped to broadcast along axis 1."""
+    require(x.ndim >= 1, "X has no batch axis")
     channels = x.shape[1:2] or (1,)
     require(all(it.shape == channels for it in parameters), "a parameter's shape is not (C)")
     return [it.reshape(channels + (1,) * (x.ndim - 2)) for it in parameters]
@@ -56,8 +60,21 @@ def _from_axis(first: int, x: Array) -> Axes:
 
 
 def _stash_dtype(code: int) -> DType:
-    require(code in BY_CODE and BY_CODE[code].family == "float", "stash_type is not a float type")
-    return BY_CODE[code].dtype
+    element = element_coded(code)
+    require(element.family == "float" and element.bits >= 16, "stash_type is not a float type")
+    return element.dtype
+
+
+def _note_mode(x: Array, training: bool, context: Context) -> None:
+    statistics = 2 if context.op.version >= 14 else 4
+    require(context.outputs in (1, 1 + statistics), "all the statistics are outputs, or none is")
+    unspecified_if(
+        context.outputs > 1 and context.wanted == {0} and not training,
+        "The text does not say whether unnamed outputs select training.",
+    )
+    unspecified_if(training and not x.size, "An empty batch has no mean.")
+    if training:
+        note_infinity(x)
 
 
 @implements("BatchNormalization", versions=[1, 6, 7, 9])
@@ -74,11 +91,16 @@ def batch_normalization_with_saved_statistics(
     if spatial or is_test is not None:
         scale, bias, mean, variance = _per_channel(x, *parameters)
     else:
+        require(x.ndim >= 2, "X has no channel axis")
         require(all(it.shape == x.shape[1:] for it in parameters), "a parameter's shape is wrong")
         scale, bias, mean, variance = parameters
+    _note_mode(x, training, context)
     if not training:
         return [_batch_inference(x, scale, bias, mean, variance, epsilon)]
 
+    unspecified_if(
+        is_test is not None, "The statistics must be updated in place, which no graph can say."
+    )
     axes = (0, *_from_axis(2, x)) if scale.shape != x.shape[1:] else (0,)
     data, shape = Tracked.of(x), parameters[0].shape
     current_mean, current_variance = _moments(data, axes)
@@ -107,6 +129,7 @@ def batch_normalization(
     context: Context,
 ) -> list[Answer]:
     scale, bias, mean, variance = _per_channel(x, *parameters)
+    _note_mode(x, bool(training_mode), context)
     if not training_mode:
         require(not any(context.node.output[1:]), "only training has more than one output")
         return [_batch_inference(x, scale, bias, mean, variance, epsilon)]
@@ -143,6 +166,8 @@ def _running(before: Array, current: Tracked, momentum: float) -> Bounded:
 
 @implements("InstanceNormalization", versions=[1, 6, 22])
 def instance_normalization(x: Array, scale: Array, bias: Array, *, epsilon: float) -> Bounded:
+    require(x.ndim >= 2, "the input has no channel axis")
+    unspecified_if(x.ndim == 2, "The text has no input without a spatial axis.")
     scale, bias = _per_channel(x, scale, bias)
     data = Tracked.of(x)
     mean, variance = _moments(data, _from_axis(2, x))
@@ -155,10 +180,15 @@ def group_normalization(
 ) -> Bounded:
     require(x.ndim >= 2, "X has no channel axis")
     require(num_groups > 0 and x.shape[1] % num_groups == 0, "num_groups does not divide C")
+    limit_size([num_groups])
     scale, bias = _per_channel(x, scale, bias)
     grouped = x.reshape(len(x), num_groups, x.shape[1] // num_groups, *x.shape[2:])
     data = Tracked.of(grouped, _stash_dtype(stash_type))
     mean, variance = _moments_in_one_pass(data, _from_axis(2, grouped))
+    lost = mean.exact**2 * numerics.epsilon(coarsest(x.dtype, data.precision))
+    unspecified_if(
+        np.any(lost > variance.exact + epsilon), "The function body's variance cancels here."
+    )
     normalized = (data - mean) / _deviation(variance, epsilon)
     return _scaled(normalized.reshape(x.shape), scale, bias, x.dtype)
 
@@ -170,11 +200,19 @@ def _require_broadcast(shape: Shape, *parameters: Array | None) -> None:
 
 @implements("LayerNormalization", versions=[17])
 def layer_normalization(
-    x: Array, scale: Array, bias: Array | None = None, *, axis: int, epsilon: float, stash_type: int
+    x: Array,
+    scale: Array,
+    bias: Array | None = None,
+    *,
+    axis: int,
+    epsilon: float,
+    stash_type: int,
+    wanted: set[int],
 ) -> list[Bounded]:
     _require_broadcast(x.shape, scale, bias)
     data = Tracked.of(x, _stash_dtype(stash_type))
     mean, variance = _moments(data, _from_axis(normal_axis(axis, x.ndim), x))
+    unspecified_if(wanted - {0} and 0 in x.shape[axis:], "An empty set has no mean.")
     inverse = 1 / _deviation(variance, epsilon)
     y = _scaled((data - mean) * inverse, scale, bias, x.dtype)
     return [y, mean.bounded(), inverse.bounded()]
@@ -186,7 +224,11 @@ def rms_normalization(
 ) -> Bounded:
     _require_broadcast(x.shape, scale)
     data = Tracked.of(x, _stash_dtype(stash_type))
-    mean_square = (data * data).mean(_from_axis(normal_axis(axis, x.ndim), x), keepdims=True)
+    axes = _from_axis(normal_axis(axis, x.ndim), x)
+    unspecified_if(
+        scale.ndim > len(axes), "The text broadcasts scale to X, or to the normalized shape."
+    )
+    mean_square = (data * data).mean(axes, keepdims=True)
     return _scaled(data / _deviation(mean_square, epsilon), scale, None, scale.dtype)
 
 
@@ -203,9 +245,15 @@ def lp_normalization(x: Array, *, axis: int, p: int) -> Bounded:
 
 
 @implements("MeanVarianceNormalization", versions=[9, 13])
-def mean_variance_normalization_in_one_pass(x: Array, *, axes: Sequence[int]) -> Bounded:
+def mean_variance_normalization_in_one_pass(
+    x: Array, *, axes: Sequence[int], op: OpVersion
+) -> Bounded:
     data = Tracked.of(x)
     mean, variance = _moments_in_one_pass(data, _reduced_axes(axes, x))
+    unspecified_if(
+        op.version == 9 and not variance.exact.all(),
+        "The text divides by zero, and the function body does not.",
+    )
     return ((data - mean) / (variance.sqrt() + data.constant(np.float32(1e-9).item()))).bounded()
 
 
@@ -225,6 +273,7 @@ def local_response_normalization(
     x: Array, *, size: int, alpha: float, beta: float, bias: float
 ) -> Bounded:
     require(size > 0 and x.ndim >= 2, "LRN needs a positive size and a channel axis")
+    limit_size([*x.shape, size])
     before, after = (size - 1) // 2, size // 2
     padded = np.pad(x, [(0, 0), (before, after), *[(0, 0)] * (x.ndim - 2)])
     regions = Tracked.of(padded[:, np.arange(x.shape[1])[:, None] + np.arange(size)])

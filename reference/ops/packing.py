@@ -10,7 +10,7 @@ import numpy as np
 from onnx_conformance.ir.gguf import BLOCK_LAYOUTS
 from onnx_conformance.ir.types import BY_CODE
 from onnx_conformance.ir.values import Array
-from onnx_conformance.reference import Invalid, implements, require
+from onnx_conformance.reference import Invalid, implements, limit_size, require
 from onnx_conformance.reference.bounds.numerics import round_to, widen
 from onnx_conformance.reference.parts.axes import normal_axis
 from onnx_conformance.reference.parts.gguf import decode_blocks
@@ -76,6 +76,7 @@ def unpack(
 ) -> Array:
     radix, group_size, width = _grouping(bits, radix, group_size)
     require(count.ndim == 0 and count >= 0, "count is not a nonnegative scalar")
+    limit_size([int(count)])
     axis = normal_axis(axis, x.ndim)
     word_bits, used_bits = 8 * x.itemsize, -(-int(count) // group_size) * width
     require(x.shape[axis] == -(-used_bits // word_bits), "the number of words does not fit count")
@@ -96,6 +97,7 @@ def dequantize_packed(x: Array, *, format: str, shape: Sequence[int], output_dty
     require(shape[-1] % layout.elements == 0, "the last dimension is not a number of blocks")
     blocks = math.prod(shape) // layout.elements
     require(x.shape == (blocks * layout.size,), "the payload's length does not fit the shape")
+    limit_size(shape)
     if not blocks:
         return np.zeros(shape, output.dtype)
     decoded = decode_blocks(format, np.ascontiguousarray(x).view(layout.fields))

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import math
+import operator
 from typing import Any
 
 import numpy as np
 
+from onnx_conformance.ir.schemas import OpVersion
 from onnx_conformance.ir.values import Array, Shape
-from onnx_conformance.reference import Context, Invalid, implements, require
+from onnx_conformance.reference import implements, require, unanswerable_if, unspecified_if
 from onnx_conformance.reference.bounds.answers import Answer, Bounded, Either
 from onnx_conformance.reference.bounds.numerics import (
     DIVISION_ULPS,
@@ -21,12 +23,54 @@ from onnx_conformance.reference.bounds.numerics import (
     with_either_zero,
     within,
 )
-from onnx_conformance.reference.parts.windows import Ints, Windows, explicit_pads, per_axis, slide
+from onnx_conformance.reference.parts.gaps import note_nan_order
+from onnx_conformance.reference.parts.operands import checked_shape, vector
+from onnx_conformance.reference.parts.windows import (
+    SAME,
+    Ints,
+    Windows,
+    explicit_pads,
+    note_same_with_strides,
+    per_axis,
+    slide,
+)
 
 
 def _whole_image(x: Array) -> list[int]:
     require(x.ndim >= 3, "the input needs a spatial axis")
+    unanswerable_if(0 in x.shape[2:], "The text does not pool an empty image.")
     return list(x.shape[2:])
+
+
+def _windows(
+    x: Array, op: OpVersion, *, auto_pad: str = "NOTSET", ceil_mode: int = 0, **layout: Any
+) -> Windows:
+    windows = slide(x.shape[2:], auto_pad=auto_pad, ceil_mode=ceil_mode, **layout)
+    unspecified_if(0 in windows.image_shape, "The text does not pool an empty image.")
+    if op.name == "LpPool" and op.version < 11:
+        note_same_with_strides(auto_pad, windows)
+    for axis in windows.axes:
+        travel = axis.size + axis.pad_begin + axis.pad_end - axis.extent
+        if (op.name, op.version) == ("AveragePool", 11) and auto_pad != "NOTSET" and not ceil_mode:
+            unspecified_if(
+                (axis.size if auto_pad in SAME else travel + 1) % axis.stride,
+                "This version's formulas round the size down, against the rest of its text.",
+            )
+        unspecified_if(
+            auto_pad in SAME and (axis.size - 1) % axis.stride + 1 > axis.extent,
+            "The formula gives a negative padding.",
+        )
+        if ceil_mode and auto_pad == "NOTSET" and (op.name == "LpPool" or op.version < 22):
+            last_start = -(-travel // axis.stride) * axis.stride - axis.pad_begin
+            unspecified_if(
+                last_start >= axis.size,
+                "The formula counts a last window that holds no element of the input.",
+            )
+    return windows
+
+
+def _note_empty(windows: Windows) -> None:
+    unspecified_if(not windows.in_image.any(-1).all(), "A window holds no element of the input.")
 
 
 def _pooled_shape(x: Array, windows: Windows) -> Shape:
@@ -34,9 +78,12 @@ def _pooled_shape(x: Array, windows: Windows) -> Shape:
 
 
 @implements("AveragePool", versions=[1, 7, 10, 11, 19, 22])
-def average_pool(x: Array, *, count_include_pad: int = 0, **layout: Any) -> Bounded | Either:
-    windows = slide(x.shape[2:], **layout)
+def average_pool(
+    x: Array, *, count_include_pad: int = 0, op: OpVersion, **layout: Any
+) -> Bounded | Either:
+    windows = _windows(x, op, **layout)
     if not count_include_pad:
+        _note_empty(windows)
         return _mean(x, windows, windows.in_image.sum(-1))
     counted = windows.in_padded_image
     mean = _mean(x, windows, counted.sum(-1))
@@ -54,16 +101,15 @@ def _mean(x: Array, windows: Windows, counts: Array | int) -> Bounded:
 
 
 @implements("GlobalAveragePool", versions=[1, 22])
-def global_average_pool(x: Array) -> Bounded | Either:
-    return average_pool(x, kernel_shape=_whole_image(x))
+def global_average_pool(x: Array, *, op: OpVersion) -> Bounded | Either:
+    return average_pool(x, kernel_shape=_whole_image(x), op=op)
 
 
 @implements("LpPool", versions=[1, 2, 11, 18, 22])
-def lp_pool(x: Array, *, p: float, kernel_shape: Ints = None, **layout: Any) -> Bounded:
-    if kernel_shape is None:
-        raise Invalid("kernel_shape is missing")
+def lp_pool(x: Array, *, p: float, op: OpVersion, **layout: Any) -> Bounded:
+    require("kernel_shape" in layout, "kernel_shape is missing")
     require(p > 0, "p must be positive")
-    windows = slide(x.shape[2:], kernel_shape, **layout)
+    windows = _windows(x, op, **layout)
     total = (np.abs(windows.gather(widen(x))) ** p).sum(-1)
     return _root(total, p, windows.taps, x.dtype).reshape(_pooled_shape(x, windows))
 
@@ -83,12 +129,15 @@ def _root(total: Array, p: float, terms: int, dtype: DType) -> Bounded:
 
 
 @implements("GlobalLpPool", versions=[1, 2, 22])
-def global_lp_pool(x: Array, *, p: float) -> Bounded:
-    return lp_pool(x, p=p, kernel_shape=_whole_image(x))
+def global_lp_pool(x: Array, *, p: float, op: OpVersion) -> Bounded:
+    unspecified_if(op.version == 1 and x.ndim != 4, "This version's output is N x C x 1 x 1.")
+    return lp_pool(x, p=p, kernel_shape=_whole_image(x), op=op)
 
 
 def _maxima(x: Array, windows: Windows) -> tuple[Array | Bounded, Array]:
     """The greatest value of each window, and which of its taps have it."""
+    note_nan_order(x)
+    _note_empty(windows)
     columns = windows.gather(widen(x), fill=-np.inf)
     greatest = columns.max(-1, keepdims=True)
     winners = ((columns == greatest) | np.isnan(columns)) & windows.in_image
@@ -96,10 +145,13 @@ def _maxima(x: Array, windows: Windows) -> tuple[Array | Bounded, Array]:
 
 
 @implements("MaxPool", versions=[1, 8, 10, 11, 12, 22])
-def max_pool(x: Array, *, storage_order: int = 0, context: Context, **layout: Any) -> list[Answer]:
-    windows = slide(x.shape[2:], **layout)
+def max_pool(
+    x: Array, *, storage_order: int = 0, op: OpVersion, wanted: set[int], **layout: Any
+) -> list[Answer]:
+    require(storage_order in (0, 1), "storage_order must be 0 or 1")
+    windows = _windows(x, op, **layout)
     y, winners = _maxima(x, windows)
-    if context.outputs == 1:
+    if 1 not in wanted:
         return [y]
     # The text does not say which of equal maxima is selected.
     rank_among_equals = winners.cumsum(-1) * winners
@@ -117,7 +169,6 @@ def max_pool(x: Array, *, storage_order: int = 0, context: Context, **layout: An
 
 def _numberings(shape: Shape, storage_order: int) -> list[Array]:
     """Each element's index. "Column major" may mean within each image, or of the whole tensor."""
-    require(storage_order in (0, 1), "storage_order must be 0 or 1")
     numbers = np.arange(math.prod(shape), dtype=np.int64)
     if storage_order == 0:
         return [numbers.reshape(shape)]
@@ -142,20 +193,28 @@ def max_unpool(
     pads: Ints = None,
 ) -> Array:
     require(indices.shape == x.shape, "the indices must have the shape of X")
-    if output_shape is None:
-        rank, shape = x.ndim - 2, list(x.shape[:2])
-        for size, kernel, stride, padding in zip(
-            x.shape[2:],
-            per_axis("kernel_shape", kernel_shape, rank, least=1),
-            per_axis("strides", strides, rank, least=1),
-            explicit_pads("NOTSET", pads, rank),
-            strict=True,
-        ):
-            shape.append((size - 1) * stride + kernel - sum(padding))
-    else:
-        shape = output_shape.tolist()
-    require(len(shape) == x.ndim and min(shape) >= 0, "the output needs the rank of X")
+    require(x.ndim >= 3, "the input needs a spatial axis")
+    rank, shape = x.ndim - 2, list(x.shape[:2])
+    for size, kernel, stride, padding in zip(
+        x.shape[2:],
+        per_axis("kernel_shape", kernel_shape, rank, least=1),
+        per_axis("strides", strides, rank, least=1),
+        explicit_pads("NOTSET", pads, rank),
+        strict=True,
+    ):
+        shape.append((size - 1) * stride + kernel - sum(padding))
+    if output_shape is not None:
+        least, shape = shape, vector(output_shape, "output_shape")
+        unspecified_if(
+            shape[:2] != least[:2] or any(map(operator.lt, shape, least)),
+            "The text has no output_shape that could not have been pooled to X.",
+        )
+    require(len(checked_shape(shape, "the output")) == x.ndim, "the output needs the rank of X")
     flat = np.zeros(math.prod(shape), x.dtype)
     require(np.all((indices >= 0) & (indices < flat.size)), "an index is outside the output")
     flat[indices] = x
+    unspecified_if(
+        flat[indices].tobytes() != x.tobytes(),
+        "Of two values for one element, either may come last.",
+    )
     return flat.reshape(shape)

@@ -6,9 +6,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from onnx_conformance.ir.types import BY_CODE, BY_DTYPE, ELEMENTS, Element
+from onnx_conformance.ir.schemas import OpVersion
+from onnx_conformance.ir.types import BY_DTYPE, ELEMENTS
 from onnx_conformance.ir.values import Array, Shape
-from onnx_conformance.reference import Invalid, implements, require
+from onnx_conformance.reference import Invalid, implements, require, unspecified_if
 from onnx_conformance.reference.bounds.answers import Answer, Bounded, Either
 from onnx_conformance.reference.bounds.numerics import (
     ARITHMETIC_ULPS,
@@ -22,8 +23,10 @@ from onnx_conformance.reference.bounds.numerics import (
     within,
 )
 from onnx_conformance.reference.bounds.tracked import Tracked
-from onnx_conformance.reference.parts.axes import normal_axis
-from onnx_conformance.reference.parts.quantizing import is_power_of_two, quantized
+from onnx_conformance.reference.parts.axes import broadcast_shape, normal_axis
+from onnx_conformance.reference.parts.gaps import note_overflow
+from onnx_conformance.reference.parts.operands import element_coded
+from onnx_conformance.reference.parts.quantizing import is_power_of_two, note_scales, quantized
 
 
 def _wide(array: Array) -> Array:
@@ -35,15 +38,15 @@ def _in(numbers: Array, precision: DType) -> Array:
     return _wide(round_to(numbers, precision))
 
 
-def _element(code: int) -> Element:
-    require(code in BY_CODE, f"there is no type {code}")
-    return BY_CODE[code]
-
-
 def _per_element(parameter: Array, shape: Shape, axis: int | None, block_size: int) -> Array:
     """A scale or zero point that broadcasts to the data, whatever its granularity."""
     require(block_size >= 0, "block_size is negative")
     if parameter.size == 1 and parameter.ndim <= 1 and not block_size:
+        is_axis_of_one = axis is not None and -len(shape) <= axis < len(shape) and shape[axis] == 1
+        unspecified_if(
+            parameter.ndim and not is_axis_of_one,
+            "A scale of shape [1] is neither a scalar nor as long as the axis.",
+        )
         return _wide(parameter).reshape(())
     if axis is None:
         raise Invalid("this version takes only a scalar scale")
@@ -60,11 +63,19 @@ def _parameters(
     x: Array, scale: Array, zero_point: Array | None, axis: int | None, block_size: int
 ) -> tuple[Array, Array]:
     zero_point = np.zeros(scale.shape) if zero_point is None else zero_point
+    note_scales(scale)
     agree = zero_point.shape == scale.shape or zero_point.size == scale.size == 1
     require(agree, "the scale and the zero point differ in shape")
     return (
         _per_element(scale, x.shape, axis, block_size),
         _per_element(zero_point, x.shape, axis, block_size),
+    )
+
+
+def _note_rank_1(x: Array, scale: Array, block_size: int, *, says_per_tensor: bool) -> None:
+    unspecified_if(
+        says_per_tensor and x.ndim == 1 and scale.size != 1 and not block_size,
+        "The text quantizes rank 1 per tensor.",
     )
 
 
@@ -79,14 +90,17 @@ def quantize_linear(
     output_dtype: int = 0,
     precision: int = 0,
     saturate: int = 1,
+    op: OpVersion,
 ) -> Answer:
     target = ELEMENTS["uint8"] if y_zero_point is None else BY_DTYPE[y_zero_point.dtype]
     if output_dtype:
         require(y_zero_point is None or output_dtype == target.code, "output_dtype contradicts")
-        target = _element(output_dtype)
+        target = element_coded(output_dtype)
+    require(target.name in op.type_params[op.outputs[0].type], f"y cannot be {target.name}")
     scale, zero_point = _parameters(x, y_scale, y_zero_point, axis, block_size)
+    _note_rank_1(x, y_scale, block_size, says_per_tensor=op.version >= 21)
 
-    divides_in = _element(precision) if precision else BY_DTYPE[y_scale.dtype]
+    divides_in = element_coded(precision) if precision else BY_DTYPE[y_scale.dtype]
     is_arithmetic = divides_in.family == "float" and divides_in.bits >= 16
     quotient = _wide(x) / scale
     low, high = _quotient_range(_wide(x), scale, divides_in.dtype if is_arithmetic else FLOAT32)
@@ -110,10 +124,16 @@ def dequantize_linear(
     axis: int | None = None,
     block_size: int = 0,
     output_dtype: int = 0,
+    op: OpVersion,
 ) -> Answer:
-    output = _element(output_dtype) if output_dtype else BY_DTYPE[x_scale.dtype]
+    output = element_coded(output_dtype) if output_dtype else BY_DTYPE[x_scale.dtype]
     require(output.family == "float" and output.bits >= 16, f"the output cannot be {output.name}")
     scale, zero_point = _parameters(x, x_scale, x_zero_point, axis, block_size)
+    # A bias is int32, and every quantizer gives it a scale for each channel.
+    _note_rank_1(x, x_scale, block_size, says_per_tensor=op.version == 19 and x.dtype != np.int32)
+    unspecified_if(
+        x.dtype == np.int32 and zero_point.any(), "int32 is supposed to have a zero point of 0."
+    )
     steps = _wide(x) - zero_point
     exact = steps * scale
     # The product has the output's precision, so its factors may be rounded to that first.
@@ -127,6 +147,8 @@ def dequantize_linear(
 @implements("DynamicQuantizeLinear", versions=[11])
 def dynamic_quantize_linear(x: Array) -> list[Answer]:
     data, target = _wide(x), ELEMENTS["uint8"]
+    unspecified_if(not x.size, "An empty tensor has no range.")
+    unspecified_if(not np.isfinite(data).all(), "An infinity or a NaN leaves no range to divide.")
     least, greatest = data.min(initial=0), data.max(initial=0)
     span = greatest - least
     exact_scale = np.asarray(span / 255 if span else 1.0)
@@ -160,7 +182,10 @@ def _per_row(parameter: Array, a: Array) -> Array:
     if parameter.size == 1:
         return _wide(parameter).reshape(())
     column = parameter.reshape(-1, 1) if parameter.ndim == 1 else parameter
-    require(a.ndim >= 2 and column.shape[-2:] == (a.shape[-2], 1), "it needs one value per row")
+    fits = a.ndim >= 2 and column.shape[-2:] == (a.shape[-2], 1)
+    require(
+        fits and broadcast_shape(column.shape, a.shape) == a.shape, "it needs one value per row"
+    )
     return _wide(column)
 
 
@@ -168,7 +193,10 @@ def _per_column(parameter: Array, b: Array) -> Array:
     if parameter.size == 1:
         return _wide(parameter).reshape(())
     row = np.atleast_2d(parameter)
-    require(b.ndim >= 2 and row.shape[-2:] == (1, b.shape[-1]), "it needs one value per column")
+    fits = b.ndim >= 2 and row.shape[-2:] == (1, b.shape[-1])
+    require(
+        fits and broadcast_shape(row.shape, b.shape) == b.shape, "it needs one value per column"
+    )
     return _wide(row)
 
 
@@ -193,7 +221,9 @@ def _product(a: Array, b: Array) -> Array:
 def matmul_integer(
     a: Array, b: Array, a_zero_point: Array | None = None, b_zero_point: Array | None = None
 ) -> Array:
-    return _product(*_centred(a, b, a_zero_point, b_zero_point)).astype(np.int64).astype(np.int32)
+    sums = _product(*_centred(a, b, a_zero_point, b_zero_point))
+    note_overflow(sums, np.dtype(np.int32))
+    return sums.astype(np.int64).astype(np.int32)
 
 
 @implements("QLinearMatMul", versions=[10, 21])
@@ -208,6 +238,9 @@ def qlinear_matmul(
     y_zero_point: Array,
 ) -> Answer:
     require(y_scale.size == y_zero_point.size == 1, "the output is quantized per tensor")
+    for scale, zero_point in ((a_scale, a_zero_point), (b_scale, b_zero_point)):
+        require(scale.size == zero_point.size, "a scale and its zero point need the same shape")
+    note_scales(a_scale, b_scale, y_scale)
     left, right = _centred(a, b, a_zero_point, b_zero_point)
     total, magnitude = _product(left, right), _product(np.abs(left), np.abs(right))
     row, column, out = _per_row(a_scale, a), _per_column(b_scale, b), _wide(y_scale).reshape(())

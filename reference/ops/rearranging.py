@@ -5,8 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from onnx_conformance.ir.values import Array
-from onnx_conformance.reference import implements, require
+from onnx_conformance.reference import implements, limit_size, require, unspecified_if
 from onnx_conformance.reference.parts.axes import broadcast_shape, normal_axis
+from onnx_conformance.reference.parts.operands import checked_shape, single, vector
 
 
 @implements("Transpose", versions=[1, 13, 21, 23, 24, 25])
@@ -19,25 +20,39 @@ def transpose(data: Array, *, perm: list[int] | None = None) -> Array:
 
 @implements("Expand", versions=[8, 13])
 def expand(data: Array, shape: Array) -> Array:
-    return np.broadcast_to(data, broadcast_shape(data.shape, tuple(shape.tolist()))).copy()
+    sizes = checked_shape(vector(shape, "shape"), "shape")
+    return np.broadcast_to(data, broadcast_shape(data.shape, tuple(sizes))).copy()
 
 
 @implements("Tile", versions=[6, 13])
 def tile(data: Array, repeats: Array) -> Array:
     require(repeats.shape == (data.ndim,), "each axis needs its own number of repeats")
     require((repeats >= 0).all(), "a number of repeats is negative")
+    limit_size(
+        [max(size, 1) * count for size, count in zip(data.shape, repeats.tolist(), strict=True)]
+    )
     return np.tile(data, repeats.tolist())
 
 
 @implements("Tile", versions=[1])
 def tile_one_axis(data: Array, tiles: Array, axis: Array) -> Array:
+    count, along = single(tiles, "tiles"), single(axis, "axis")
+    require(count % 1 == along % 1 == 0, "tiles and axis must be whole numbers")
+    unspecified_if(along < 0, "This version does not say what a negative axis means.")
     repeats = np.ones(data.ndim, np.int64)
-    repeats[normal_axis(int(axis.item()), data.ndim)] = int(tiles.item())
+    repeats[normal_axis(int(along), data.ndim)] = checked_shape([int(count)], "tiles")[0]
     return tile(data, repeats)
 
 
 # Which of the channel (c) and the block's row (y) and column (x) varies slowest along the depth.
 _DEPTH_ORDER = {"DCR": "yxc", "CRD": "cyx"}
+
+
+def _check_blocks(data: Array, blocksize: int, mode: str) -> None:
+    require(data.ndim == 4, "the input must be [N, C, H, W]")
+    require(blocksize >= 1, "blocksize must be positive")
+    require(mode in _DEPTH_ORDER, f"there is no mode {mode}")
+    limit_size([blocksize, blocksize])
 
 
 def _reordered(data: Array, sizes: dict[str, int], source: str, target: str) -> Array:
@@ -48,7 +63,7 @@ def _reordered(data: Array, sizes: dict[str, int], source: str, target: str) -> 
 
 @implements("DepthToSpace", versions=[1, 11, 13, 28])
 def depth_to_space(data: Array, *, blocksize: int, mode: str = "DCR") -> Array:
-    require(data.ndim == 4, "the input must be [N, C, H, W]")
+    _check_blocks(data, blocksize, mode)
     batch, depth, height, width = data.shape
     channels, left_over = divmod(depth, blocksize**2)
     require(not left_over, "the blocks must divide the depth")
@@ -59,7 +74,7 @@ def depth_to_space(data: Array, *, blocksize: int, mode: str = "DCR") -> Array:
 
 @implements("SpaceToDepth", versions=[1, 13, 28])
 def space_to_depth(data: Array, *, blocksize: int, mode: str = "DCR") -> Array:
-    require(data.ndim == 4, "the input must be [N, C, H, W]")
+    _check_blocks(data, blocksize, mode)
     batch, channels, height, width = data.shape
     require(height % blocksize == width % blocksize == 0, "the blocks must divide the image")
     rows, columns = height // blocksize, width // blocksize

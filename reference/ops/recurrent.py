@@ -12,13 +12,15 @@ from typing import Any
 
 import numpy as np
 
+from onnx_conformance.ir.schemas import OpVersion
 from onnx_conformance.ir.values import Array
-from onnx_conformance.reference import Invalid, implements, require
+from onnx_conformance.reference import Invalid, implements, require, unspecified_if
 from onnx_conformance.reference.bounds.answers import Bounded, Either
 from onnx_conformance.reference.bounds.numerics import (
     ARITHMETIC_ULPS,
     DIVISION_ULPS,
     cancellation_slack,
+    widen,
 )
 from onnx_conformance.reference.bounds.tracked import Tracked, concatenate, stack
 
@@ -153,12 +155,17 @@ def _layer(
     hidden_size: int | None = None,
     layout: int = 0,
     output_sequence: int = 0,  # only says whether Y may be left out
+    op: OpVersion,
 ) -> list[Bounded]:
     """Y, and the last value of each part of the state."""
     x, w, r, b, lengths = operands
     require(direction in _BACKWARDS, f"{direction} is not a direction")
     require(layout in (0, 1), "layout must be 0 or 1")
     require(x.ndim == w.ndim == r.ndim == 3, "X, W and R must have rank 3")
+    require(all(it is None or it.ndim == 3 for it in initial), "an initial state must have rank 3")
+    unspecified_if(
+        clip is not None and clip <= 0, "The text has only a positive threshold to clip at."
+    )
     if layout:
         x = x.swapaxes(0, 1)
         initial = [None if it is None else it.swapaxes(0, 1) for it in initial]
@@ -176,6 +183,12 @@ def _layer(
     state_shape = (directions, batch, hidden)
     starts = [np.zeros(state_shape, x.dtype) if it is None else it for it in initial]
     require(all(it.shape == state_shape for it in starts), "an initial state has the wrong shape")
+    unspecified_if(not lengths.all(), "The text gives a sequence of length 0 no last output value.")
+    blocks = r.reshape(directions * cell.gates, hidden, hidden)
+    unspecified_if(
+        op.version < 7 and not np.array_equal(widen(blocks), widen(blocks).mT, equal_nan=True),
+        "These equations multiply by R, and version 7 corrects that to its transpose.",
+    )
 
     count = len(cell.default_activations)
     names = [*cell.default_activations] * directions if activations is None else activations
@@ -229,6 +242,8 @@ def rnn(
     b: Array | None = None,
     sequence_lens: Array | None = None,
     initial_h: Array | None = None,
+    *,
+    op: OpVersion,
     **attributes: Any,
 ) -> list[Bounded]:
     def step_for(direction: _Direction) -> Step:
@@ -236,7 +251,7 @@ def rnn(
         return lambda x, state: [f(gates(x, *state))]
 
     cell = _Cell(1, ["Tanh"], step_for)
-    return _layer(cell, (x, w, r, b, sequence_lens), [initial_h], **attributes)
+    return _layer(cell, (x, w, r, b, sequence_lens), [initial_h], op=op, **attributes)
 
 
 @implements("GRU", versions=[1, 3, 7, 14, 22])
@@ -249,6 +264,7 @@ def gru(
     initial_h: Array | None = None,
     *,
     linear_before_reset: int = 0,
+    op: OpVersion,
     **attributes: Any,
 ) -> list[Bounded]:
     def step_for(direction: _Direction) -> Step:
@@ -270,7 +286,7 @@ def gru(
         return step
 
     cell = _Cell(3, ["Sigmoid", "Tanh"], step_for)
-    return _layer(cell, (x, w, r, b, sequence_lens), [initial_h], **attributes)
+    return _layer(cell, (x, w, r, b, sequence_lens), [initial_h], op=op, **attributes)
 
 
 @implements("LSTM", versions=[1, 7, 14, 22])
@@ -285,8 +301,10 @@ def lstm(
     p: Array | None = None,
     *,
     input_forget: int,
+    op: OpVersion,
     **attributes: Any,
 ) -> list[Bounded] | list[Either]:
+    require(r.ndim == 3, "R must have rank 3")
     require(p is None or p.shape == (len(r), 3 * r.shape[-1]), "P has the wrong shape")
 
     def step_for(derived: str | None, direction: _Direction) -> Step:
@@ -308,13 +326,19 @@ def lstm(
             admit = 1 - gate("f", cell) if derived == "i" else gate("i", cell)
             keep = 1 - admit if derived == "f" else gate("f", cell)
             cell = keep * cell + admit * g(direction.part(totals, 3))
+            unspecified_if(
+                np.any(np.abs(cell.exact) > attributes.get("clip", np.inf)),
+                "The text does not say whether `clip` applies to the cell state.",
+            )
             return [gate("o", cell) * h(cell), cell]
 
         return step
 
     def outputs(derived: str | None) -> list[Bounded]:
         cell = _Cell(4, ["Sigmoid", "Tanh", "Tanh"], partial(step_for, derived))
-        return _layer(cell, (x, w, r, b, sequence_lens), [initial_h, initial_c], **attributes)
+        return _layer(
+            cell, (x, w, r, b, sequence_lens), [initial_h, initial_c], op=op, **attributes
+        )
 
     if not input_forget:
         return outputs(None)

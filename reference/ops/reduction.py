@@ -8,9 +8,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from onnx_conformance.ir.schemas import OpVersion
 from onnx_conformance.ir.types import BY_DTYPE
 from onnx_conformance.ir.values import Array
-from onnx_conformance.reference import implements
+from onnx_conformance.reference import implements, unspecified_if
 from onnx_conformance.reference.bounds.accumulation import (
     accumulator,
     computable,
@@ -33,6 +34,8 @@ from onnx_conformance.reference.bounds.numerics import (
     within_sum,
 )
 from onnx_conformance.reference.parts.axes import normal_axes
+from onnx_conformance.reference.parts.gaps import in_integers, note_nan_order, note_overflow
+from onnx_conformance.reference.parts.operands import vector
 
 # Takes each group of elements as the last axis of its argument, and reduces that axis.
 Reducer = Callable[[Array], Answer]
@@ -50,57 +53,73 @@ def _groups(data: Array, axes: list[int], keepdims: int) -> Array:
 
 
 def _reduces(name: str, *, versions: list[int]) -> Callable[[Reducer], Reducer]:
+    # One version of each operator lacks the sentence on an empty set of values.
+    silent_version = 12 if 12 in versions else 11
+
     def register(reducer: Reducer) -> Reducer:
         @implements(name, versions=versions)
         def reduce(
-            data: Array, axes: Array | None = None, *, keepdims: int, noop_with_empty_axes: int = 0
+            data: Array,
+            axes: Array | None = None,
+            *,
+            keepdims: int,
+            noop_with_empty_axes: int = 0,
+            op: OpVersion,
         ) -> Answer:
-            chosen = [] if axes is None else normal_axes(axes.ravel(), data.ndim)
+            chosen = [] if axes is None else normal_axes(vector(axes, "axes"), data.ndim)
             if not chosen and not noop_with_empty_axes:
                 chosen = list(range(data.ndim))
-            return reducer(_groups(data, chosen, keepdims))
+            groups = _groups(data, chosen, keepdims)
+            unspecified_if(
+                not groups.shape[-1] and op.version == silent_version,
+                "This version gives no value to a reduction over an empty set.",
+            )
+            return reducer(groups)
 
         return reducer
 
     return register
 
 
-def _sum_of(terms: Array, groups: Array) -> Answer:
+def _sum_of(term: Callable[[Array], Array], groups: Array) -> Answer:
     if not is_float(groups):
-        return np.asarray(terms.sum(-1, dtype=groups.dtype))
+        return in_integers(lambda it: term(it).sum(-1, dtype=it.dtype), groups)
+    terms = term(widen(groups))
     return within_sum(terms.sum(-1), groups.dtype, terms.shape[-1], np.abs(terms).sum(-1), groups)
 
 
 @_reduces("ReduceSum", versions=[1, 11, 13])
 def reduce_sum(groups: Array) -> Answer:
-    return _sum_of(computable(groups), groups)
+    return _sum_of(np.positive, groups)
 
 
 @_reduces("ReduceL1", versions=[1, 11, 13, 18])
 def reduce_l1(groups: Array) -> Answer:
-    return _sum_of(np.abs(computable(groups)), groups)
+    return _sum_of(np.abs, groups)
 
 
 @_reduces("ReduceSumSquare", versions=[1, 11, 13, 18])
 def reduce_sum_square(groups: Array) -> Answer:
-    return _sum_of(np.square(computable(groups)), groups)
+    return _sum_of(np.square, groups)
 
 
 @_reduces("ReduceProd", versions=[1, 11, 13, 18])
 def reduce_prod(groups: Array) -> Answer:
     if not is_float(groups):
-        return np.asarray(groups.prod(-1, dtype=groups.dtype))
+        return in_integers(lambda it: it.prod(-1, dtype=it.dtype), groups)
     return within_product(widen(groups).prod(-1), groups.dtype, groups.shape[-1], groups)
 
 
 @_reduces("ReduceMax", versions=[1, 11, 12, 13, 18, 20])
 def reduce_max(groups: Array) -> Answer:
+    note_nan_order(groups)
     least = -np.inf if is_float(groups) else BY_DTYPE[groups.dtype].limits[0]
     return with_either_zero(computable(groups).max(-1, initial=least).astype(groups.dtype))
 
 
 @_reduces("ReduceMin", versions=[1, 11, 12, 13, 18, 20])
 def reduce_min(groups: Array) -> Answer:
+    note_nan_order(groups)
     greatest = np.inf if is_float(groups) else BY_DTYPE[groups.dtype].limits[1]
     return with_either_zero(computable(groups).min(-1, initial=greatest).astype(groups.dtype))
 
@@ -125,6 +144,7 @@ def _total(terms: Array, groups: Array) -> _Total:
 
 def _either_neighbour(exact: Array, dtype: DType, doubt: float = 0.0) -> Either:
     """The text does not say how a fraction becomes an integer. `doubt` is the error before that."""
+    unspecified_if(not np.isfinite(exact).all(), "An integer type has no infinity and no NaN.")
     candidates = np.trunc(exact), np.floor(exact - doubt), np.ceil(exact + doubt)
     least, greatest = BY_DTYPE[dtype].limits
     return Either([np.asarray(np.clip(it, least, greatest)).astype(dtype) for it in candidates])
@@ -133,7 +153,9 @@ def _either_neighbour(exact: Array, dtype: DType, doubt: float = 0.0) -> Either:
 @_reduces("ReduceMean", versions=[1, 11, 13, 18])
 def reduce_mean(groups: Array) -> Answer:
     count, dtype = groups.shape[-1], groups.dtype
+    unspecified_if(not count, "The mean of an empty set is undefined.")
     if not is_float(groups):
+        note_overflow(widen(groups).sum(-1), dtype)
         total, count = groups.astype(object).sum(-1, keepdims=True), max(count, 1)
         down, up = total // count, -(-total // count)
         neighbours = np.where(total < 0, up, down), down, up
@@ -147,6 +169,7 @@ def reduce_mean(groups: Array) -> Answer:
 def reduce_l2(groups: Array) -> Answer:
     squares, dtype = np.square(widen(groups)), groups.dtype
     if not is_float(groups):
+        note_overflow(squares.sum(-1), dtype)
         return _either_neighbour(np.sqrt(squares.sum(-1)), dtype)
     total = _total(squares, groups)
     norm = np.sqrt(total.exact)
@@ -163,6 +186,7 @@ _LOGARITHM_DOUBT = 1e-5
 def reduce_log_sum(groups: Array) -> Answer:
     dtype = groups.dtype
     if not is_float(groups):
+        note_overflow(widen(groups).sum(-1), dtype)
         return _either_neighbour(np.log(widen(groups).sum(-1)), dtype, _LOGARITHM_DOUBT)
     total = _total(widen(groups), groups)
     logarithm = np.log(total.exact)
@@ -175,6 +199,10 @@ def reduce_log_sum_exp(groups: Array) -> Answer:
     wide, dtype = widen(groups), groups.dtype
     peak = wide.max(-1, initial=-np.inf)
     shift = np.where(np.isfinite(peak), peak, 0)
+    unspecified_if(
+        np.any(shift > np.log(np.finfo(np.float64).max)),
+        "Before opset 29, the function body overflows here.",
+    )
     logarithm = log_of_sum(np.exp(wide - shift[..., None]), -1)[..., 0]
     exact = shift + logarithm
     if not is_float(groups):

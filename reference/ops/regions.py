@@ -9,10 +9,22 @@ from typing import Any
 import numpy as np
 
 from onnx_conformance.ir.values import Array
-from onnx_conformance.reference import implements, require
+from onnx_conformance.reference import (
+    implements,
+    limit_size,
+    require,
+    unanswerable_if,
+    unspecified_if,
+)
 from onnx_conformance.reference.bounds.answers import Bounded, Either, Judged
 from onnx_conformance.reference.bounds.numerics import epsilon, widen, with_either_zero, within
+from onnx_conformance.reference.parts.gaps import note_nan_order
 from onnx_conformance.reference.parts.interpolation import LINEAR, Samples, Taps, taps_at
+from onnx_conformance.reference.parts.operands import checked_shape, single
+
+_NOT_FINITE = "The text does not say where NaN or an infinity lies."
+
+_OUTSIDE = "The text does not say what a sample outside the image is."
 
 
 @implements("MaxRoiPool", versions=[1, 22])
@@ -22,15 +34,35 @@ def max_roi_pool(
     """The text does not define the bins. These are Fast R-CNN's, with both corners included."""
     require(x.ndim == 4 and len(pooled_shape) == 2, "the input and the output are images")
     require(rois.ndim == 2 and rois.shape[1] == 5, "rois must have the shape (num_rois, 5)")
-    y = np.zeros((len(rois), x.shape[1], *pooled_shape), x.dtype)
+    unanswerable_if(not np.isfinite(widen(rois)).all(), _NOT_FINITE)
+    note_nan_order(x)
+    y = np.zeros(checked_shape([len(rois), x.shape[1], *pooled_shape], "pooled_shape"), x.dtype)
     for pooled, (batch, *corners) in zip(y, rois.astype(np.float64).tolist(), strict=True):
         require(0 <= batch < len(x), "a batch_id is outside the batch")
-        left, top, right, bottom = (math.floor(it * spatial_scale + 0.5) for it in corners)
+        edges = [it * spatial_scale + 0.5 for it in corners]
+        unanswerable_if(not all(map(math.isfinite, edges)), _NOT_FINITE)
+        left, top, right, bottom = map(math.floor, edges)
         for row, rows in enumerate(_bins(top, bottom, pooled_shape[0])):
             for column, columns in enumerate(_bins(left, right, pooled_shape[1])):
-                if (pixels := x[int(batch), :, rows, columns]).size:
-                    pooled[:, row, column] = pixels.max(axis=(1, 2))
+                pooled[:, row, column] = _greatest_in(x[int(batch)], rows, columns)
     return with_either_zero(y)
+
+
+def _greatest_in(image: Array, rows: slice, columns: slice) -> Array:
+    """It is fixed only if a bin that is a pixel smaller or larger on each side has the same."""
+
+    def greatest(margin: int) -> Array:
+        spans = (
+            slice(max(it.start - margin, 0), max(it.stop + margin, 0)) for it in (rows, columns)
+        )
+        return widen(image[:, *spans]).max(axis=(1, 2), initial=-np.inf)
+
+    inner, outer = greatest(-1), greatest(1)
+    unspecified_if(
+        np.any((inner != outer) | np.isneginf(inner)),
+        "The text does not say which pixels belong to a bin.",
+    )
+    return greatest(0)
 
 
 def _bins(first: int, last: int, count: int) -> list[slice]:
@@ -58,9 +90,20 @@ def roi_align(
     require(x.ndim == 4, "X must have the shape (N, C, H, W)")
     require(batch_indices.ndim == 1 and rois.shape == (len(batch_indices), 4), "one box an index")
     require(np.all((batch_indices >= 0) & (batch_indices < len(x))), "an index is past the batch")
+    require(min(output_height, output_width) >= 1, "the output needs at least one bin")
+    unspecified_if(sampling_ratio < 0, "The text has no negative sampling_ratio.")
+    unanswerable_if(0 in x.shape[2:], "An empty image has nothing to sample.")
     images, (channels, height, width) = widen(x), x.shape[1:]
     boxes = widen(rois) * spatial_scale - shifts[coordinate_transformation_mode]
-    shape = (len(rois), channels, output_height, output_width)
+    unanswerable_if(not np.isfinite(boxes).all(), _NOT_FINITE)
+    shortest = (boxes[:, 2:] - boxes[:, :2]).min(initial=1)
+    unspecified_if(shortest < 0, "The text does not say what a region of negative size is.")
+    unspecified_if(
+        shortest < 1 and coordinate_transformation_mode == "output_half_pixel",
+        "Mask R-CNN's code widens a region to one pixel, and the text does not.",
+    )
+    unanswerable_if(np.abs(boxes).max(initial=0) > 2**31, _OUTSIDE)
+    shape = checked_shape([len(rois), channels, output_height, output_width], "the output")
     exact, error, by_terms = np.zeros((3, *shape), images.dtype)
     for at, (left, top, right, bottom) in enumerate(boxes):
         rows = _bin_taps(top, bottom, output_height, sampling_ratio, height, epsilon(x.dtype))
@@ -99,9 +142,11 @@ def _bin_taps(
     """Samples at the centres of equal parts of each bin."""
     length = end - start
     count = bins * (sampling_ratio if sampling_ratio > 0 else max(math.ceil(length / bins), 1))
+    limit_size([count, count])
     at = start + (np.arange(count) + 0.5) * length / count
+    unspecified_if(np.any((at < 0) | (at > size - 1)), _OUTSIDE)
     taps = taps_at(at, LINEAR, 2 * precision * (abs(start) + abs(end) + 1), precision).clamped(size)
-    # The text is silent on samples outside the image. Those far from it count as 0 here.
+    # The guess is that samples far from the image count as 0.
     return taps.only(((at >= -1) & (at <= size))[:, None])
 
 
@@ -121,6 +166,13 @@ def non_max_suppression(
     limit = _scalar(max_output_boxes_per_class, 0)
     most_overlap, least_score = _scalar(iou_threshold, 0), _scalar(score_threshold, -math.inf)
     require(0 <= most_overlap <= 1, "iou_threshold must be in [0, 1]")
+    unspecified_if(limit < 0, "The text has no negative number of boxes.")
+    unspecified_if(not np.isfinite(boxes).all(), _NOT_FINITE)
+    note_nan_order(scores, np.array(least_score, np.float32))
+    unspecified_if(
+        limit and np.any(scores == least_score),
+        "Lesser scores are removed. The text does not say that an equal one stays.",
+    )
     first, second = widen(boxes[..., :2]), widen(boxes[..., 2:])
     if center_point_box:
         first, second = first - second / 2, first + second / 2
@@ -133,6 +185,10 @@ def non_max_suppression(
         for _ in range(min(int(limit), len(waiting))):
             if not len(waiting):
                 break
+            best, *runner_up = scores[batch, label, waiting[:2]]
+            unspecified_if(
+                runner_up == [best], "The text does not say which of two equal scores comes first."
+            )
             selected.append((batch, label, int(waiting[0])))
             overlap = _overlap_with_first(lows[batch, waiting], highs[batch, waiting])
             waiting = waiting[1:][~(overlap[1:] > most_overlap)]
@@ -145,8 +201,7 @@ def non_max_suppression(
 
 
 def _scalar(given: Array | None, default: float) -> float:
-    require(given is None or given.size == 1, "the limit and the thresholds are scalars")
-    return default if given is None else given.item()
+    return default if given is None else single(given, "a limit or a threshold")
 
 
 def _overlap_with_first(lows: Array, highs: Array) -> Array:

@@ -14,10 +14,18 @@ import numpy as np
 from onnx_conformance.ir.schemas import OpVersion
 from onnx_conformance.ir.types import BY_DTYPE
 from onnx_conformance.ir.values import Array, Shape
-from onnx_conformance.reference import Invalid, implements, require
-from onnx_conformance.reference.bounds.answers import Bounded, Either
+from onnx_conformance.reference import (
+    Invalid,
+    implements,
+    limit_size,
+    require,
+    unanswerable_if,
+    unspecified_if,
+)
+from onnx_conformance.reference.bounds.answers import Bounded, Either, value_of
 from onnx_conformance.reference.bounds.numerics import FLOAT32, DType, epsilon, is_float, widen
 from onnx_conformance.reference.parts.axes import normal_axes
+from onnx_conformance.reference.parts.gaps import INTEGER_ROUNDING, note_infinity, note_overflow
 from onnx_conformance.reference.parts.interpolation import (
     LINEAR,
     Filter,
@@ -27,6 +35,7 @@ from onnx_conformance.reference.parts.interpolation import (
     taps_at,
     working_type,
 )
+from onnx_conformance.reference.parts.operands import checked_shape, vector
 
 HALF = Fraction(1, 2)
 # How many roundings the longest formula for a coordinate may suffer, in epsilons.
@@ -114,7 +123,7 @@ def _line(stretch: Stretch, transform: str) -> Line:
 
 def _fractions(numbers: Array) -> list[Fraction]:
     require(np.isfinite(widen(numbers)).all(), "scales and roi must be finite")
-    return [Fraction(it) for it in numbers.astype(np.float64).tolist()]
+    return [Fraction(it) for it in vector(numbers.astype(np.float64), "scales or roi")]
 
 
 def _stretches(
@@ -126,6 +135,7 @@ def _stretches(
     roi: Array | None = None,
     policy: str = "stretch",
 ) -> list[Stretch]:
+    require(shape, "a scalar has no axis to resize")
     count = len(axes)
     window = [Fraction(0)] * count + [Fraction(1)] * count if roi is None else _fractions(roi)
     require(len(window) == 2 * count, "roi needs a start and an end for each axis")
@@ -134,14 +144,23 @@ def _stretches(
         require(scales is None or not scales.size, "only one of scales and sizes can be given")
         require(sizes.shape == (count,), "sizes needs one entry for each axis")
         require(sizes.min() >= 0, "a size cannot be negative")
+        limit_size(sizes.tolist())
         factors, lengths = _fit(originals, sizes.tolist(), policy)
     elif scales is not None and scales.shape == (count,):
         factors = _fractions(scales)
         require(all(it > 0 for it in factors), "a scale must be greater than 0")
-        lengths = [
-            math.floor(original * (end - start) * factor)
+        unspecified_if(
+            policy != "stretch", "A policy that is not applicable may be ignored or refused."
+        )
+        targets = [
+            original * (end - start) * factor
             for original, start, end, factor in zip(originals, starts, ends, factors, strict=True)
         ]
+        lengths = checked_shape([math.floor(it) for it in targets], "the output")
+        unspecified_if(
+            lengths != [math.floor(np.float32(float(it))) for it in targets],
+            "length * scale is whole in float32, and just below that when it is exact.",
+        )
     else:
         raise Invalid("scales or sizes must have one entry for each axis")
 
@@ -149,6 +168,7 @@ def _stretches(
     for at, axis in enumerate(axes):
         require(originals[at] or not lengths[at], "an empty axis cannot grow")
         stretches[axis] = Stretch(originals[at], lengths[at], factors[at], starts[at], ends[at])
+    limit_size([it.resized for it in stretches])
     return stretches
 
 
@@ -174,7 +194,8 @@ def _pixels(line: Line, nearest_mode: str) -> list[Array]:
     rounded, drift = ROUNDINGS[nearest_mode], Fraction(line.drift(epsilon(FLOAT32)))
     shifts = (0, -drift, drift) if drift else (0,)
     options = dict.fromkeys(tuple(rounded(it + by) for it in line.coordinates) for by in shifts)
-    return [np.array(it, np.int64).clip(0, line.stretch.original - 1) for it in options]
+    last = line.stretch.original - 1
+    return [np.array([min(max(pixel, 0), last) for pixel in it], np.int64) for it in options]
 
 
 def _interpolate(
@@ -185,13 +206,12 @@ def _interpolate(
     antialias: int = 0,
     exclude_outside: int = 0,
 ) -> Array | Bounded | Either:
-    if BY_DTYPE[x.dtype].family in ("bool", "string", "complex"):
-        raise NotImplementedError("the reference interpolates only real numbers")
     dtype = working_type(x.dtype)
     exact, precision = widen(x), epsilon(dtype)
     moved = [(axis, line) for axis, line in enumerate(lines) if not line.is_identity]
     if not moved:
         return x
+    note_infinity(x)
 
     def read(coordinate_precision: float) -> tuple[Samples, int]:
         """The samples, and how many terms each one sums."""
@@ -250,6 +270,12 @@ def _extrapolated(answer: Either, lines: Sequence[Line], value: float) -> Either
     if not outside.any():
         return answer
 
+    element = BY_DTYPE[np.asarray(value_of(answer)).dtype]
+    unanswerable_if(element.family == "string", "extrapolation_value is not a string.")
+    if element.family not in ("float", "complex"):
+        unspecified_if(value % 1, INTEGER_ROUNDING)
+        note_overflow(np.array(value), element.dtype)
+
     def put(array: Array) -> Array:
         return np.where(outside, np.array(value).astype(array.dtype), array)
 
@@ -294,6 +320,17 @@ def resize(
         policy=keep_aspect_ratio_policy,
     )
 
+    unspecified_if(
+        transform == "align_corners" and any(it.resized == 1 < it.original for it in stretches),
+        "The formula of align_corners divides by zero for one output.",
+    )
+    unspecified_if(
+        transform == "tf_half_pixel_for_nn"
+        and any(it.resized == it.original > 1 for it in stretches)
+        and (mode != "nearest" or "ceil" in nearest_mode),
+        "The text does not say if an axis that is not resized, such as the batch, is shifted.",
+    )
+
     def read(reading: Sequence[Stretch]) -> Either:
         lines = [_line(it, transform) for it in reading]
         if mode == "nearest":
@@ -319,11 +356,20 @@ def resize_without_transform(x: Array, scales: Array, *, mode: str) -> Array | E
     """The text does not say how the pixels align, so `linear` may follow any usual way."""
     require(mode in ("nearest", "linear"), f"there is no mode {mode}")
     stretches = _stretches(x.shape, range(x.ndim), scales=scales)
+    unspecified_if(
+        any(it.scale.denominator > 1 and _varies(x, axis) for axis, it in enumerate(stretches)),
+        "This version does not say how the pixels align.",
+    )
     if mode == "nearest":
         return _nearest(x, [_line(it, "asymmetric") for it in stretches], "floor")[0]
     aligned = partial(_interpolate, x, kernel=LINEAR)
     transforms = ("asymmetric", "half_pixel", "align_corners")
     return _flattened([aligned([_line(it, name) for it in stretches]) for name in transforms])
+
+
+def _varies(x: Array, axis: int) -> bool:
+    lanes = np.moveaxis(x, axis, 0)
+    return bool(np.any(lanes != lanes[:1]))
 
 
 @implements("Upsample", versions=[7, 9])

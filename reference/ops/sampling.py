@@ -14,11 +14,12 @@ from typing import Any
 
 import numpy as np
 
-from onnx_conformance.ir.types import BY_CODE, BY_DTYPE
+from onnx_conformance.ir.types import BY_DTYPE
 from onnx_conformance.ir.values import Array
-from onnx_conformance.reference import implements, require
+from onnx_conformance.reference import implements, require, unspecified_if
 from onnx_conformance.reference.bounds.answers import Judged
 from onnx_conformance.reference.bounds.numerics import FLOAT32, DType, epsilon, round_to, widen
+from onnx_conformance.reference.parts.operands import checked_shape, element_coded
 
 FALSE_ALARM = 1e-11
 # The shares of a distribution at which the draws below its quantile are counted.
@@ -92,7 +93,7 @@ def _dependence(is_high: Array) -> str | None:
 
 
 def _float_type(dtype: int) -> DType:
-    element = BY_CODE[dtype]
+    element = element_coded(dtype)
     require(element.family == "float" and element.bits >= 16, "the output type must be a float")
     return element.dtype
 
@@ -106,7 +107,8 @@ def _precision(dtype: DType) -> float:
 def random_normal(
     *, shape: Sequence[int], dtype: int, mean: float, scale: float, seed: float | None = None
 ) -> Judged:
-    require(min(shape, default=0) >= 0, "a dimension is negative")
+    checked_shape(list(shape), "shape")
+    unspecified_if(scale <= 0, "The text has only a positive standard deviation.")
     output_type, reach = _float_type(dtype), FURTHEST_DEVIATION * abs(scale)
     return _continuous(
         round_to(mean + scale * _source().standard_normal(tuple(shape)), output_type),
@@ -121,7 +123,8 @@ def random_normal(
 def random_uniform(
     *, shape: Sequence[int], dtype: int, low: float, high: float, seed: float | None = None
 ) -> Judged:
-    require(min(shape, default=0) >= 0, "a dimension is negative")
+    checked_shape(list(shape), "shape")
+    unspecified_if(low > high, "The text has no lower boundary above the upper.")
     output_type = _float_type(dtype)
     return _continuous(
         round_to(low + (high - low) * _source().random(tuple(shape)), output_type),
@@ -132,14 +135,18 @@ def random_uniform(
     )
 
 
+def _or_like(dtype: int | None, x: Array) -> int:
+    return BY_DTYPE[x.dtype].code if dtype is None else dtype
+
+
 @implements("RandomNormalLike", versions=[1, 22])
 def random_normal_like(x: Array, *, dtype: int | None = None, **attributes: float) -> Judged:
-    return random_normal(shape=x.shape, dtype=dtype or BY_DTYPE[x.dtype].code, **attributes)
+    return random_normal(shape=x.shape, dtype=_or_like(dtype, x), **attributes)
 
 
 @implements("RandomUniformLike", versions=[1, 22])
 def random_uniform_like(x: Array, *, dtype: int | None = None, **attributes: float) -> Judged:
-    return random_uniform(shape=x.shape, dtype=dtype or BY_DTYPE[x.dtype].code, **attributes)
+    return random_uniform(shape=x.shape, dtype=_or_like(dtype, x), **attributes)
 
 
 @implements("Bernoulli", versions=[15, 22])
@@ -163,7 +170,7 @@ def bernoulli(p: Array, *, dtype: int | None = None, seed: float | None = None) 
         return None
 
     example = (_source().random(p.shape) < chances.reshape(p.shape)).astype(np.float64)
-    output_type = p.dtype if dtype is None else BY_CODE[dtype].dtype
+    output_type = p.dtype if dtype is None else element_coded(dtype).dtype
     return Judged(
         np.asarray(example).astype(output_type), "1 with probability p, or 0", fault, is_random=True
     )
@@ -174,10 +181,14 @@ def multinomial(
     logits: Array, *, dtype: int, sample_size: int, seed: float | None = None
 ) -> Judged:
     require(logits.ndim == 2 and logits.shape[1], "the input must be [batch_size, class_size]")
-    require(BY_CODE[dtype].name in ("int32", "int64"), "the output type must be int32 or int64")
+    require(
+        element_coded(dtype).name in ("int32", "int64"), "the output type must be int32 or int64"
+    )
     batch, classes = logits.shape
+    checked_shape([batch, sample_size, classes], "sample_size")
     weights = np.exp(widen(logits) - widen(logits).max(1, keepdims=True)).astype(np.float64)
     chances = weights / weights.sum(1, keepdims=True)
+    unspecified_if(np.isnan(chances).any(), "These inputs give the classes no probabilities.")
 
     def fault(actual: Array, _: Sequence[Any]) -> str | None:
         if len(outside := actual[(actual < 0) | (actual >= classes)]):
@@ -191,5 +202,5 @@ def multinomial(
         return None
 
     points = _source().random((batch, sample_size, 1))
-    example = (points >= chances.cumsum(1)[:, None, :-1]).sum(-1).astype(BY_CODE[dtype].dtype)
+    example = (points >= chances.cumsum(1)[:, None, :-1]).sum(-1).astype(element_coded(dtype).dtype)
     return Judged(example, "classes in proportion to exp(input)", fault, is_random=True)

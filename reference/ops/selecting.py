@@ -7,9 +7,11 @@ import math
 import numpy as np
 
 from onnx_conformance.ir.values import Array, Shape
-from onnx_conformance.reference import implements, require
+from onnx_conformance.reference import implements, require, unspecified_if
 from onnx_conformance.reference.bounds.accumulation import computable
 from onnx_conformance.reference.parts.axes import normal_axes, normal_axis
+from onnx_conformance.reference.parts.gaps import NO_ZERO_STRING, note_nan_order
+from onnx_conformance.reference.parts.operands import checked_shape, scalar
 
 
 def _zeros(shape: Shape, like: Array) -> Array:
@@ -40,6 +42,7 @@ def unique(x: Array, *, sorted: int, axis: int | None = None) -> tuple[Array, ..
     if axis is None:
         x, axis = x.ravel(), 0
     axis = normal_axis(axis, x.ndim)
+    note_nan_order(x)
     # Each element becomes its rank among all, so that slices of any type compare as integers.
     slices = np.moveaxis(x, axis, 0)
     _, ranks = np.unique(computable(slices).ravel(), return_inverse=True)
@@ -56,10 +59,10 @@ def unique(x: Array, *, sorted: int, axis: int | None = None) -> tuple[Array, ..
 @implements("Trilu", versions=[14])
 def trilu(data: Array, k: Array | None = None, *, upper: int) -> Array:
     require(data.ndim >= 2, "the input must have rank 2 or higher")
-    require(k is None or k.size == 1, "k must be a single value")
-    chosen = 0 if k is None else k.item()
+    chosen = 0 if k is None else scalar(k, "k")
     rows, columns = np.indices(data.shape[-2:])
     kept = columns - rows >= chosen if upper else columns - rows <= chosen
+    unspecified_if(data.dtype == object and data.size and not kept.all(), NO_ZERO_STRING)
     return np.where(kept, data, _zeros((), data))
 
 
@@ -82,10 +85,10 @@ def reverse_sequence(
 def center_crop_pad(data: Array, shape: Array, *, axes: list[int] | None = None) -> Array:
     chosen = normal_axes(range(data.ndim) if axes is None else axes, data.ndim)
     require(shape.shape == (len(chosen),), "each axis needs one size")
-    require(np.all(shape >= 0), "a size is negative")
     wanted = dict(enumerate(data.shape)) | dict(zip(chosen, shape.tolist(), strict=True))
-    output = _zeros(tuple(wanted.values()), data)
+    output = _zeros(tuple(checked_shape(list(wanted.values()), "shape")), data)
     common = np.minimum(data.shape, output.shape).tolist()
+    unspecified_if(data.dtype == object and output.size > math.prod(common), NO_ZERO_STRING)
     output[_centre(output.shape, common)] = data[_centre(data.shape, common)]
     return output
 

@@ -6,25 +6,23 @@ import numpy as np
 from onnx import TensorProto, TypeProto
 
 from onnx_conformance.ir.protos import read_type
-from onnx_conformance.ir.types import BY_CODE
 from onnx_conformance.ir.values import Array, Opt, Seq, Value, type_of
-from onnx_conformance.reference import Invalid, implements, require
+from onnx_conformance.reference import Invalid, implements, require, unanswerable_if, unspecified_if
 from onnx_conformance.reference.ops.slicing import concat, cut
 from onnx_conformance.reference.parts.axes import normal_axis
+from onnx_conformance.reference.parts.operands import element_coded, scalar, vector
 
 
 def _index(position: Array, length: int, *, last: int) -> int:
     """A position in [-length, last], counted from the front."""
-    # onnx's own examples give a vector of one element where the text asks for a scalar.
-    require(position.size == 1, "the position must be a scalar")
-    index = int(position.item())
+    index = scalar(position, "position")
     require(-length <= index <= last, f"position {index} is outside [{-length}, {last}]")
     return index + length if index < 0 else index
 
 
 @implements("SequenceEmpty", versions=[11])
 def sequence_empty(*, dtype: int = TensorProto.FLOAT) -> Seq:
-    return Seq(BY_CODE[dtype].name, ())
+    return Seq(element_coded(dtype).name, ())
 
 
 @implements("SequenceConstruct", versions=[11])
@@ -61,7 +59,7 @@ def sequence_erase(sequence: Seq, position: Array | None = None) -> Seq:
 
 @implements("ConcatFromSequence", versions=[11])
 def concat_from_sequence(sequence: Seq, *, axis: int, new_axis: int) -> Array:
-    require(sequence.items, "an empty sequence gives the result no shape")
+    unanswerable_if(not sequence.items, "An empty sequence gives the result no shape.")
     parts = list(sequence.items)
     if new_axis:
         parts = [np.expand_dims(part, normal_axis(axis, part.ndim + 1)) for part in parts]
@@ -73,12 +71,18 @@ def split_to_sequence(data: Array, split: Array | None = None, *, axis: int, kee
     axis = normal_axis(axis, data.ndim)
     size = data.shape[axis]
     if split is not None and split.ndim:
-        require(split.ndim == 1, "split must be a scalar or a vector")
-        lengths = split.tolist()
+        lengths = vector(split, "split")
+        unspecified_if(
+            0 in lengths,
+            "The text asks for positive lengths in one place, and allows 0 in another.",
+        )
     else:
         chunk = 1 if split is None else int(split)
         require(chunk > 0, "a scalar split must be positive")
         lengths = [min(chunk, size - start) for start in range(0, size, chunk)]
+    unspecified_if(
+        not (lengths or size), "The output has one or more tensors, but the axis has none to give."
+    )
     parts = cut(data, axis, lengths) if lengths or size else []
     if split is None and not keepdims:
         parts = [part.squeeze(axis) for part in parts]
@@ -91,7 +95,10 @@ def optional(item: Value | None = None, *, type: TypeProto | None = None) -> Opt
         return Opt(type_of(item), item)
     if type is None:
         raise Invalid("an empty optional needs the attribute type")
-    return Opt(read_type(type), None)
+    try:
+        return Opt(read_type(type), None)
+    except (ValueError, KeyError):
+        raise Invalid("the attribute type names no type") from None
 
 
 @implements("OptionalHasElement", versions=[15, 18, 28])

@@ -8,7 +8,7 @@ import numpy as np
 
 from onnx_conformance.ir.types import BY_DTYPE
 from onnx_conformance.ir.values import Array
-from onnx_conformance.reference import implements
+from onnx_conformance.reference import implements, unspecified_if
 from onnx_conformance.reference.bounds.accumulation import accumulator, log_of_sum
 from onnx_conformance.reference.bounds.answers import Bounded
 from onnx_conformance.reference.bounds.numerics import (
@@ -20,6 +20,7 @@ from onnx_conformance.reference.bounds.numerics import (
     within,
 )
 from onnx_conformance.reference.parts.axes import normal_axis
+from onnx_conformance.reference.parts.gaps import note_nan_order
 
 
 class _Exponentials:
@@ -29,6 +30,10 @@ class _Exponentials:
         axis = normal_axis(axis, x.ndim)
         wide = widen(x)
         self.peak = wide.max(axis, keepdims=True, initial=-np.inf)
+        unspecified_if(
+            x.size and np.isinf(self.peak).any(),
+            "With infinite logits, the formula and its stable form disagree.",
+        )
         self.shifted = wide - self.peak
         self.terms = np.exp(self.shifted)
         self.total = self.terms.sum(axis, keepdims=True)
@@ -62,6 +67,7 @@ def log_softmax(x: Array, *, axis: int) -> Bounded:
 @implements("Hardmax", versions=[13])
 def hardmax(x: Array, *, axis: int) -> Array:
     axis = normal_axis(axis, x.ndim)
+    note_nan_order(x)
     marks = np.zeros_like(x)
     if x.size:
         np.put_along_axis(marks, widen(x).argmax(axis, keepdims=True), 1, axis)

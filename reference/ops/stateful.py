@@ -6,7 +6,7 @@ import numpy as np
 
 from onnx_conformance.ir.schemas import OpVersion
 from onnx_conformance.ir.values import Array
-from onnx_conformance.reference import implements, require
+from onnx_conformance.reference import implements, limit_size, require, unspecified_if
 from onnx_conformance.reference.bounds.answers import Answer
 from onnx_conformance.reference.bounds.numerics import FLOAT32, coarsest, sum_error, widen
 from onnx_conformance.reference.bounds.tracked import Tracked, stack
@@ -46,6 +46,16 @@ def linear_attention(
     k = Tracked.of(repeat_heads(split_heads(key, kv_num_heads), heads, 2), precision)
     v = Tracked.of(split_heads(value, heads), precision)
     batch, length, _, key_size = k.shape
+    require(q.shape[:2] == v.shape[:2] == (batch, length), "the batches or the lengths differ")
+    require(q.shape[3] == key_size, "the queries and the keys differ in size")
+    unspecified_if(not (scale or key_size), "The default scale divides by a size of 0.")
+    unspecified_if(chunk_size < 1, "The text has only a positive chunk_size.")
+    for name, operand, sizes in (
+        ("decay", decay, (heads, heads * key_size)),
+        ("beta", beta, (1, heads)),
+    ):
+        shapes = [(batch, length, size) for size in sizes]
+        require(operand is None or operand.shape in shapes, f"{name} has the wrong shape")
     state_shape = (batch, heads, key_size, v.shape[3])
     initial = np.zeros(state_shape, state_type) if past_state is None else past_state
     require(initial.shape == state_shape, "past_state has the wrong shape")
@@ -84,7 +94,9 @@ def causal_conv_with_state(
     taps = weight.shape[2]
     require(weight.shape[:2] == (channels, 1), "weight must have shape (channels, 1, k)")
     require(taps >= 1 and dilation >= 1, "k and dilation must be at least 1")
+    require(bias is None or bias.shape == (channels,), "bias must have shape (channels)")
     state_shape = (batch, channels, (taps - 1) * dilation)
+    limit_size(state_shape)
     history = np.zeros(state_shape, x.dtype) if past_state is None else past_state
     require(history.shape == state_shape, "past_state has the wrong shape")
 

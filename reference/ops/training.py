@@ -5,27 +5,40 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from onnx_conformance.ir.values import Array
-from onnx_conformance.reference import Context, implements, require
+from onnx_conformance.reference import Context, implements, require, unspecified_if
 from onnx_conformance.reference.bounds.answers import Bounded
 from onnx_conformance.reference.bounds.numerics import coarsest, transcendental_ulps
 from onnx_conformance.reference.bounds.tracked import Tracked
+from onnx_conformance.reference.parts.axes import broadcast_shape
 from onnx_conformance.reference.parts.differentiation import gradients
+from onnx_conformance.reference.parts.operands import scalar
 
 
 def _each_tensor(
-    update: Callable[..., Sequence[Tracked]], rate: Array, tensors: Sequence[Array], kinds: int
+    update: Callable[..., Sequence[Tracked]],
+    rate: Array,
+    count: Array,
+    tensors: Sequence[Array],
+    kinds: int,
 ) -> list[Bounded]:
     """`update(rate, x, gradient, *state)` gives the new x and state of one optimized tensor.
 
     Inputs and outputs list all tensors of one kind before those of the next.
     """
     require(tensors and len(tensors) % kinds == 0, f"each optimized tensor needs {kinds} inputs")
-    count = len(tensors) // kinds
+    scalar(rate, "R")
+    unspecified_if(scalar(count, "T") < 0, "The text has no negative update count.")
+    optimized = len(tensors) // kinds
     updated = []
-    for position in range(count):
-        own = tensors[position::count]
+    for position in range(optimized):
+        own = tensors[position::optimized]
+        shape = broadcast_shape(*(it.shape for it in own))
+        unspecified_if(
+            any(it.shape != shape for it in (own[0], *own[2:])),
+            "The text does not say which shape an output has when the inputs broadcast.",
+        )
         precision = coarsest(rate.dtype, *(it.dtype for it in own))
-        results = update(*(Tracked.of(it, precision) for it in (rate, *own)))
+        results = update(*(Tracked.of(it, precision) for it in (rate.reshape(()), *own)))
         before = (own[0], *own[2:])
         updated.append([new.bounded(old.dtype) for new, old in zip(results, before, strict=True)])
     return [answer for kind in zip(*updated, strict=True) for answer in kind]
@@ -41,12 +54,12 @@ def adagrad(
     norm_coefficient: float,
 ) -> list[Bounded]:
     def update(r: Tracked, x: Tracked, g: Tracked, h: Tracked) -> list[Tracked]:
-        r = r / (1 + r.constant(count) * decay_factor)
+        r = r / (1 + r.constant(count.reshape(())) * decay_factor)
         g = norm_coefficient * x + g
         h = h + g * g
         return [x - r * g / (h.sqrt() + epsilon), h]
 
-    return _each_tensor(update, rate, tensors, kinds=3)
+    return _each_tensor(update, rate, count, tensors, kinds=3)
 
 
 @implements("Adam", versions=[1])
@@ -60,7 +73,7 @@ def adam(
     norm_coefficient: float,
     norm_coefficient_post: float,
 ) -> list[Bounded]:
-    steps = count.item()
+    steps = scalar(count, "T")
 
     def update(r: Tracked, x: Tracked, g: Tracked, v: Tracked, h: Tracked) -> list[Tracked]:
         def complement(coefficient: float, power: int = 1) -> Tracked:
@@ -75,7 +88,7 @@ def adam(
         x = x - r * v / (h.sqrt() + epsilon)
         return [complement(norm_coefficient_post) * x, v, h]
 
-    return _each_tensor(update, rate, tensors, kinds=4)
+    return _each_tensor(update, rate, count, tensors, kinds=4)
 
 
 @implements("Momentum", versions=[1])
@@ -95,7 +108,7 @@ def momentum(
         v = alpha * v + (beta if count.item() > 0 else 1) * g
         return [x - r * (v if mode == "standard" else g + alpha * v), v]
 
-    return _each_tensor(update, rate, tensors, kinds=3)
+    return _each_tensor(update, rate, count, tensors, kinds=3)
 
 
 @implements("Gradient", versions=[1])
@@ -103,5 +116,6 @@ def gradient(
     *inputs: Array, xs: Sequence[str], y: str, zs: Sequence[str] = (), context: Context
 ) -> list[Bounded]:
     require(len(inputs) == len(xs) + len(zs), "each name in xs and zs needs one input")
+    require(len({*xs, *zs}) == len(inputs), "a name is listed twice")
     point = dict(zip([*xs, *zs], inputs, strict=True))
     return [it.bounded() for it in gradients(y, xs, point, context)]

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from onnx_conformance.ir.values import Array
-from onnx_conformance.reference import implements, require
+from onnx_conformance.reference import implements, require, unspecified_if
 from onnx_conformance.reference.bounds.answers import Bounded
 from onnx_conformance.reference.bounds.numerics import FLOAT32, epsilon, erf, widen
 from onnx_conformance.reference.bounds.tracked import Tracked, concatenate, stack
@@ -29,11 +29,22 @@ def rotary_embedding(
     heads = Tracked.of(x.swapaxes(1, 2) if x.ndim == 4 else split_heads(x, num_heads))
     require(heads.shape[3] % 2 == 0, "head_size must be even")
     rotated = rotary_embedding_dim or heads.shape[3]
+    require(
+        rotated % 2 == 0 and 0 <= rotated <= heads.shape[3], "the rotated part must be even and fit"
+    )
+    unspecified_if(
+        num_heads not in (None, heads.shape[2]),
+        "The text does not say whether a number of heads that the shape contradicts is ignored.",
+    )
+    require(cos_cache.shape == sin_cache.shape, "the two caches differ in shape")
     half = rotated // 2
     if position_ids is not None:
-        require(np.all(position_ids < len(cos_cache)), "a position is beyond the cache")
+        require(cos_cache.ndim == 2, "with position_ids, a cache must have rank 2")
+        is_inside = (position_ids < len(cos_cache)) & (position_ids >= -len(cos_cache))
+        unspecified_if(np.any(position_ids < 0), "The text gives a negative position no meaning.")
+        require(is_inside.all(), "a position is beyond the cache")
         cos_cache, sin_cache = cos_cache[position_ids], sin_cache[position_ids]
-    require(cos_cache.shape[2:] == sin_cache.shape[2:] == (half,), "a cache has the wrong shape")
+    require(cos_cache.shape == (*heads.shape[:2], half), "a cache has the wrong shape")
     cos, sin = cos_cache[:, :, None], sin_cache[:, :, None]
 
     if interleaved:

@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from onnx_conformance.ir.values import Array
-from onnx_conformance.reference import implements
+from onnx_conformance.reference import implements, unspecified_if
 from onnx_conformance.reference.bounds.answers import Bounded, Either
 from onnx_conformance.reference.bounds.numerics import (
     DIVISION_ULPS,
@@ -21,12 +21,17 @@ from onnx_conformance.reference.bounds.numerics import (
     with_either_zero,
     within_ulps,
 )
+from onnx_conformance.reference.parts.gaps import in_integers, note_nan_order
 
 Function = Callable[[Array], Array]
 
 
 def exact(function: Function, x: Array) -> Array:
-    return function(widen(x)).astype(x.dtype) if is_float(x) else function(x)
+    return function(widen(x)).astype(x.dtype) if is_float(x) else in_integers(function, x)
+
+
+def of_bits(function: Function, x: Array) -> Array:
+    return function(x)
 
 
 def exact_but_for_zero(function: Function, x: Array) -> Array | Bounded:
@@ -60,9 +65,8 @@ def periodic(function: Function, x: Array) -> Bounded:
 _TABLE: list[tuple[str, list[int], Function, Callable[[Function, Array], Array | Bounded]]] = [
     ("Abs", [1, 6, 13], np.abs, exact),
     ("Neg", [1, 6, 13], np.negative, exact_but_for_zero),
-    ("Sign", [9, 13], np.sign, exact_but_for_zero),
-    ("Not", [1], np.logical_not, exact),
-    ("BitwiseNot", [18], np.invert, exact),
+    ("Not", [1], np.logical_not, of_bits),
+    ("BitwiseNot", [18], np.invert, of_bits),
     ("Reciprocal", [1, 6, 13], np.reciprocal, algebraic),
     ("Sqrt", [1, 6, 13], np.sqrt, algebraic),
     ("Log", [1, 6, 13], np.log, transcendental),
@@ -74,7 +78,7 @@ _TABLE: list[tuple[str, list[int], Function, Callable[[Function, Array], Array |
     ("Atan", [7, 22], np.arctan, transcendental),
     ("Sinh", [9, 22], np.sinh, hyperbolic),
     ("Cosh", [9, 22], np.cosh, hyperbolic),
-    ("Tanh", [1, 6, 13], np.tanh, transcendental),
+    ("Tanh", [6, 13], np.tanh, transcendental),
     ("Asinh", [9, 22], np.arcsinh, transcendental),
     ("Acosh", [9, 22], np.arccosh, transcendental),
     ("Atanh", [9, 22], np.arctanh, transcendental),
@@ -95,6 +99,18 @@ for _name, _versions, _function, _accuracy in _TABLE:
 implements("Ceil", versions=[13])(partial(_to_whole, np.ceil))
 implements("Floor", versions=[13])(partial(_to_whole, np.floor))
 implements("Round", versions=[11, 22])(partial(_to_whole, np.rint))
+
+
+@implements("Sign", versions=[9, 13])
+def sign(x: Array) -> Array | Bounded:
+    note_nan_order(x)
+    return exact_but_for_zero(np.sign, x)
+
+
+@implements("Tanh", versions=[1])
+def tanh_of_a_vector(x: Array) -> Bounded:
+    unspecified_if(x.ndim != 1, "This version describes a 1-D input.")
+    return transcendental(np.tanh, x)
 
 
 @implements("Exp", versions=[1, 6, 13])

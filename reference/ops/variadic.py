@@ -7,8 +7,9 @@ from functools import partial, reduce
 
 import numpy as np
 
+from onnx_conformance.ir.schemas import OpVersion
 from onnx_conformance.ir.values import Array
-from onnx_conformance.reference import implements, require
+from onnx_conformance.reference import implements, require, unspecified_if
 from onnx_conformance.reference.bounds.answers import Bounded
 from onnx_conformance.reference.bounds.numerics import (
     DIVISION_ULPS,
@@ -21,15 +22,21 @@ from onnx_conformance.reference.bounds.numerics import (
     within_sum,
 )
 from onnx_conformance.reference.parts.axes import broadcast_shape
+from onnx_conformance.reference.parts.gaps import note_nan_order
 
 Combine = Callable[[Sequence[Array]], Array | Bounded]
 
+FLOAT32_MAX = float(np.finfo(np.float32).max)
+_FINITE_DEFAULTS = "The text's defaults are finite, but version 13's body lets infinity pass."
+
 
 def maximum(operands: Sequence[Array]) -> Array | Bounded:
+    note_nan_order(*operands)
     return with_either_zero(reduce(np.maximum, operands))
 
 
 def minimum(operands: Sequence[Array]) -> Array | Bounded:
+    note_nan_order(*operands)
     return with_either_zero(reduce(np.minimum, operands))
 
 
@@ -74,14 +81,29 @@ for _name, _versions, _combine in _TABLE:
 
 @implements("Clip", versions=[1, 6])
 def clip_by_attributes(
-    x: Array, min: Array | None = None, max: Array | None = None
+    x: Array, min: Array | None = None, max: Array | None = None, *, op: OpVersion
 ) -> Array | Bounded:
-    return clip(x, *(None if it is None else round_to(widen(it), x.dtype) for it in (min, max)))
+    """Version 6 has float32's limits as its defaults, and says that they are the type's."""
+    for sign, bound in ((-1, min), (1, max)):
+        if bound is not None and sign * bound == FLOAT32_MAX:
+            unspecified_if(np.any(sign * widen(x) > FLOAT32_MAX), _FINITE_DEFAULTS)
+    bounds = (None if it is None else round_to(widen(it), x.dtype) for it in (min, max))
+    return clip(x, *bounds, op=op)
 
 
 @implements("Clip", versions=[11, 12, 13])
-def clip(x: Array, min: Array | None = None, max: Array | None = None) -> Array | Bounded:
-    require(all(it is None or it.ndim == 0 for it in (min, max)), "min and max must be scalars")
+def clip(
+    x: Array, min: Array | None = None, max: Array | None = None, *, op: OpVersion
+) -> Array | Bounded:
+    given = [it for it in (min, max) if it is not None]
+    require(all(it.ndim == 0 for it in given), "min and max must be scalars")
+    note_nan_order(x, *given)
+    for infinity, bound in ((-np.inf, min), (np.inf, max)):
+        unspecified_if(bound is None and np.any(widen(x) == infinity), _FINITE_DEFAULTS)
+    unspecified_if(
+        op.version < 13 and len(given) == 2 and given[0] > given[1],
+        "Only version 13 says what a min above the max gives.",
+    )
     if min is not None:
         x = np.maximum(x, min)
     if max is not None:

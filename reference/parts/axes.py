@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from functools import lru_cache
-
-import numpy as np
+from itertools import zip_longest
 
 from onnx_conformance.ir.values import Shape
-from onnx_conformance.reference.engine.registry import Invalid, require
+from onnx_conformance.reference.engine.validity import Invalid, limit_size, require, unanswerable_if
 
 
 def normal_axis(axis: int, rank: int) -> int:
@@ -19,14 +17,15 @@ def normal_axis(axis: int, rank: int) -> int:
 
 def normal_axes(axes: Iterable[int], rank: int) -> list[int]:
     normal = [normal_axis(int(axis), rank) for axis in axes]
-    require(len(set(normal)) == len(normal), "an axis is repeated")
+    unanswerable_if(len(set(normal)) < len(normal), "The text gives a repeated axis no meaning.")
     return normal
 
 
-@lru_cache(maxsize=1024)
 def broadcast_shape(*shapes: Shape) -> Shape:
-    """ONNX's multidirectional broadcasting, which is NumPy's."""
-    try:
-        return np.broadcast_shapes(*shapes)
-    except ValueError:
-        raise Invalid(f"the shapes {shapes} do not broadcast") from None
+    """ONNX's multidirectional broadcasting."""
+    sizes = [set(column) - {1} for column in zip_longest(*map(reversed, shapes), fillvalue=1)]
+    if any(len(it) > 1 for it in sizes):
+        raise Invalid(f"the shapes {', '.join(str(list(it)) for it in shapes)} do not broadcast")
+    shape = tuple(max(it, default=1) for it in reversed(sizes))
+    limit_size(shape)
+    return shape

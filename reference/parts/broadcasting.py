@@ -7,7 +7,8 @@ from typing import TypeVar
 
 from onnx_conformance.ir.values import Array
 from onnx_conformance.reference.bounds.answers import Answer
-from onnx_conformance.reference.engine.registry import implements, require
+from onnx_conformance.reference.engine.registry import implements
+from onnx_conformance.reference.engine.validity import require
 from onnx_conformance.reference.parts.axes import broadcast_shape
 
 _Binary = TypeVar("_Binary", bound=Callable[..., Answer])
@@ -46,5 +47,6 @@ def _limited_broadcast(a: Array, b: Array, broadcast: int, axis: int | None) -> 
     if b.size == 1:
         return b
     start = a.ndim - b.ndim if axis is None else axis
+    require(start >= 0, "the axis is negative")
     require(a.shape[start : start + b.ndim] == b.shape, "B's shape is not a run of A's")
     return b.reshape(b.shape + (1,) * (a.ndim - start - b.ndim))

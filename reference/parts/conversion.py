@@ -7,7 +7,7 @@ import numpy as np
 from onnx_conformance.ir.types import BY_DTYPE, Element
 from onnx_conformance.ir.values import Array
 from onnx_conformance.reference.bounds.numerics import ulp, widen, zero_unless
-from onnx_conformance.reference.engine.registry import require
+from onnx_conformance.reference.engine.validity import require
 
 
 def convert(

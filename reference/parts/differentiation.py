@@ -10,9 +10,11 @@ from onnx import NodeProto
 
 from onnx_conformance.ir.values import Array, Shape
 from onnx_conformance.reference.bounds.answers import value_of
+from onnx_conformance.reference.bounds.numerics import is_float
 from onnx_conformance.reference.bounds.tracked import Tracked
-from onnx_conformance.reference.engine.interpreter import run_node
-from onnx_conformance.reference.engine.registry import Context, require
+from onnx_conformance.reference.engine.interpreter import Interpreter
+from onnx_conformance.reference.engine.registry import Context
+from onnx_conformance.reference.engine.validity import Unspecified, require, unspecified_if
 
 # From the gradient of a node's output to those of its leading inputs, which may still be broadcast.
 Backward = Callable[[Tracked], Sequence[Tracked]]
@@ -30,7 +32,7 @@ def _transposed(matrix: Tracked) -> Tracked:
 
 def _matmul(a: Tracked, b: Tracked, *, shape: Shape) -> tuple[Tracked, Backward]:
     if min(len(a.shape), len(b.shape)) < 2:
-        raise NotImplementedError("the reference cannot differentiate MatMul of a vector")
+        raise Unspecified("The reference cannot differentiate MatMul of a vector.")
     return a @ b, lambda g: [g @ _transposed(b), _transposed(a) @ g]
 
 
@@ -41,7 +43,7 @@ def _tanh(x: Tracked, *, shape: Shape) -> tuple[Tracked, Backward]:
 
 def _reduce_sum(x: Tracked, *, shape: Shape) -> tuple[Tracked, Backward]:
     if any(size != 1 for size in shape):
-        raise NotImplementedError("the reference differentiates ReduceSum only over all axes")
+        raise Unspecified("The reference differentiates ReduceSum only over all axes.")
     return x.sum().reshape(shape), lambda g: [_broadcast(g.reshape(()), x.shape)]
 
 
@@ -64,24 +66,29 @@ def gradients(
     y: str, xs: Sequence[str], point: Mapping[str, Array], context: Context
 ) -> list[Tracked]:
     """The derivatives of y's sum by each of `xs`, where the tensors named in `point` are those."""
-    scope: dict[str, Any] = {**context.scope, **point}
+    scope: dict[str, Any] = {name: value_of(it) for name, it in context.scope.items()}
+    scope.update(point)
+    require(all(is_float(point[name]) for name in xs), "each tensor in xs must hold floats")
     varying = {name: Tracked.of(point[name]) for name in xs}
     tape: list[tuple[str, list[str], Backward]] = []
     for node in _needed_nodes(y, point, context.earlier_nodes):
-        results = run_node(node, scope, context.opsets)
+        results = Interpreter(context.opsets).run_node(node, scope)
         scope.update(zip(node.output, map(value_of, results), strict=False))
         if varying.keys().isdisjoint(node.input):
             continue
-        if node.op_type not in _RULES:
-            raise NotImplementedError(f"the reference cannot differentiate {node.op_type}")
+        if node.op_type not in _RULES or not is_float(scope[node.output[0]]):
+            raise Unspecified(f"The reference cannot differentiate {node.op_type}.")
         names, output = node.input[: _FLOAT_INPUTS.get(node.op_type)], node.output[0]
         inputs = [varying.get(name) or Tracked.of(scope[name]) for name in names]
         varying[output], backward = _RULES[node.op_type](*inputs, shape=scope[output].shape)
         tape.append((output, names, backward))
 
     require(y in varying, "y does not depend on xs")
+    unspecified_if(scope[y].size != 1, "The text defines only the gradient of a single number.")
     found = {y: Tracked.of(np.ones_like(scope[y]))}
     for output, names, backward in reversed(tape):
+        if output not in found:  # y reads only its shape
+            continue
         for name, part in zip(names, backward(found[output]), strict=True):
             if name in varying:
                 summed = _summed_to(part, varying[name].shape)

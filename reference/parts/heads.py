@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from onnx_conformance.ir.values import Array
-from onnx_conformance.reference.engine.registry import Invalid, require
+from onnx_conformance.reference.engine.validity import Invalid, limit_size, require
 
 
 def split_heads(packed: Array, heads: int | None) -> Array:
@@ -14,6 +14,7 @@ def split_heads(packed: Array, heads: int | None) -> Array:
         raise Invalid("a packed input needs a positive number of heads")
     require(packed.ndim == 3, "a packed input must have rank 3")
     batch, length, hidden = packed.shape
+    limit_size([heads])
     require(hidden % heads == 0, f"{hidden} values do not split into {heads} heads")
     return packed.reshape(batch, length, heads, hidden // heads)
 

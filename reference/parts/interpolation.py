@@ -13,10 +13,15 @@ from onnx_conformance.ir.types import BY_DTYPE
 from onnx_conformance.ir.values import Array
 from onnx_conformance.reference.bounds.answers import Bounded, Either
 from onnx_conformance.reference.bounds.numerics import DType, sum_error, within
+from onnx_conformance.reference.engine.validity import limit_size, unanswerable_if
 
 
 def working_type(dtype: DType) -> DType:
     """The least precise type in which elements of `dtype` may be interpolated."""
+    unanswerable_if(
+        BY_DTYPE[dtype].family in ("bool", "string", "complex"),
+        "The text interpolates only real numbers.",
+    )
     return dtype if BY_DTYPE[dtype].family == "float" else np.dtype(np.float32)
 
 
@@ -80,6 +85,7 @@ class Taps:
 def taps_at(coordinates: Array, kernel: Filter, drift: Array | float, epsilon: float) -> Taps:
     """The taps around `coordinates`, which an implementation may get wrong by `drift`."""
     reach = math.ceil(kernel.radius)
+    limit_size([*coordinates.shape, 2 * reach + 1])
     nearest = np.rint(coordinates).astype(np.int64)
     indices = nearest[..., None] + np.arange(-reach, reach + 1)
     distance = np.abs(indices - coordinates[..., None])

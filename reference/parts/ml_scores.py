@@ -17,10 +17,11 @@ from onnx_conformance.reference.bounds.numerics import (
     transcendental_ulps,
     within,
 )
-from onnx_conformance.reference.engine.registry import require
+from onnx_conformance.reference.engine.validity import require, unspecified_if
 
 # In the order of TreeEnsemble's numbers.
 POST_TRANSFORMS = ("NONE", "SOFTMAX", "LOGISTIC", "SOFTMAX_ZERO", "PROBIT")
+ONE_SCORE_FOR_TWO = "The text does not say how one score serves two classes."
 # The probit has no closed form. A usual approximation, good to two digits, is `imprecise`.
 _PROBIT_SLACK = 2.0**-7
 
@@ -34,6 +35,14 @@ class Scores:
 
     def transformed(self, post_transform: str, dtype: DType = FLOAT32) -> Bounded:
         require(post_transform in POST_TRANSFORMS, f"no post_transform {post_transform}")
+        unspecified_if(
+            post_transform.startswith("SOFTMAX") and self.exact.shape[1] == 1,
+            "The text only names the softmax, and does not say what it makes of a lone score.",
+        )
+        unspecified_if(
+            post_transform == "SOFTMAX_ZERO" and not self.exact.all(),
+            "The text names SOFTMAX_ZERO, but does not say what it makes of a score of 0.",
+        )
         if post_transform == "NONE":
             return within(self.exact, dtype, self.error)
         if post_transform == "LOGISTIC":
@@ -45,6 +54,7 @@ class Scores:
     def top_class(self, labels: Array) -> Bounded:
         """Where the best scores are within their errors of each other, any label is right."""
         require(self.exact.shape[1] == len(labels), "each class needs one score")
+        unspecified_if(np.isnan(self.exact).any(), "The text does not say how NaN compares.")
         least_of_best = (self.exact - self.error).max(1, keepdims=True)
         contenders = (self.exact + self.error >= least_of_best).sum(1)
         return only_where(contenders == 1, labels[self.exact.argmax(1)])

@@ -7,12 +7,21 @@ import numpy as np
 from onnx_conformance.ir.types import Element
 from onnx_conformance.ir.values import Array
 from onnx_conformance.reference.bounds.answers import Bounded, Either
+from onnx_conformance.reference.engine.validity import unspecified_if
 from onnx_conformance.reference.parts.conversion import convert
 
 
 def is_power_of_two(numbers: Array) -> Array:
     """Scaling by one is exact, so a tie stays a tie."""
     return np.abs(np.frexp(numbers)[0]) == 0.5
+
+
+def note_scales(*scales: Array) -> None:
+    wide = [scale.astype(np.float64) for scale in scales]
+    unspecified_if(
+        not all(np.isfinite(it).all() and it.all() for it in wide),
+        "The text gives no meaning to a scale that is 0, infinite or NaN.",
+    )
 
 
 def quantized(
@@ -35,6 +44,7 @@ def quantized(
         """The text does not fix the sign of a zero."""
         return value if target.is_integer else Bounded(value, value.astype(np.float64), 0.0)
 
+    unspecified_if(target.is_integer and np.isnan(steps).any(), "An integer type has no NaN.")
     value, least, greatest = rounded(steps), rounded(low), rounded(high)
     if least.tobytes() == greatest.tobytes() == value.tobytes():
         return answer(value)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from onnx_conformance.ir.values import Array, Shape
-from onnx_conformance.reference.engine.registry import require
+from onnx_conformance.reference.engine.validity import limit_size, require, unspecified_if
 
 Ints = Sequence[int] | None
 SAME = ("SAME_UPPER", "SAME_LOWER")
@@ -27,6 +27,10 @@ class Axis(NamedTuple):
     pad_begin: int
     pad_end: int
     windows: int
+
+    @property
+    def extent(self) -> int:
+        return extent(self.kernel, self.dilation)
 
     @property
     def positions(self) -> Array:
@@ -100,6 +104,7 @@ def per_axis(name: str, given: Ints, count: int, *, least: int) -> list[int]:
     entries = [least] * count if given is None else [int(it) for it in given]
     require(len(entries) == count, f"{name} needs {count} entries")
     require(all(it >= least for it in entries), f"{name} must be at least {least}")
+    limit_size([max(entries, default=0)])
     return entries
 
 
@@ -156,6 +161,16 @@ def slide(
     return windows_along(*axes)
 
 
+def note_same_with_strides(auto_pad: str, windows: Windows) -> None:
+    unspecified_if(
+        auto_pad in SAME and any(axis.stride > 1 for axis in windows.axes),
+        "This version says that SAME keeps the input's size, even with strides.",
+    )
+
+
 @lru_cache(maxsize=128)  # a geometry comes back in every type, and its indices are dear
 def windows_along(*axes: Axis) -> Windows:
+    limit_size([axis.size for axis in axes])
+    limit_size([axis.windows * axis.kernel for axis in axes])
+    limit_size([axis.kernel for axis in axes])
     return Windows(axes)

@@ -207,7 +207,7 @@ class Table:
 
     def unstable_generators(self) -> dict[str, tuple[str, ...]]:
         """The failures that each generator's unstable cases have shown."""
-        seen = defaultdict(set)
+        seen: dict[str, set[str]] = defaultdict(set)
         for path, own in self.by_generator().items() if self.unstable else ():
             for kind in KINDS:
                 for verdicts, rows in self._unstable_by_standings(kind).items():

@@ -11,16 +11,15 @@ from onnx_conformance.backends.adapter import Request
 from onnx_conformance.backends.adapters.common import declines
 from onnx_conformance.backends.adapters.onnx_reference import OnnxReference
 from onnx_conformance.backends.catalog import find_backend
-from onnx_conformance.backends.process import BackendProcess
+from onnx_conformance.cases.preparing import prepare
 from onnx_conformance.cases.selection import Selection
 from onnx_conformance.ir.types import ELEMENTS
-from onnx_conformance.judging.judge import ask, judge
-from onnx_conformance.judging.trials import prepare
+from onnx_conformance.judging.examiner import Examiner
 
 
 @pytest.fixture(scope="module")
 def onnxruntime():
-    with BackendProcess(find_backend("onnxruntime")) as process:
+    with Examiner(find_backend("onnxruntime")) as process:
         yield process
 
 
@@ -36,7 +35,7 @@ def onnxruntime():
 )
 def test_onnxruntime(onnxruntime, query, verdict):
     trials = [prepare(it) for it in Selection.parse([query]).cases() if it.kind == "valid"]
-    assert {judge(it, ask(onnxruntime, it)).verdict for it in trials} == {verdict}
+    assert {onnxruntime.examine(it).result.verdict for it in trials} == {verdict}
 
 
 def test_onnx_reference_gives_an_optional_as_its_content():

@@ -3,12 +3,13 @@
 import pytest
 
 from onnx_conformance.backends.catalog import find_backend
-from onnx_conformance.backends.process import BackendProcess, Reply
+from onnx_conformance.backends.questions import Reply
 from onnx_conformance.backends.wire import Inferred
+from onnx_conformance.cases.preparing import prepare
 from onnx_conformance.cases.selection import Selection
+from onnx_conformance.judging.examiner import Examiner
 from onnx_conformance.judging.inference import question_of_types
-from onnx_conformance.judging.judge import ask, judge
-from onnx_conformance.judging.trials import prepare
+from onnx_conformance.judging.judge import judge
 
 HEADS = "attention_heads:T=float32,dims=symbolic,encoding=raw,target=split"
 
@@ -25,7 +26,7 @@ def heads():
 
 @pytest.fixture(scope="module")
 def onnx_inference():
-    with BackendProcess(find_backend("onnx-shape-inference")) as process:
+    with Examiner(find_backend("onnx-shape-inference")) as process:
         yield process
 
 
@@ -78,7 +79,7 @@ def test_the_backend_is_not_shown_the_answer(heads):
 )
 def test_onnx(onnx_inference, query, verdict):
     trial = trial_of(query)
-    assert judge(trial, ask(onnx_inference, trial)).verdict == verdict
+    assert onnx_inference.examine(trial).result.verdict == verdict
 
 
 @pytest.mark.parametrize("description", [{"type": 1}, {"shape": "B"}, {"shape": [1.5]}])

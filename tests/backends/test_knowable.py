@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from onnx import parser
 
+from onnx_conformance.graphs.graph import Graph
 from onnx_conformance.judging.knowable import knowable_shapes
 
 
@@ -15,7 +16,7 @@ def knowable(inputs, body, constants="", **feeds):
     model = parser.parse_model(
         f'<ir_version: 8, opset_import: ["": 18]> g ({inputs}) => (y) <{constants}> {{ {body} }}'
     )
-    (known,) = knowable_shapes(model, feeds)
+    (known,) = knowable_shapes(Graph.of_model(model, feeds))
     return known and ["|".join(sorted(it)) if isinstance(it, frozenset) else it for it in known]
 
 

@@ -6,9 +6,9 @@ import pytest
 
 from onnx_conformance.backends.catalog import find_backend
 from onnx_conformance.backends.process import BackendProcess
+from onnx_conformance.cases.preparing import prepare
 from onnx_conformance.cases.selection import Selection
 from onnx_conformance.judging.judge import ask, judge
-from onnx_conformance.judging.trials import prepare
 
 COMPILER = """#!/bin/sh
 [ "$1" = --version ] && { printf 'onnx-mlir version 0.5.0\\nLLVM version 21\\n'; exit; }

@@ -7,12 +7,14 @@ import pytest
 from onnx import ModelProto, parser
 
 from onnx_conformance.backends.catalog import find_backend
-from onnx_conformance.backends.process import BackendProcess, Reply
+from onnx_conformance.backends.questions import Reply
+from onnx_conformance.cases.preparing import prepare
 from onnx_conformance.cases.selection import Selection
 from onnx_conformance.errors import RunError
-from onnx_conformance.judging.judge import ask, judge
+from onnx_conformance.judging.examiner import Examiner
+from onnx_conformance.judging.judge import judge
 from onnx_conformance.judging.rewriting import run_rewritten
-from onnx_conformance.judging.trials import Label, Trial, prepare
+from onnx_conformance.judging.trials import Label, Trial
 
 HEADER = '<ir_version: 9, opset_import: ["": 18, "com.microsoft": 1, "local": 1]>'
 SIGNATURE = "g (float[2] x) => (float[2] y)"
@@ -71,9 +73,9 @@ def test_the_version_converter():
     def verdicts(query):
         cases = Selection.parse([query], profile="smoke").cases()
         trials = [prepare(case) for case in cases if case.kind == "valid"]
-        return {judge(trial, ask(process, trial)).verdict for trial in trials}
+        return {process.examine(trial).result.verdict for trial in trials}
 
-    with BackendProcess(find_backend("onnx-version-converter", ["opset=13"])) as process:
+    with Examiner(find_backend("onnx-version-converter", ["opset=13"])) as process:
         assert verdicts("Squeeze/11") == {"pass"}
         assert verdicts("Squeeze/13") == {"not-run"}
         assert verdicts("Mish/18") == {"unsupported"}
@@ -81,4 +83,4 @@ def test_the_version_converter():
 
 def test_a_bad_target_opset():
     with pytest.raises(RunError, match="opset is newest, a number from 1"):
-        BackendProcess(find_backend("onnx-version-converter", ["opset=999"])).start()
+        Examiner(find_backend("onnx-version-converter", ["opset=999"])).start()

@@ -19,11 +19,9 @@ def assessed(graph, fault, verdict="wrong"):
     match = MATCHER.match(nodes_of(model)[-1])
     results = {}
     for case in (*(it.case for it in match.candidates), *match.controls):
-        computation = case.computation()
-        attributes = {
-            it.name: helper.get_attribute_value(it) for it in computation.nodes[-1].attribute
-        }
-        fails = fault(case, [it.value for it in computation.operands], attributes)
+        graph = case.graph()
+        attributes = {it.name: helper.get_attribute_value(it) for it in graph.nodes[-1].attribute}
+        fails = fault(case, [it.value for it in graph.operands], attributes)
         results[case.id] = Result(
             **vars(label_of(case)),
             verdict=verdict if fails else "pass",

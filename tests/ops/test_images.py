@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
+from onnx_conformance.cases.preparing import prepare
 from onnx_conformance.cases.selection import Selection
 from onnx_conformance.generators.data import image_files
-from onnx_conformance.judging.trials import prepare
 from onnx_conformance.reference.bounds.answers import value_of
 from support.nodes import evaluate
 

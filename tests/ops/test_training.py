@@ -3,8 +3,7 @@ import pytest
 
 from onnx_conformance.cases.selection import Selection
 from onnx_conformance.reference.bounds.answers import value_of
-from onnx_conformance.reference.engine.interpreter import run_nodes
-from support.nodes import evaluate, floats, ints
+from support.nodes import evaluate, floats, ints, run_nodes
 
 
 def test_momentum_ignores_beta_in_the_first_step():
@@ -20,11 +19,11 @@ def test_adams_first_corrected_step_has_the_size_of_the_rate():
     assert x == pytest.approx(9.5)
 
 
-def loss_with(computation, values, name, index, step):
+def loss_with(graph, values, name, index, step):
     moved = values[name].copy()
     moved[index] += step
-    nodes = [node for node in computation.nodes[:-1] if name not in node.output]
-    return value_of(run_nodes(nodes, {**values, name: moved}, ["loss"], computation.opsets)[0])
+    nodes = [node for node in graph.nodes[:-1] if name not in node.output]
+    return value_of(run_nodes(nodes, {**values, name: moved}, ["loss"], graph.opsets)[0])
 
 
 def test_gradients_agree_with_central_differences():
@@ -35,15 +34,15 @@ def test_gradients_agree_with_central_differences():
     }
     assert len(cases) > 10
     for case in cases.values():
-        computation = case.computation()
-        values = {operand.name: operand.value for operand in computation.operands}
-        node = computation.nodes[-1]
+        graph = case.graph()
+        values = {operand.name: operand.value for operand in graph.operands}
+        node = graph.nodes[-1]
         xs = next(it.strings for it in node.attribute if it.name == "xs")
         for name, fed, output in zip(map(bytes.decode, xs), node.input, node.output, strict=False):
             if not output:
                 continue
-            (found,) = run_nodes(computation.nodes, values, [output], computation.opsets)
+            (found,) = run_nodes(graph.nodes, values, [output], graph.opsets)
             point = {**values, name: values[fed]}
             for index in np.ndindex(found.value.shape):
-                low, high = (loss_with(computation, point, name, index, it) for it in (-1e-6, 1e-6))
+                low, high = (loss_with(graph, point, name, index, it) for it in (-1e-6, 1e-6))
                 assert found.value[index] == pytest.approx((high - low) / 2e-6, abs=1e-6), case.id

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 from mpmath import mpf
 
+from onnx_conformance.cases.preparing import prepare
 from onnx_conformance.cases.selection import Selection
 from onnx_conformance.judging.compare import compare
-from onnx_conformance.judging.trials import prepare
 from onnx_conformance.reference.bounds.answers import Either
 from support.nodes import answers, evaluate, floats, ints
 
@@ -67,7 +67,7 @@ def elements_of(case):
     """Some of a case's elements, as operands, the reference's exact value and its bound."""
     (answer,) = prepare(case).expected
     answer = answer.right[0] if isinstance(answer, Either) else answer
-    operands = [operand.value for operand in case.computation().operands]
+    operands = [operand.value for operand in case.graph().operands]
     columns = np.broadcast_arrays(*operands, answer.value, answer.exact, answer.bound)
     for *given, value, exact, bound in list(zip(*(it.flat for it in columns), strict=True))[
         :ELEMENTS_PER_CASE

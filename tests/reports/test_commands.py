@@ -11,11 +11,11 @@ import numpy as np
 import pytest
 
 from onnx_conformance.backends.catalog import find_backend
-from onnx_conformance.backends.process import Reply
+from onnx_conformance.backends.questions import Reply
+from onnx_conformance.cases.preparing import prepare
 from onnx_conformance.cases.reproducer import Reproducer
 from onnx_conformance.cases.selection import Selection
 from onnx_conformance.judging.judge import judge
-from onnx_conformance.judging.trials import prepare
 from onnx_conformance.reference.bounds.answers import Bounded
 from support import planted_backend
 from support.commands import call

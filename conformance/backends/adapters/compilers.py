@@ -18,8 +18,12 @@ _ASSERTION_PLACE = re.compile(r"^\S+: (?:\S*/)?(\S+:\d+): .*?: (?=Assertion )", 
 
 def compiler_failure(status: int, printed: str, refusals: Sequence[str]) -> Exception:
     """`printed` is its stderr, and `refusals` are its own words for a lack of support."""
+    # An abort may follow the refusal, with other words.
+    for line in printed.splitlines():
+        if any(words in line for words in refusals):
+            return Unsupported(line.strip())
     cause = _cause(printed)
-    if declines(cause, *refusals):
+    if declines(cause):
         return Unsupported(cause)
     ending = f"compiler {manner_of_end(status)}"
     return RuntimeError(f"{cause} ({ending})" if cause else f"{ending}, and printed no cause")

@@ -8,11 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from onnx_conformance.backends.adapter import Adapter, Inferred, NotRun, Request, stage
-from onnx_conformance.backends.adapters.common import (
-    CHECK_HELP,
-    declines,
-    require_numeric_tensors,
-)
+from onnx_conformance.backends.adapters.common import CHECK_HELP, declines, require_numeric_tensors
 from onnx_conformance.backends.wire import name_of_dtype, with_arrays
 
 

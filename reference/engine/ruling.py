@@ -1,0 +1,63 @@
+"""The reference's word on any graph: valid, with the answers; or else invalid or unspecified."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from onnx_conformance.graphs.graph import Graph, Kind, all_nodes
+from onnx_conformance.ir import schemas
+from onnx_conformance.ir.values import Value, type_of
+from onnx_conformance.reference.bounds.answers import Answer, value_of
+from onnx_conformance.reference.engine.propagation import bounded_answers
+from onnx_conformance.reference.engine.registry import implementations
+from onnx_conformance.reference.engine.subnormals import allowing_flush
+from onnx_conformance.reference.engine.validity import Invalid, Unspecified, noting_gaps, require
+
+
+@dataclass(frozen=True)
+class Ruling:
+    kind: Kind
+    reason: str = ""
+    answers: Sequence[Answer] | None = None  # if it is valid
+    # One right result or, where that is unspecified, a guess that shows the types and ranks.
+    results: Sequence[Value] | None = None
+
+
+def ruling_on(graph: Graph) -> Ruling:
+    """After a gap the values are guesses, so a fault found later does not make a graph invalid."""
+    with noting_gaps() as gaps:
+        try:
+            answers = _answers(graph, graph.values)
+        except (Invalid, Unspecified, MemoryError) as error:
+            if isinstance(error, Invalid) and not gaps:
+                return Ruling("invalid", str(error))
+            is_too_large = isinstance(error, MemoryError)
+            gaps.append("The reference has run out of memory." if is_too_large else str(error))
+            return Ruling("unspecified", gaps[0])
+    results = [value_of(answer) for answer in answers]
+    if gaps:
+        return Ruling("unspecified", gaps[0], results=results)
+    answers = allowing_flush(answers, partial(_answers, graph), graph.values)
+    return Ruling("valid", answers=answers, results=results)
+
+
+def _answers(graph: Graph, values: Mapping[str, Value]) -> list[Answer]:
+    answers = bounded_answers(graph, values)
+    for (name, declared), answer in zip(graph.outputs.items(), answers, strict=True):
+        found = type_of(value_of(answer))
+        require(declared in (None, found), f"the output {name} is {found}, not {declared}")
+    return answers
+
+
+def seen_of_form(graph: Graph) -> list[Hashable]:
+    """All that the functions can tell of how the nodes are written, beyond what they mean."""
+    seen: list[Hashable] = []
+    for node in all_nodes(graph.nodes):
+        op = schemas.at_opset(node.op_type, graph.opsets[node.domain])
+        seen.append(op)
+        implementation = implementations().get((op.name, op.version))
+        if implementation is not None and "context" in implementation.parameters:
+            seen += [*graph.opsets.items(), node.SerializeToString()]
+    return seen

@@ -1,0 +1,167 @@
+"""Holds a node to its operator's schema, and a value to its declaration."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from onnx import AttributeProto, NodeProto, ValueInfoProto
+
+from onnx_conformance.graphs.graph import plain_domain
+from onnx_conformance.ir import schemas
+from onnx_conformance.ir.protos import read_attribute, read_type
+from onnx_conformance.ir.schemas import (
+    LEGACY_ATTRIBUTE,
+    NEGATIVE_AXES_SINCE,
+    NEWEST_OPSETS,
+    Formal,
+    OpVersion,
+)
+from onnx_conformance.ir.values import Opt, Value, type_of
+from onnx_conformance.reference.engine.validity import (
+    MOST_AXES,
+    Malformed,
+    Unspecified,
+    limit_size,
+    unspecified_if,
+)
+
+# In every operator that has one of these attributes, the text gives a meaning to 0 and 1 only.
+_FLAGS = frozenset(
+    """
+    align_corners allowzero antialias broadcast ceil_mode count_include_pad detect_negative
+    detect_positive exclude_outside exclusive fmod input_forget interleaved inverse
+    is_case_sensitive is_causal keepdims largest new_axis noop_with_empty_axes one_class onesided
+    periodic reverse saturate select_last_index sorted spatial training_mode upper zeros
+    """.split()  # noqa: SIM905
+)
+# These stand for real numbers in a formula. Other float attributes are data, and may be anything.
+_COEFFICIENTS = frozenset(
+    """
+    activation_alpha activation_beta alpha base_values beta bias class_weights clip coefficients
+    cubic_coeff_a decay_factor epsilon gamma height_scale high intercepts kernel_params lambd low
+    mean momentum norm_coefficient norm_coefficient_post offset p prob_a prob_b ratio rho scale
+    scales softcap spatial_scale support_vectors target_weights weights width_scale
+    """.split()  # noqa: SIM905
+)
+# Lists that are empty for a scalar, and operators whose text says what an empty list means.
+_MAY_BE_EMPTY = {"shape", "perm", "Constant", "MeanVarianceNormalization"}
+_ALWAYS_COUNT_FROM_THE_BACK = ("Gather", "LpNormalization", "OneHot", "Scatter")
+
+
+def operator_of(node: NodeProto, opsets: Mapping[str, int]) -> OpVersion:
+    domain, name = plain_domain(node.domain), node.op_type
+    if domain not in opsets:
+        raise Malformed(f"the model imports no opset of the domain {domain!r}")
+    if domain not in NEWEST_OPSETS:
+        raise Unspecified(f"The specification does not define the domain {domain}.")
+    if opsets[domain] > NEWEST_OPSETS[domain]:
+        raise Unspecified(f"The reference does not cover opset {opsets[domain]}.")
+    try:
+        op = schemas.at_opset(name, opsets[domain])
+    except LookupError as error:
+        raise Malformed(str(error)) from None
+    if op.domain != domain:
+        raise Malformed(f"{name} is in the domain {op.domain!r}, not {domain!r}")
+    if op.deprecated:
+        raise Malformed(f"{name} is deprecated since opset {op.version}")
+    return op
+
+
+def check_arity(op: OpVersion, inputs: Sequence[str], outputs: Sequence[str]) -> None:
+    for role, names, formal_at, counts in (
+        ("input", inputs, op.input_at, op.input_counts),
+        ("output", outputs, op.output_at, op.output_counts),
+    ):
+        if len(names) not in counts:
+            raise Malformed(f"{op.name} cannot have {len(names)} {role}s")
+        for position, name in enumerate(names):
+            formal = formal_at(position)
+            if name or formal.optional:
+                continue
+            if not (formal.variadic and role == "output"):
+                raise Malformed(f"{op.name} needs the {role} {formal.name}")
+            unspecified_if(op.name != "Gradient", "The text lets no variadic output be left out.")
+
+
+def attributes_of(op: OpVersion, node: NodeProto) -> dict[str, Any]:
+    """By name, with the schema's defaults for those that the node leaves out."""
+    written = {}
+    for attribute in node.attribute:
+        name = attribute.name
+        if name not in op.attributes:
+            raise Malformed(f"{op.name} has no attribute {name} in version {op.version}")
+        if name in written:
+            raise Malformed(f"the attribute {name} is given twice")
+        if attribute.type != op.attributes[name] or attribute.ref_attr_name:
+            kind = AttributeProto.AttributeType.Name(op.attributes[name])
+            raise Malformed(f"the attribute {name} must have a value of type {kind}")
+        written[name] = _value_of(op, attribute)
+    if missing := op.required_attributes - written.keys():
+        raise Malformed(f"{op.name} needs the attribute {min(missing)}")
+    written.pop(LEGACY_ATTRIBUTE, None)
+    return op.defaults | written
+
+
+def _value_of(op: OpVersion, attribute: AttributeProto) -> Any:
+    name = attribute.name
+    try:
+        value = read_attribute(attribute)
+    except (ValueError, TypeError, KeyError, IndexError) as error:
+        raise Malformed(f"the attribute {name} cannot be read: {error}") from None
+    unspecified_if(
+        isinstance(value, list) and not value and not {name, op.name} & _MAY_BE_EMPTY,
+        f"The text does not say whether an empty {name} counts as left out.",
+    )
+    if name in _FLAGS:
+        unspecified_if(value not in (0, 1), f"The text gives {name} a meaning only for 0 and 1.")
+    elif name in ("axis", "axes") and op.version < NEGATIVE_AXES_SINCE and not op.domain:
+        is_negative = min(attribute.ints or [attribute.i]) < 0 and value != op.defaults.get(name)
+        unspecified_if(
+            is_negative and op.name not in _ALWAYS_COUNT_FROM_THE_BACK,
+            "Only version 11 says what a negative axis means.",
+        )
+    elif name in _COEFFICIENTS:
+        numbers = attribute.floats or [attribute.f]
+        if not all(map(math.isfinite, numbers)):
+            raise Unspecified(f"The text takes {name} to be finite.")
+    return value
+
+
+def check_types(
+    op: OpVersion,
+    formal_at: Callable[[int], Formal],
+    values: Sequence[Value | None],
+    bound: dict[str, str],
+) -> None:
+    """Of a node's inputs, or its outputs. `bound` gathers the type that each parameter has."""
+    for position, value in enumerate(values):
+        if value is None:
+            continue
+        formal, found = formal_at(position), type_of(value)
+        if found not in op.type_params.get(formal.type, (formal.type,)):
+            raise Malformed(f"{formal.name} cannot be {found} in {op.name} {op.version}")
+        if formal.homogeneous and bound.setdefault(formal.type, found) != found:
+            raise Malformed(f"{formal.name} is {found}, but {formal.type} is {bound[formal.type]}")
+        if isinstance(value, np.ndarray) and value.ndim > MOST_AXES:
+            limit_size(value.shape)
+
+
+def check_declaration(declared: ValueInfoProto, value: Value) -> None:
+    """A declaration may leave out the type, the rank or any size."""
+    try:
+        type_name = read_type(declared.type)
+    except (ValueError, KeyError):
+        return
+    # A body may give back an optional's element, as onnx's own example of Loop does.
+    if type_name not in (type_of(value), type_of(Opt(type_of(value), value))):
+        raise Malformed(f"{declared.name} is declared as {type_name}, but is {type_of(value)}")
+    if isinstance(value, np.ndarray) and declared.type.tensor_type.HasField("shape"):
+        dims = declared.type.tensor_type.shape.dim
+        fits = len(dims) == value.ndim and all(
+            not dim.HasField("dim_value") or dim.dim_value == size
+            for dim, size in zip(dims, value.shape, strict=True)
+        )
+        unspecified_if(not fits, f"{declared.name} does not have the shape that is declared.")

@@ -1,0 +1,32 @@
+"""Released ids keep their cases. `tox -e pins` checks them all, and this a sample."""
+
+from dataclasses import replace
+
+import pytest
+
+from benchmarks.pins import broken, released_pins
+from onnx_conformance.cases.preparing import prepare
+from onnx_conformance.cases.selection import Selection, find_case
+
+PINS = {pin.path: pin for pin in released_pins()}
+
+
+@pytest.mark.parametrize("path", [*list(PINS)[::100], "PadIntoPool/11/graph"])
+def test_a_released_generator_is_unchanged(path):
+    assert broken(PINS[path]) == ""
+
+
+def test_each_kind_of_change_breaks_a_pin():
+    pin = PINS["Sqrt/13/typical"]
+    assert "name no case" in broken(replace(pin, parameters=[*pin.parameters, "T=int8,opset=13"]))
+    assert "a model or an input" in broken(replace(pin, parameters=pin.parameters[1:]))
+    assert "an answer" in broken(replace(pin, floats=pin.floats + 1e-5))
+
+
+def test_a_recipe_that_the_reference_contradicts_is_never_scored():
+    case = next(Selection.parse(["Div/14:values=by_zero"]).cases())
+    assert "division by zero" in prepare(case).label.reason
+    case = find_case(case.id)
+    case.kind = "valid"
+    with pytest.raises(ValueError, match="marked valid, but the reference finds it unspecified"):
+        prepare(case)
