@@ -18,6 +18,11 @@ from onnx_conformance.reference.engine.registry import implementations
 from support import exceptions
 
 CLAIMED = [name for name, history in schemas.operators().items() if any(map(is_claimed, history))]
+# Released as unspecified for the sake of their recipe's other types. The reference answers these.
+MARKED_TOO_WIDELY = [
+    Query.parse("DequantizeLinear/19/per_axis:shape=rank1,T1=int32"),
+    Query.parse("Normalizer:norm=L2,data=beyond_int32,T=float32"),
+]
 
 
 def plain_values(answers):
@@ -66,7 +71,9 @@ def test_standard_cases_are_sound_and_cover_the_schema(name):
             try:
                 trial = prepare(case)
                 # `prepare` refuses every other disagreement of a recipe's kind with the ruling.
-                assert trial.label.kind == case.kind and trial.label.reason != RELEASED_UNSCORED
+                assert trial.label.kind == case.kind
+                is_listed = any(it.matches(case.id) for it in MARKED_TOO_WIDELY if it.op == name)
+                assert (trial.label.reason == RELEASED_UNSCORED) == is_listed
                 assert bool(trial.label.reason) == (case.kind != "valid")
                 if case.kind == "valid":
                     check_valid(case, trial, excused)
@@ -90,6 +97,6 @@ def test_every_schema_is_claimed():
 def test_a_newer_onnx_is_a_line_in_coverage_and_the_report(monkeypatch, capsys, tmp_path):
     monkeypatch.delitem(implementations(), ("Size", 25))
     assert _status(["coverage", "--op=Size"]) == 0
-    assert "not yet in the suite: Size/25" in capsys.readouterr().out
+    assert "not covered: Size/25" in capsys.readouterr().out
     assert _status(["run", "Size/24", "--profile=smoke", f"--out={tmp_path}"]) == 0
     assert "Size/25" in (tmp_path / "index.html").read_text()

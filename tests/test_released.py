@@ -11,7 +11,7 @@ from onnx_conformance.reports.analysis.tables import IndexedRun
 from onnx_conformance.reports.baselines.checking import Baseline
 from onnx_conformance.results.runs import RESULTS_FILE, Run
 
-FOLDERS = sorted(Path(__file__).with_name("released").iterdir())
+FOLDERS = sorted(Path(__file__).with_name("released").glob("format-*"))
 
 
 @pytest.fixture(params=FOLDERS, ids=lambda folder: folder.name)

@@ -91,7 +91,7 @@ EMPTY_BRANCH = "t () => (a) { a = Identity(x) }"
             "invalid",
             "X cannot be",
         ),
-        ("y = vendor.Op(x)", "unspecified", "does not define the domain vendor"),
+        ("y = vendor.Op(x)", "unspecified", "does not define vendor.Op"),
         ("y = ReduceSum<keepdims = 2>(x)", "unspecified", "only for 0 and 1"),
         (
             "n = Constant <value_ints = [1000000, 1000000]> () y = ConstantOfShape(n)",

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from onnx_conformance.generators.planning.case import Case, Data
 from onnx_conformance.graphs.graph import Graph
@@ -19,33 +20,55 @@ class _Shared:
     """What the forms of one computation have in common."""
 
     data: Data
-    rulings: list[tuple[Graph, Ruling]] = field(default_factory=list)
+    rulings: dict[Hashable, Ruling] = field(default_factory=dict)
 
     def ruling_on(self, graph: Graph) -> Ruling:
-        for earlier, ruling in self.rulings:
-            if seen_of_form(earlier) == seen_of_form(graph):
-                return ruling
-        self.rulings.append((graph, ruling_on(graph)))
-        return self.rulings[-1][1]
+        seen = seen_of_form(graph)
+        if seen not in self.rulings:
+            self.rulings[seen] = ruling_on(graph)
+        return self.rulings[seen]
 
 
 # Only the last computation is kept, as a run puts the forms of each together.
 _LATEST: dict[Hashable, _Shared] = {}
 
 
+@dataclass
+class _Draft:
+    case: Case
+    graph: Graph
+    shared: _Shared
+
+
 def prepare(case: Case) -> Trial:
+    return _written(_ruled(_drawn(case)))
+
+
+def _drawn(case: Case) -> _Draft:
     if case.data_key not in _LATEST:
         _LATEST.clear()
         _LATEST[case.data_key] = _Shared(case.draw())
     shared = _LATEST[case.data_key]
-    graph = case.graph(shared.data)
-    ruling = shared.ruling_on(graph)
+    return _Draft(case, case.graph(shared.data), shared)
+
+
+def _ruled(draft: _Draft) -> tuple[_Draft, Ruling]:
+    case, ruling = draft.case, draft.shared.ruling_on(draft.graph)
     if (case.kind, ruling.kind) == ("unspecified", "valid"):
         ruling = Ruling("unspecified", RELEASED_UNSCORED, results=ruling.results)
     if ruling.kind != case.kind:  # a fault of ours, by which no backend may be judged
         found = f"{ruling.kind}: {ruling.reason}" if ruling.reason else ruling.kind
         raise ValueError(f"the recipe is marked {case.kind}, but the reference finds it {found}")
-    return Trial.of_graph(label_of(case), graph, case.form, ruling)
+    return draft, ruling
+
+
+def _written(ruled: tuple[_Draft, Ruling]) -> Trial:
+    draft, ruling = ruled
+    return Trial.of_graph(label_of(draft.case), draft.graph, draft.case.form, ruling)
+
+
+# What `prepare` does, for a caller that takes many cases through each step in turn.
+STEPS: Sequence[Callable[[Any], Any]] = (_drawn, _ruled, _written)
 
 
 def label_of(case: Case) -> Label:

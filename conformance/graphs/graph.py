@@ -78,7 +78,7 @@ def initializers_of(graph: GraphProto) -> dict[str, Array]:
 
 
 def declarations_of(graph: GraphProto) -> list[ValueInfoProto]:
-    return [*graph.input, *graph.value_info, *graph.output]
+    return graph.input[:] + graph.value_info[:] + graph.output[:]
 
 
 def opsets_of(imports: Iterable[OperatorSetIdProto]) -> dict[str, int]:
@@ -91,7 +91,7 @@ def plain_domain(name: str) -> str:
 
 
 def subgraphs_of(node: NodeProto) -> list[GraphProto]:
-    return [attribute.g for attribute in node.attribute if attribute.HasField("g")]
+    return [attribute.g for attribute in node.attribute[:] if attribute.HasField("g")]
 
 
 def all_nodes(nodes: Iterable[NodeProto]) -> Iterator[NodeProto]:

@@ -3,14 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
-from onnx import AttributeProto, GraphProto, ModelProto, OperatorSetIdProto, TensorProto, helper
+from onnx import (
+    AttributeProto,
+    GraphProto,
+    ModelProto,
+    OperatorSetIdProto,
+    TensorProto,
+    ValueInfoProto,
+    helper,
+)
 
 from onnx_conformance.graphs.forms import Form
 from onnx_conformance.graphs.graph import Graph, Operand, subgraphs_of
-from onnx_conformance.ir.protos import write_tensor, write_type
+from onnx_conformance.ir.protos import make_type, write_tensor
 from onnx_conformance.ir.types import ir_version_of
 from onnx_conformance.ir.values import Map, Opt, Seq, Value, type_of
 
@@ -37,9 +45,7 @@ def build_model(
         if isinstance(value, np.ndarray) and not _is_fed(operand, form):
             write_tensor(_new_constant(written, name, form), value, raw=form.encoding == "raw")
         else:
-            write_type(
-                written.input.add(name=name).type, type_of(value), _input_dims(operand, form)
-            )
+            written.input.append(_declaration(name, type_of(value), _input_dims(operand, form)))
             feeds[name] = value
     written.node.extend(graph.nodes)
 
@@ -50,13 +56,18 @@ def build_model(
             type_name, dims = type_of(results[position]), _dims_of(results[position])
         if dims is not None and not (sized and form.dims == "static"):
             dims = (None,) * len(dims)
-        write_type(written.output.add(name=name).type, type_name, dims)
+        written.output.append(_declaration(name, type_name, dims))
         type_names.add(type_name)
 
     for domain, opset in sorted(graph.opsets.items()):
         model.opset_import.add(domain=domain, version=opset)
-    model.ir_version = _lowest_ir_version(model, type_names)
+    model.ir_version = _lowest_ir_version(model, graph, type_names)
     return model, feeds
+
+
+@lru_cache(maxsize=4096)
+def _declaration(name: str, type_name: str, dims: _Dims | None) -> ValueInfoProto:
+    return ValueInfoProto(name=name, type=make_type(type_name, dims))
 
 
 def _new_constant(graph: GraphProto, name: str, form: Form) -> TensorProto:
@@ -96,12 +107,12 @@ def _dims_of(value: Value) -> _Dims | None:
     return None if isinstance(value, Map) else value.shape
 
 
-def _lowest_ir_version(model: ModelProto, type_names: set[str]) -> int:
+def _lowest_ir_version(model: ModelProto, graph: Graph, type_names: set[str]) -> int:
     """The lowest that will do, so that an old runtime is judged on the operator."""
     needed = max(
         *map(ir_version_of, type_names),
-        *(_ir_version_of_opset(it.domain, it.version) for it in model.opset_import),
-        _FUNCTIONS_IR if model.functions else 0,
+        *(_ir_version_of_opset(*it) for it in graph.opsets.items()),
+        _FUNCTIONS_IR if graph.functions else 0,
     )
     if needed < _CONSTANT_INITIALIZERS_IR and _has_initializers(model.graph):
         return _CONSTANT_INITIALIZERS_IR

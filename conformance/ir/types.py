@@ -136,6 +136,7 @@ def commonest_first(type_name: str) -> tuple[int, int, str]:
     return type_name.count("."), list(ELEMENTS).index(element_of(type_name).name), type_name
 
 
+@cache
 def ir_version_of(type_name: str) -> int:
     """The first IR version that has this type."""
     return max(element_of(type_name).ir_version, 8 if type_name.startswith("optional") else 3)

@@ -38,7 +38,7 @@ def run_rewritten(trial: Trial, reply: Reply) -> Reply:
     except Invalid as error:
         return replace(reply, status="wrong", message=f"the rewritten model is invalid: {error}")
     except Exception as error:
-        message = f"the reference cannot run the rewritten model: {type(error).__name__}: {error}"
+        message = f"the reference cannot run the rewritten model: {error}"
         return replace(reply, status="not-run", message=message)
     return replace(reply, outputs=outputs)
 

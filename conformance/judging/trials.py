@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from onnx import ModelProto
@@ -46,7 +46,7 @@ class Label:
         return cls(name, node.op_type, version, opset, node.domain, dtype=dtype)
 
     def ruled(self, ruling: Ruling) -> Label:
-        return replace(self, kind=ruling.kind, reason=ruling.reason)
+        return Label(**vars(self) | {"kind": ruling.kind, "reason": ruling.reason})
 
 
 @dataclass
@@ -58,7 +58,7 @@ class Trial:
     outputs: Sequence[tuple[str, str]] = field(init=False)  # names and types, in graph order
 
     def __post_init__(self) -> None:
-        self.outputs = [(it.name, read_type(it.type)) for it in self.model.graph.output]
+        self.outputs = [(it.name, read_type(it.type)) for it in self.model.graph.output[:]]
 
     @classmethod
     def of_graph(

@@ -7,12 +7,13 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from onnx_conformance.cases import folders
-from onnx_conformance.cases.preparing import label_of, prepare
+from onnx_conformance.cases.preparing import STEPS, label_of
 from onnx_conformance.generators.planning.case import Case
 from onnx_conformance.ir.schemas import OpVersion
-from onnx_conformance.judging.trials import Label, Trial
+from onnx_conformance.judging.trials import Label
 from onnx_conformance.runner.job import Job, digest
 
 FOLDERS_IN_BATCH = 100
@@ -26,7 +27,12 @@ _KEPT_PLANNED = 16
 @dataclass(slots=True)
 class Entry:
     label: Label
-    trial: Callable[[], Trial]
+    source: Any
+    steps: Sequence[Callable[[Any], Any]]  # which turn the source into a trial
+
+    @classmethod
+    def of(cls, case: Case) -> Entry:
+        return cls(label_of(case), case, STEPS)
 
 
 @dataclass(frozen=True)
@@ -65,7 +71,7 @@ def count_cases(job: Job) -> int:
 
 
 def _entries(planned: Callable[[], Sequence[Case]]) -> list[Entry]:
-    return [Entry(label_of(case), partial(prepare, case)) for case in planned()]
+    return list(map(Entry.of, planned()))
 
 
 def _cases(job: Job, op: OpVersion) -> list[Case]:
@@ -81,9 +87,8 @@ def _stored_batches(job: Job, root: Path) -> list[Batch]:
     names = [name for name in folders.find_cases(root) if job.in_shard(name)]
     if job.budget is not None:
         names.sort(key=digest)
-    entries = [
-        Entry(Label(it, "unknown", 0, 0), partial(folders.load_trial, root, it)) for it in names
-    ]
+    steps = [partial(folders.load_trial, root)]
+    entries = [Entry(Label(name, "unknown", 0, 0), name, steps) for name in names]
     return [
         Batch(f"folders/{start}", entries[start : start + FOLDERS_IN_BATCH].copy)
         for start in range(0, len(entries), FOLDERS_IN_BATCH)

@@ -3,23 +3,22 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterable, Iterator
-from typing import TypeVar
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
+from typing import Any
 
 from onnx_conformance.cases.folders import BrokenCase
 from onnx_conformance.experiments.second_look import SecondLook
 from onnx_conformance.generators.recipes.registry import all_histories
 from onnx_conformance.judging.examiner import Examiner
 from onnx_conformance.judging.judge import suite_fault
-from onnx_conformance.judging.trials import Trial
+from onnx_conformance.judging.trials import Label, Trial
 from onnx_conformance.judging.widening import Widening
 from onnx_conformance.results.result import BROKEN_CASE_STAGE, Result
 from onnx_conformance.runner.batches import Entry
 from onnx_conformance.runner.job import Job
 
-_BURST_SECONDS = 0.05
-
-_Item = TypeVar("_Item")
+_BURST_SECONDS = 0.1
 
 
 class Pipeline:
@@ -29,33 +28,35 @@ class Pipeline:
         self._second_look = SecondLook(self.examiner)
 
     def results(self, entries: Iterable[Entry]) -> Iterator[Result]:
-        """In the entries' order. Trials are made in bursts, so that the backend can queue them."""
-        for burst in _bursts(map(self._prepared, entries)):
-            examined = self._examined([it for it in burst if isinstance(it, Trial)])
-            for it in burst:
+        """In the entries' order. They all have the same steps."""
+        waiting, size = iter(entries), 1
+        while burst := list(islice(waiting, size)):
+            began = time.monotonic()
+            made = self._prepared(burst)
+            # As many next time as take a moment, so that a time budget is not overrun.
+            fitting = int(len(burst) * _BURST_SECONDS / max(time.monotonic() - began, 1e-6))
+            size = max(1, min(fitting, 4 * size))
+            examined = self._examined([it for it in made if isinstance(it, Trial)])
+            for it in made:
                 yield next(examined) if isinstance(it, Trial) else it
 
-    def _prepared(self, entry: Entry) -> Trial | Result:
-        try:
-            return self._widening.apply(entry.trial())
-        except BrokenCase as error:
-            stage, cause = BROKEN_CASE_STAGE, str(error)
-            return Result(**vars(entry.label), verdict="not-run", stage=stage, detail=cause)
-        except Exception as error:
-            return suite_fault(entry.label, error)
+    def _prepared(self, burst: Sequence[Entry]) -> list[Trial | Result]:
+        """Each step takes all the entries in a row, which keeps the processor's caches warm."""
+        made = [entry.source for entry in burst]
+        for step in (*burst[0].steps, self._widening.apply):
+            made = [_taken(step, it, entry.label) for it, entry in zip(made, burst, strict=True)]
+        return made
 
     def _examined(self, trials: list[Trial]) -> Iterator[Result]:
         for turn in self.examiner.examine_in_turns(trials):
             yield from self._second_look.at_each(turn)
 
 
-def _bursts(items: Iterable[_Item]) -> Iterator[list[_Item]]:
-    """The items, as many at a time as can be drawn in a moment."""
-    burst = []
-    until = time.monotonic() + _BURST_SECONDS
-    for item in items:
-        burst.append(item)
-        if time.monotonic() > until:
-            yield burst
-            burst, until = [], time.monotonic() + _BURST_SECONDS
-    yield burst
+def _taken(step: Callable[[Any], Any], made: Any, label: Label) -> Any:
+    """A step that fails gives the case its result."""
+    try:
+        return made if isinstance(made, Result) else step(made)
+    except BrokenCase as error:
+        return Result(**vars(label), verdict="not-run", stage=BROKEN_CASE_STAGE, detail=str(error))
+    except Exception as error:
+        return suite_fault(label, error)

@@ -28,7 +28,7 @@ from onnx_conformance.reference.engine.validity import (
 Scope = Mapping[str, Answer]
 
 # A Loop need not end, so an evaluation has a limit.
-MOST_STEPS = 20_000
+MOST_STEPS = 50_000
 DEEPEST_CALL = 32
 _OPERAND_DTYPES = {
     AttributeProto.INT: np.int64,
@@ -93,7 +93,7 @@ class Interpreter:
                 answers = self._call(node, function, scope)
             else:
                 answers = self.run_node(node, scope, nodes[:position])
-            for name, answer in zip(node.output, answers, strict=False):
+            for name, answer in zip(node.output[:], answers, strict=False):
                 if name in scope:
                     raise Malformed(f"{name} is given a value twice")
                 if name:
@@ -135,19 +135,20 @@ class Interpreter:
                 keywords[name] = _Closure(value, context.scope, self.for_subgraphs())
             elif name in implementation.operand_names:
                 keywords[name] = np.asarray(value, _OPERAND_DTYPES.get(op.attributes[name]))  # type: ignore[call-overload]
-        for name, value in (("op", op), ("wanted", context.wanted), ("context", context)):
-            if name in implementation.parameters:
-                keywords[name] = value
+        for name in implementation.asks_for:
+            keywords[name] = context if name == "context" else getattr(context, name)
 
         present = list(inputs)
         while present and present[-1] is None:
             present.pop()
-        for name in implementation.needed.intersection(op.attributes).difference(keywords):
-            raise Unspecified(f"The text gives the attribute {name} no default.")
-        for name in keywords.keys() & implementation.operand_names[: len(present)]:
-            raise Unspecified(
-                f"The text does not say which wins, the input or the attribute {name}."
-            )
+        for name in implementation.needed:
+            if name in op.attributes and name not in keywords:
+                raise Unspecified(f"The text gives the attribute {name} no default.")
+        for name in implementation.operand_names[: len(present)]:
+            if name in keywords:
+                raise Unspecified(
+                    f"The text does not say if the input or the attribute {name} wins."
+                )
         result = implementation.function(*present, **keywords)
         results = result if isinstance(result, tuple | list) else [result]
         return [np.asarray(it) if isinstance(it, np.generic) else it for it in results]

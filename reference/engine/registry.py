@@ -59,7 +59,7 @@ class Context:
     @property
     def wanted(self) -> set[int]:
         """The positions of the outputs that have names."""
-        return {position for position, name in enumerate(self.node.output) if name}
+        return {position for position, name in enumerate(self.node.output[:]) if name}
 
 
 @dataclass(frozen=True)
@@ -75,6 +75,11 @@ class Implementation:
     def operand_names(self) -> list[str]:
         positional = inspect.Parameter.POSITIONAL_OR_KEYWORD
         return [name for name, it in self.parameters.items() if it.kind == positional]
+
+    @cached_property
+    def asks_for(self) -> list[str]:
+        """The context, or parts of it."""
+        return [name for name in ("op", "wanted", "context") if name in self.parameters]
 
     @cached_property
     def needed(self) -> frozenset[str]:

@@ -51,7 +51,7 @@ def _answers(graph: Graph, values: Mapping[str, Value]) -> list[Answer]:
     return answers
 
 
-def seen_of_form(graph: Graph) -> list[Hashable]:
+def seen_of_form(graph: Graph) -> Hashable:
     """All that the functions can tell of how the nodes are written, beyond what they mean."""
     seen: list[Hashable] = []
     for node in all_nodes(graph.nodes):
@@ -60,4 +60,4 @@ def seen_of_form(graph: Graph) -> list[Hashable]:
         implementation = implementations().get((op.name, op.version))
         if implementation is not None and "context" in implementation.parameters:
             seen += [*graph.opsets.items(), node.SerializeToString()]
-    return seen
+    return tuple(seen)

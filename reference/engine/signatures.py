@@ -56,7 +56,7 @@ def operator_of(node: NodeProto, opsets: Mapping[str, int]) -> OpVersion:
     if domain not in opsets:
         raise Malformed(f"the model imports no opset of the domain {domain!r}")
     if domain not in NEWEST_OPSETS:
-        raise Unspecified(f"The specification does not define the domain {domain}.")
+        raise Unspecified(f"The specification does not define {domain}.{name}.")
     if opsets[domain] > NEWEST_OPSETS[domain]:
         raise Unspecified(f"The reference does not cover opset {opsets[domain]}.")
     try:
@@ -77,9 +77,8 @@ def check_arity(op: OpVersion, inputs: Sequence[str], outputs: Sequence[str]) ->
     ):
         if len(names) not in counts:
             raise Malformed(f"{op.name} cannot have {len(names)} {role}s")
-        for position, name in enumerate(names):
-            formal = formal_at(position)
-            if name or formal.optional:
+        for formal in [formal_at(position) for position, name in enumerate(names) if not name]:
+            if formal.optional:
                 continue
             if not (formal.variadic and role == "output"):
                 raise Malformed(f"{op.name} needs the {role} {formal.name}")
@@ -89,7 +88,7 @@ def check_arity(op: OpVersion, inputs: Sequence[str], outputs: Sequence[str]) ->
 def attributes_of(op: OpVersion, node: NodeProto) -> dict[str, Any]:
     """By name, with the schema's defaults for those that the node leaves out."""
     written = {}
-    for attribute in node.attribute:
+    for attribute in node.attribute[:]:
         name = attribute.name
         if name not in op.attributes:
             raise Malformed(f"{op.name} has no attribute {name} in version {op.version}")
@@ -111,20 +110,21 @@ def _value_of(op: OpVersion, attribute: AttributeProto) -> Any:
         value = read_attribute(attribute)
     except (ValueError, TypeError, KeyError, IndexError) as error:
         raise Malformed(f"the attribute {name} cannot be read: {error}") from None
-    unspecified_if(
-        isinstance(value, list) and not value and not {name, op.name} & _MAY_BE_EMPTY,
-        f"The text does not say whether an empty {name} counts as left out.",
-    )
-    if name in _FLAGS:
+    if isinstance(value, list) and not value:
+        unspecified_if(
+            _MAY_BE_EMPTY.isdisjoint((name, op.name)),
+            f"The text does not say whether an empty {name} counts as left out.",
+        )
+    elif name in _FLAGS:
         unspecified_if(value not in (0, 1), f"The text gives {name} a meaning only for 0 and 1.")
     elif name in ("axis", "axes") and op.version < NEGATIVE_AXES_SINCE and not op.domain:
-        is_negative = min(attribute.ints or [attribute.i]) < 0 and value != op.defaults.get(name)
+        is_negative = min(attribute.ints[:] or [attribute.i]) < 0 and value != op.defaults.get(name)
         unspecified_if(
             is_negative and op.name not in _ALWAYS_COUNT_FROM_THE_BACK,
             "Only version 11 says what a negative axis means.",
         )
     elif name in _COEFFICIENTS:
-        numbers = attribute.floats or [attribute.f]
+        numbers = attribute.floats[:] or [attribute.f]
         if not all(map(math.isfinite, numbers)):
             raise Unspecified(f"The text takes {name} to be finite.")
     return value
@@ -159,7 +159,7 @@ def check_declaration(declared: ValueInfoProto, value: Value) -> None:
     if type_name not in (type_of(value), type_of(Opt(type_of(value), value))):
         raise Malformed(f"{declared.name} is declared as {type_name}, but is {type_of(value)}")
     if isinstance(value, np.ndarray) and declared.type.tensor_type.HasField("shape"):
-        dims = declared.type.tensor_type.shape.dim
+        dims = declared.type.tensor_type.shape.dim[:]
         fits = len(dims) == value.ndim and all(
             not dim.HasField("dim_value") or dim.dim_value == size
             for dim, size in zip(dims, value.shape, strict=True)

@@ -39,13 +39,11 @@ def _flushed(value: Value) -> Array | None:
     # A type of 8 bits or fewer needs its subnormals, and no hardware flushes them.
     if element.family != "float" or element.bits < 16:
         return None
-    bits = value.view(f"u{value.dtype.itemsize}")
-    sign = 1 << (element.bits - 1)
-    size = bits & (sign - 1)
-    exponent = size >> element.finfo.nmant
-    if np.count_nonzero(exponent) == np.count_nonzero(size):
+    with np.errstate(invalid="ignore"):  # a signalling NaN
+        is_small = np.abs(value) < element.finfo.smallest_normal
+    if not np.count_nonzero(value[is_small]):
         return None
-    return np.where(exponent == 0, bits & sign, bits).view(value.dtype)
+    return np.where(is_small, np.copysign(np.zeros_like(value), value), value)
 
 
 def _is_elementwise(answer: Answer) -> TypeGuard[Array | Bounded | Either]:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from onnx_conformance.ir.types import BY_DTYPE
 from onnx_conformance.ir.values import Array
 from onnx_conformance.reference import implements, require, unanswerable_if, unspecified_if
 from onnx_conformance.reference.bounds.answers import Bounded
@@ -87,10 +88,9 @@ def normalizer(x: Array, *, norm: str) -> Bounded:
     require(x.ndim in (1, 2), "the shape must be [N, C] or [C]")
     require(norm in ("MAX", "L1", "L2"), f"no norm {norm}")
     wide = widen(x)
-    least_overflow = 2.0**31 if x.dtype == np.int32 else 2.0**63
     unspecified_if(
-        norm == "L2" and np.any((np.abs(wide) < 2.0**63) & (wide**2 >= least_overflow)),
-        "The text does not say in which type whole numbers are squared, and these overflow some.",
+        norm == "L2" and not is_float(x) and np.any(wide**2 > BY_DTYPE[x.dtype].limits[1]),
+        "The text does not say in which type an integer is squared.",
     )
     if norm == "MAX":
         note_nan_order(x)

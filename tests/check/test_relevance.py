@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from onnx import helper, parser
 
+from onnx_conformance.cases.preparing import label_of
 from onnx_conformance.check.matching import Matcher
 from onnx_conformance.check.relevance import assess
 from onnx_conformance.graphs.reading import nodes_of
-from onnx_conformance.judging.trials import label_of
 from onnx_conformance.results.result import Result
 
 MATCHER = Matcher()

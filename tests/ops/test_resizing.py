@@ -25,7 +25,7 @@ def test_a_tie_that_float32_holds_is_not():
 
 def test_antialias_widens_the_filter():
     y = evaluate(
-        "Resize", 18, floats([0, 8, 0, 0]), None, ints([]), ints([2]), mode="linear", antialias=1
+        "Resize", 18, floats([0, 8, 0, 0]), None, None, ints([2]), mode="linear", antialias=1
     )
     assert y.tolist() == [3, 1]
 

@@ -19,7 +19,7 @@ def test_the_delta_rule_corrects_the_decayed_state():
 def test_adjacent_value_heads_share_a_key_head():
     q, k, v = floats([[[1, 1]]]), floats([[[1, 10]]]), floats([[[1, 2, 3, 4]]])
     heads = {"q_num_heads": 2, "kv_num_heads": 2, "v_num_heads": 4}
-    output = evaluate("LinearAttention", 29, q, k, v, update_rule="linear", **heads)
+    output, _ = evaluate("LinearAttention", 29, q, k, v, outputs=2, update_rule="linear", **heads)
     assert output.ravel().tolist() == [1, 2, 30, 40]
 
 

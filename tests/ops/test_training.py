@@ -15,7 +15,7 @@ def test_momentum_ignores_beta_in_the_first_step():
 
 def test_adams_first_corrected_step_has_the_size_of_the_rate():
     tensors = floats(10), floats(4), floats(0), floats(0)
-    x = evaluate("Adam", 1, floats(0.5), ints(1), *tensors, epsilon=0.0)
+    x, _, _ = evaluate("Adam", 1, floats(0.5), ints(1), *tensors, outputs=3, epsilon=0.0)
     assert x == pytest.approx(9.5)
 
 

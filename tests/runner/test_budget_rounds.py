@@ -15,14 +15,16 @@ JOB = Job(find_backend("reference"), SELECTION, budget=60)
 @pytest.mark.parametrize("workers", [1, 3])
 def test_the_rounds_hold_each_case_once_whichever_worker_takes_them(workers):
     views = zip(*(batches_of(JOB) for _ in range(workers)), strict=True)
-    ids = [it.id for turn, batch in enumerate(views) for it in batch[turn % workers].entries()]
+    ids = [
+        it.label.id for turn, batch in enumerate(views) for it in batch[turn % workers].entries()
+    ]
     assert sorted(ids) == sorted(case.id for case in SELECTION.cases())
     assert count_cases(JOB) == len(ids)
 
 
 def test_few_cases_stay_in_memory_between_rounds():
     batches = batches_of(JOB)
-    cases = [weakref.ref(entry.case) for batch in batches for entry in batch.entries()]
+    cases = [weakref.ref(entry.source) for batch in batches for entry in batch.entries()]
     gc.collect()
     assert len(cases) > 500
     assert sum(case() is not None for case in cases) <= 16 * len(SELECTION.op_versions())
