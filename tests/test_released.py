@@ -1,5 +1,7 @@
 """What a release stored still opens. The files in released/ stay as it wrote them."""
 
+import json
+import shutil
 from pathlib import Path
 
 import pytest
@@ -10,6 +12,7 @@ from onnx_conformance.judging.evidence import evidence_of
 from onnx_conformance.reports.analysis.tables import IndexedRun
 from onnx_conformance.reports.baselines.checking import Baseline
 from onnx_conformance.results.runs import RESULTS_FILE, Run
+from support.commands import call, results, run_info
 
 FOLDERS = sorted(Path(__file__).with_name("released").glob("format-*"))
 
@@ -37,3 +40,34 @@ def test_its_ids_rebuild_the_same_models_and_data(run):
         today = evidence_of(prepare(find_case(result.id)))
         assert today["model"] == result.evidence["model"]
         assert today["inputs"] == result.evidence["inputs"]
+
+
+@pytest.fixture
+def night(tmp_path):
+    """With a baseline of that night's run, which has `not-run` cases."""
+    return shutil.copytree(Path(__file__).with_name("released") / "nightly-1", tmp_path / "night")
+
+
+def queries_of(night):
+    return run_info(night / "runs/onnxruntime/latest")["selection"]["queries"]
+
+
+def test_a_released_baseline_passes_an_unchanged_backend(night):
+    baseline = night / "baseline.toml"
+    call("run", *queries_of(night), "-n1", "--baseline", baseline, "--out", night / "now")
+    assert {"not-run", "wrong", "pass"} <= {it["verdict"] for it in results(night / "now").values()}
+    call("diff", night / "runs/onnxruntime/latest", night / "now", "--fail-on-regression")
+
+
+def test_a_released_history_goes_on(night):
+    before = json.loads((night / "site/history.json").read_text())
+    call("nightly", "--backend=onnxruntime", *queries_of(night), "--out", night)
+    after = json.loads((night / "site/history.json").read_text())
+    assert after["runs"][:-1] == before["runs"]
+
+
+def test_a_released_night_is_what_the_next_is_held_to(night):
+    stored = night / "runs/onnxruntime/latest/results.jsonl"
+    stored.write_text(stored.read_text().replace('"verdict":"wrong"', '"verdict":"pass"', 1))
+    said = call("nightly", "--backend=onnxruntime", *queries_of(night), "--out", night, status=1)
+    assert "1 case regressed" in said

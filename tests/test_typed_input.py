@@ -1,8 +1,10 @@
 """Selections as people type them, and surroundings that are not clean."""
 
+import re
 import resource
 import signal
 from importlib import metadata
+from pathlib import Path
 
 import onnx
 import pytest
@@ -13,7 +15,7 @@ from onnx_conformance.cases.selection import Selection
 from onnx_conformance.errors import UsageError
 from onnx_conformance.ids import Query
 from onnx_conformance.runner.locking import locked
-from support.commands import call
+from support.commands import call, run_info, start
 
 
 def test_every_opset_and_operator_that_is_named_counts():
@@ -104,3 +106,28 @@ def test_an_ascii_locale_changes_nothing(tmp_path):
     call("report", run, "--out", run, "--baseline", baseline, env=ascii_only)
     case = next(it for it in Selection.parse([query]).cases() if it.params["shapes"] == "same")
     assert call("show", case.id, env=ascii_only) == call("show", case.id)
+
+
+def test_of_two_runs_into_one_new_folder_one_goes_on(tmp_path):
+    both = [start("run", "Abs", "-n1", "--out", tmp_path / "new") for _ in range(2)]
+    ends = sorted((process.wait(timeout=300), process.communicate()[1]) for process in both)
+    assert [status for status, _ in ends] == [0, 2]
+    assert "Another run is writing" in ends[1][1]
+    assert run_info(tmp_path / "new")["complete"]
+
+
+def test_the_workflows_use_actions_that_run_on_node_24():
+    # The first major version of each that does, by its own release notes.
+    first = {
+        "checkout": 5,
+        "setup-python": 6,
+        "cache": 5,
+        "upload-artifact": 6,
+        "upload-pages-artifact": 5,
+        "deploy-pages": 5,
+    }
+    root = Path(__file__).parents[1]
+    texts = [it.read_text() for it in (*root.glob(".github/*/*.yml"), *root.glob("examples/*.yml"))]
+    used = re.findall(r"uses: actions/([\w-]+)\S*@v(\d+)", "".join(texts))
+    assert len(used) > 5
+    assert [(name, major) for name, major in used if int(major) < first[name]] == []

@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 
+from onnx_conformance.judging.compare import compare
 from onnx_conformance.reference import Invalid
-from support.nodes import evaluate, floats, ints
+from support.nodes import evaluate, floats, ints, ruling
 
 
 def test_axis_lines_b_up_from_the_front_before_opset_7():
@@ -47,3 +48,9 @@ def test_shifts_past_the_width_leave_the_sign():
 
 def test_a_min_above_the_max_clips_to_the_max():
     assert evaluate("Clip", 13, floats([0, 9]), floats(6), floats(2)).tolist() == [2, 2]
+
+
+def test_a_subnormal_that_is_compared_as_zero_and_then_copied_is_imprecise():
+    expected = ruling("PRelu", 16, floats([-1e-40]), floats([0.25])).answers
+    verdicts = [compare(["y"], expected, [floats([it])]).verdict for it in (-1e-40, -1e-30)]
+    assert verdicts == ["imprecise", "wrong"]
