@@ -6,13 +6,23 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from onnx import AttributeProto, SparseTensorProto, TensorProto, TypeProto, helper, numpy_helper
+from onnx import (
+    AttributeProto,
+    SparseTensorProto,
+    TensorProto,
+    TypeProto,
+    checker,
+    helper,
+    numpy_helper,
+)
 
 from onnx_conformance.ir.packing import pack
 from onnx_conformance.ir.types import BY_CODE, BY_DTYPE, ELEMENTS, Element
 from onnx_conformance.ir.values import Array
 
 Dims = Sequence[int | str | None]
+# What reading a damaged tensor raises.
+UNREADABLE = (ValueError, TypeError, KeyError, IndexError, checker.ValidationError)
 
 
 def write_tensor(proto: TensorProto, array: Array, *, raw: bool = True) -> None:

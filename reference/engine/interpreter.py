@@ -11,6 +11,7 @@ import numpy as np
 from onnx import AttributeProto, FunctionProto, GraphProto, ModelProto, NodeProto, ValueInfoProto
 
 from onnx_conformance.graphs.graph import Graph, declarations_of, initializers_of
+from onnx_conformance.ir.protos import UNREADABLE
 from onnx_conformance.ir.values import Value
 from onnx_conformance.reference.bounds.answers import Answer, is_exact, value_of
 from onnx_conformance.reference.engine import signatures
@@ -199,7 +200,11 @@ class _Closure:
         names = [declared.name for declared in graph.input]
         if len(names) != len(inputs):
             raise Malformed(f"the subgraph takes {len(names)} inputs, and is given {len(inputs)}")
-        scope = {**self.outer, **initializers_of(graph), **dict(zip(names, inputs, strict=True))}
+        try:
+            constants = initializers_of(graph)
+        except UNREADABLE as error:
+            raise Malformed(f"an initializer of a subgraph cannot be read: {error}") from None
+        scope = {**self.outer, **constants, **dict(zip(names, inputs, strict=True))}
         outputs = [declared.name for declared in graph.output]
         answers = interpreter.run_nodes(graph.node[:], scope, outputs, declarations_of(graph))
         return [interpreter.handed_out(it) for it in answers]

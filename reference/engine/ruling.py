@@ -30,12 +30,11 @@ def ruling_on(graph: Graph) -> Ruling:
     with noting_gaps() as gaps:
         try:
             answers = _answers(graph, graph.values)
-        except (Invalid, Unspecified, MemoryError) as error:
-            if isinstance(error, Invalid) and not gaps:
-                return Ruling("invalid", str(error))
-            is_too_large = isinstance(error, MemoryError)
-            gaps.append("The reference has run out of memory." if is_too_large else str(error))
-            return Ruling("unspecified", gaps[0])
+        except (Invalid, Unspecified) as error:
+            kind: Kind = "invalid" if isinstance(error, Invalid) and not gaps else "unspecified"
+            return Ruling(kind, gaps[0] if gaps else str(error))
+        except (MemoryError, RecursionError):
+            return Ruling("unspecified", "The graph is too large, or too deep, for the reference.")
     results = [value_of(answer) for answer in answers]
     if gaps:
         return Ruling("unspecified", gaps[0], results=results)

@@ -11,7 +11,7 @@ from onnx import AttributeProto, NodeProto, ValueInfoProto
 
 from onnx_conformance.graphs.graph import plain_domain
 from onnx_conformance.ir import schemas
-from onnx_conformance.ir.protos import read_attribute, read_type
+from onnx_conformance.ir.protos import UNREADABLE, read_attribute, read_type
 from onnx_conformance.ir.schemas import (
     LEGACY_ATTRIBUTE,
     NEGATIVE_AXES_SINCE,
@@ -108,7 +108,7 @@ def _value_of(op: OpVersion, attribute: AttributeProto) -> Any:
     name = attribute.name
     try:
         value = read_attribute(attribute)
-    except (ValueError, TypeError, KeyError, IndexError) as error:
+    except UNREADABLE as error:
         raise Malformed(f"the attribute {name} cannot be read: {error}") from None
     if isinstance(value, list) and not value:
         unspecified_if(

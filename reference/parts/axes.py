@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from itertools import zip_longest
+from functools import lru_cache
+
+import numpy as np
 
 from onnx_conformance.ir.values import Shape
 from onnx_conformance.reference.engine.validity import Invalid, limit_size, require, unanswerable_if
@@ -21,11 +23,13 @@ def normal_axes(axes: Iterable[int], rank: int) -> list[int]:
     return normal
 
 
+@lru_cache(maxsize=1024)
 def broadcast_shape(*shapes: Shape) -> Shape:
-    """ONNX's multidirectional broadcasting."""
-    sizes = [set(column) - {1} for column in zip_longest(*map(reversed, shapes), fillvalue=1)]
-    if any(len(it) > 1 for it in sizes):
-        raise Invalid(f"the shapes {', '.join(str(list(it)) for it in shapes)} do not broadcast")
-    shape = tuple(max(it, default=1) for it in reversed(sizes))
+    """ONNX's multidirectional broadcasting, which is NumPy's."""
+    try:
+        shape = np.broadcast_shapes(*shapes)
+    except ValueError:
+        listed = ", ".join(str(list(it)) for it in shapes)
+        raise Invalid(f"the shapes {listed} do not broadcast") from None
     limit_size(shape)
     return shape
