@@ -104,7 +104,10 @@ def broken(pin: Pin) -> str:
         cases += Selection(tuple(others)).cases()
     if lost := ids - {case.id for case in cases}:
         return f"{len(lost)} ids name no case, such as {min(lost)}"
-    today = pin_of(pin.path, cases)
+    try:
+        today = pin_of(pin.path, cases)
+    except Exception as error:
+        return f"a case cannot be prepared: {error!r}"
     if today.cases != pin.cases:
         return "a kind, a model or an input has changed"
     if today.answers != pin.answers or abs(today.floats - pin.floats) > FLOAT_TOLERANCE:

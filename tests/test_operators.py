@@ -20,6 +20,7 @@ from support import exceptions
 CLAIMED = [name for name, history in schemas.operators().items() if any(map(is_claimed, history))]
 # Released as unspecified for the sake of their recipe's other types. The reference answers these.
 MARKED_TOO_WIDELY = [
+    Query.parse("Cast/9/numbers:values=beyond,T1=int64,T2=int32"),
     Query.parse("DequantizeLinear/19/per_axis:shape=rank1,T1=int32"),
     Query.parse("Normalizer:norm=L2,data=beyond_int32,T=float32"),
 ]

@@ -16,9 +16,9 @@ INFINITY_OR_NAN = "The text fixes no order of steps, and so not where an infinit
 # the steps where an infinity becomes NaN.
 _CANCELLING = frozenset(
     """
-    Adagrad Adam DeformConv Det DFT GroupNormalization GRU
-    InstanceNormalization LayerNormalization LinearAttention LinearClassifier LinearRegressor LRN
-    LSTM MeanVarianceNormalization RNN RoiAlign STFT SVMClassifier SVMRegressor
+    Adagrad Adam DeformConv Det DFT GroupNormalization GRU InstanceNormalization LayerNormalization
+    LinearAttention LinearClassifier LinearRegressor LRN LSTM MeanVarianceNormalization RNN RoiAlign
+    STFT SVMClassifier SVMRegressor
     """.split()  # noqa: SIM905
 )
 # These multiply operands or add many, so a step can overflow where the result does not.

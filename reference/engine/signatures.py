@@ -57,8 +57,7 @@ def operator_of(node: NodeProto, opsets: Mapping[str, int]) -> OpVersion:
         raise Malformed(f"the model imports no opset of the domain {domain!r}")
     if domain not in NEWEST_OPSETS:
         raise Unspecified(f"The specification does not define {domain}.{name}.")
-    if opsets[domain] > NEWEST_OPSETS[domain]:
-        raise Unspecified(f"The reference does not cover opset {opsets[domain]}.")
+    unspecified_if(opsets[domain] > NEWEST_OPSETS[domain], "The opset is newer than the reference.")
     try:
         op = schemas.at_opset(name, opsets[domain])
     except LookupError as error:

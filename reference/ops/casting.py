@@ -103,11 +103,10 @@ def _note_what_does_not_fit(x: Array, target: Element, version: int) -> None:
         unspecified_if(
             not is_inside.all(), "The text gives infinity or NaN, which the type does not have."
         )
-    if version < RULES_SINCE:
-        is_held = is_inside | ~np.isfinite(numbers)
-        if target.family == "bool":
-            # By convention, a number is true unless it is 0. Past a byte, backends differ.
-            is_held = np.abs(numbers) < 256
+    # Version 9 says that an integer's bits are truncated, and that 36 is true.
+    if version < RULES_SINCE and not (version == 9 and target.is_integer):
+        is_finite = np.isfinite(numbers)
+        is_held = is_finite if target.family == "bool" else is_inside | ~is_finite
         unspecified_if(
             not is_held.all(), "Only version 13 gives rules for a value that the type cannot hold."
         )

@@ -63,11 +63,9 @@ def _stacked(elements: Sequence[Array], declared: ValueInfoProto) -> Array:
     """One scan output. After no iteration, only its declaration tells an element's shape."""
     if not elements:
         dtype, tensor = element_of(_declared_type(declared)).dtype, declared.type.tensor_type
+        is_sized = all(it.HasField("dim_value") for it in tensor.shape.dim)
         unspecified_if(
-            not (
-                tensor.HasField("shape")
-                and all(it.HasField("dim_value") for it in tensor.shape.dim)
-            ),
+            not (tensor.HasField("shape") and is_sized),
             "After no iteration, nothing gives the shape of a scan output's elements.",
         )
         sizes = checked_shape([it.dim_value for it in tensor.shape.dim], declared.name)
