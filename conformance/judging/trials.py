@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from onnx import ModelProto
@@ -46,7 +46,7 @@ class Label:
         return cls(name, node.op_type, version, opset, node.domain, dtype=dtype)
 
     def ruled(self, ruling: Ruling) -> Label:
-        return Label(**vars(self) | {"kind": ruling.kind, "reason": ruling.reason})
+        return replace(self, kind=ruling.kind, reason=ruling.reason)
 
 
 @dataclass
