@@ -68,6 +68,8 @@ def main() -> None:
     # The arrays are small and the workers fill the cores, so BLAS threads would only spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     collect_seldom()
+    # A name on disk may hold bytes that are no text in this locale.
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     sys.exit(_status(sys.argv[1:]))
 
 
