@@ -25,18 +25,30 @@ MESSAGE_KEPT = 2000
 _QUEUE_SECONDS = 0.1
 _LONGEST_QUEUE = 64
 _REFUSALS = ("unsupported", "error", "not-run")
+_GREETING_FIELDS: Sequence[tuple[str, type, str]] = (
+    ("without_optimizer", dict, "an object"),
+    ("with_threads", dict, "an object"),
+    ("features", list, "a list"),
+)
 # Workers already fill the cores, so a backend's thread pools would only fight over them.
-_DEFAULT_ENV = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+_THREAD_COUNTS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 _FORCED_ENV = {"ORT_DISABLE_TELEMETRY": "1", "PYTHONUNBUFFERED": "1"}
 
 
 class BackendProcess:
     def __init__(
-        self, backend: Backend, timeout: float = DEFAULT_TIMEOUT, memory_mb: int = DEFAULT_MEMORY_MB
+        self,
+        backend: Backend,
+        timeout: float = DEFAULT_TIMEOUT,
+        memory_mb: int = DEFAULT_MEMORY_MB,
+        threads: int = 1,
     ) -> None:
         self.backend = backend
+        self._threads = threads
         self.version = ""
         self.without_optimizer: dict[str, str] = {}  # the options that turn it off, if any do
+        self.with_threads: dict[str, str] = {}
+        self.features: list[str] = []
         self.rewrites = False  # whether it answers with another model, and not with values
         self._cases_run = 0  # by the present process
         self._queue_length = 1
@@ -58,7 +70,7 @@ class BackendProcess:
         """Start the process unless it is running. Raises RunError if it does not come up."""
         if self._channel is not None:
             return self._channel
-        env = {**_DEFAULT_ENV, **os.environ, **_FORCED_ENV}
+        env = {**dict.fromkeys(_THREAD_COUNTS, str(self._threads)), **os.environ, **_FORCED_ENV}
         hello = {"request": "hello", "protocol": wire.PROTOCOL, "options": self.backend.options}
         try:
             self._channel = Channel(self.backend.command(), env, self._memory_mb << 20)
@@ -74,6 +86,8 @@ class BackendProcess:
             raise RunError(f"The backend {self.backend.name} did not start: {fault}")
         self.version = str(greeting.get("version", "unknown"))
         self.without_optimizer = dict(greeting.get("without_optimizer") or {})
+        self.with_threads = dict(greeting.get("with_threads") or {})
+        self.features = list(greeting.get("features") or [])
         self.rewrites = bool(greeting.get("rewrites"))
         self._can_fork = bool(greeting.get("can_fork"))
         assert self._channel is not None
@@ -152,9 +166,9 @@ def _fault_in(greeting: dict[str, Any]) -> str:
         return f"it broke the protocol: its reply to hello has {found}, and must have ok or error"
     if str(protocol) != str(wire.PROTOCOL):
         return f"it speaks protocol {protocol!r:.60}, and this release speaks {wire.PROTOCOL}"
-    options = greeting.get("without_optimizer") or {}
-    if not isinstance(options, dict):
-        return f"it broke the protocol: without_optimizer is {options!r:.60}, and not an object"
+    for name, kind, wanted in _GREETING_FIELDS:
+        if not isinstance(greeting.get(name) or kind(), kind):
+            return f"it broke the protocol: {name} is {greeting[name]!r:.60}, and not {wanted}"
     return ""
 
 
@@ -171,9 +185,17 @@ def _reply(question: Question, message: Message, had_company: bool) -> Reply:
         if question.header["request"] == "infer":
             inferred = [wire.Inferred.from_json(it) for it in header["outputs"]]
             return Reply("ok", stderr=stderr, had_company=had_company, inferred=inferred)
-        outputs = [wire.with_arrays(wire.decode(it, stream)) for it in header["outputs"]]
+        outputs, *further = (
+            [wire.with_arrays(wire.decode(it, stream)) for it in described]
+            for described in (header["outputs"], *header.get("further_outputs", ()))
+        )
     except Exception as error:  # whatever it is, the program's bytes have caused it
         raise Died(f"broke the protocol: bad outputs: {error!r:.300}") from None
     if stray := len(stream.read()):
         raise Died(f"broke the protocol: {stray} of its payload's bytes belong to no output")
-    return Reply("ok", outputs, stderr=stderr, had_company=had_company)
+    if len(further) != (asked := len(question.header.get("further_runs", ()))):
+        raise Died(f"broke the protocol: it answered {len(further)} of {asked} further runs")
+    changed = shortened(str(header.get("changed") or ""), MESSAGE_KEPT)
+    return Reply(
+        "ok", outputs, "", "", stderr, had_company, further_outputs=further, changed=changed
+    )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -27,16 +27,29 @@ class Reply:
     had_company: bool = False  # whether its process had run other cases
     inferred: Sequence[wire.Inferred] | None = None  # in place of `outputs`, from `infer`
     rewritten: str = ""  # as text, the model that a rewriter returned
+    further_outputs: Sequence[Sequence[Any]] = ()  # of each run after the first
+    changed: str = ""  # says which input a run changed, or which output changed after its run
 
 
-def to_run(case_id: str, model: bytes, inputs: Inputs, outputs: Outputs) -> Question:
-    """`inputs` are names, types and values."""
+def to_run(
+    case_id: str, model: bytes, runs: Sequence[Inputs], outputs: Outputs, files: Mapping[str, bytes]
+) -> Question:
+    """Each run's inputs are names, types and values."""
     chunks = [model]
-    described = [
-        {"name": name, "type": type_name, "value": wire.encode(value, chunks)}
-        for name, type_name, value in inputs
-    ]
-    return Question(_header("run", case_id, model, described, outputs), chunks)
+
+    def described(inputs: Inputs) -> list[dict[str, Any]]:
+        return [
+            {"name": name, "type": type_name, "value": wire.encode(value, chunks)}
+            for name, type_name, value in inputs
+        ]
+
+    header = _header("run", case_id, model, described(runs[0]), outputs)
+    if files:
+        header["files"] = [{"name": name, "bytes": len(data)} for name, data in files.items()]
+        chunks += files.values()
+    if runs[1:]:
+        header["further_runs"] = [described(inputs) for inputs in runs[1:]]
+    return Question(header, chunks)
 
 
 def to_infer(case_id: str, model: bytes, inputs: Inputs, outputs: Outputs) -> Question:

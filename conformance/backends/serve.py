@@ -8,15 +8,17 @@ import io
 import os
 from fnmatch import fnmatchcase
 from itertools import islice
-from typing import IO, Any, Callable, Dict, Iterator, Tuple
+from typing import IO, Any, Callable, Dict, Iterator, List, Tuple
 
 from onnx_conformance.backends import wire
 from onnx_conformance.backends.adapter import Adapter, NotRun, Request, Unsupported
 from onnx_conformance.backends.adapters.common import load_named
+from onnx_conformance.backends.reruns import run_in_turn
 from onnx_conformance.backends.supervisor import fork_servers
 from onnx_conformance.ir.json_lines import loads
 
 _Message = Tuple[Dict[str, Any], io.BytesIO]
+_Runs = List[Dict[str, Any]]  # the inputs of each
 
 
 def load_adapter(path: str) -> type[Adapter]:
@@ -41,13 +43,13 @@ def serve(adapter_path: str) -> None:
     gc.freeze()  # the backend's modules live on, and scanning them again and again is dear
     if adapter.can_fork:
         fork_servers(requests, reply)
-    for header, request in _requests(messages):
+    for header, request, further_runs in _requests(messages):
         child = os.fork() if header.get("fork") else 0
         if child:
             if os.waitpid(child, 0)[1]:
                 os._exit(1)  # the suite waits for a reply, so the child's death must show
             continue
-        reply(_answer(adapter, header["request"], request))
+        reply(_answer(adapter, header["request"], request, further_runs))
         if header.get("fork"):
             os._exit(0)
 
@@ -73,11 +75,11 @@ def _messages(stream: IO[bytes]) -> Iterator[_Message]:
             yield header, io.BytesIO(stream.read(header["bytes"]))
 
 
-def _requests(messages: Iterator[_Message]) -> Iterator[tuple[dict[str, Any], Request]]:
+def _requests(messages: Iterator[_Message]) -> Iterator[tuple[dict[str, Any], Request, _Runs]]:
     """Those that were queued together are decoded together, while the caches are warm."""
     for first in messages:
         queued = [first, *islice(messages, first[0].get("followed_by", 0))]
-        yield from [(header, _request(header, payload)) for header, payload in queued]
+        yield from [(header, *_request(header, payload)) for header, payload in queued]
 
 
 def _start(path: str, options: dict[str, str]) -> tuple[Adapter | None, dict[str, Any]]:
@@ -94,6 +96,8 @@ def _start(path: str, options: dict[str, str]) -> tuple[Adapter | None, dict[str
             "protocol": wire.PROTOCOL,
             "version": adapter.version(),
             "without_optimizer": adapter.without_optimizer,
+            "with_threads": adapter.with_threads,
+            "features": _features(adapter),
             "can_fork": adapter.can_fork,
             "rewrites": adapter.rewrites,
         }
@@ -104,34 +108,52 @@ def _start(path: str, options: dict[str, str]) -> tuple[Adapter | None, dict[str
         return None, {"status": "error", "message": _message(error)}
 
 
+def _features(adapter: Adapter) -> list[str]:
+    offered = {
+        # A method named `load` beside a `run` may be anything, and that `run` must not be skipped.
+        wire.RUNS: type(adapter).run is Adapter.run,
+        wire.FILES: adapter.reads_files,
+        wire.OVERRIDES: adapter.overrides_initializers,
+    }
+    return [name for name, is_offered in offered.items() if is_offered]
+
+
 def _check_options(options: dict[str, str], adapter_class: type[Adapter]) -> None:
     """The suite cannot, for a class that loads only beside the backend."""
-    known = [*adapter_class.options, *adapter_class.without_optimizer]
+    known = [*adapter_class.options, *adapter_class.without_optimizer, *adapter_class.with_threads]
     for key in options:
         if not any(fnmatchcase(key, name) for name in known):
             raise ValueError(f"no option {key!r}. It has: {', '.join(known) or 'none'}")
 
 
-def _request(header: dict[str, Any], payload: io.BytesIO) -> Request:
-    model = payload.read(header["model"])
-    inputs, input_types, input_shapes = {}, {}, {}
-    for described in header["inputs"]:
-        name = described["name"]
-        inputs[name] = wire.decode(described.get("value"), payload)
-        input_types[name] = described["type"]
-        if "shape" in described:
-            input_shapes[name] = described["shape"]
-    output_types = {it["name"]: it["type"] for it in header["outputs"]}
-    return Request(header["id"], model, inputs, input_types, output_types, input_shapes)
+def _request(header: dict[str, Any], payload: io.BytesIO) -> tuple[Request, _Runs]:
+    def values(described: list[dict[str, Any]]) -> dict[str, Any]:
+        return {it["name"]: wire.decode(it.get("value"), payload) for it in described}
+
+    request = Request(
+        id=header["id"],
+        model=payload.read(header["model"]),
+        inputs=values(header["inputs"]),
+        input_types={it["name"]: it["type"] for it in header["inputs"]},
+        output_types={it["name"]: it["type"] for it in header["outputs"]},
+        input_shapes={it["name"]: it["shape"] for it in header["inputs"] if "shape" in it},
+        files={it["name"]: payload.read(it["bytes"]) for it in header.get("files", ())},
+    )
+    return request, [values(inputs) for inputs in header.get("further_runs", ())]
 
 
-def _answer(adapter: Adapter, kind: str, request: Request) -> bytes:
+def _answer(adapter: Adapter, kind: str, request: Request, further_runs: _Runs) -> bytes:
     chunks: list[bytes] = []
+    reply: dict[str, Any] = {"status": "ok"}
     try:
         if kind == "infer":
-            outputs = [inferred.to_json() for inferred in adapter.infer(request)]
+            reply["outputs"] = [inferred.to_json() for inferred in adapter.infer(request)]
+        elif further_runs:
+            runs, changed = run_in_turn(adapter.load(request), [request.inputs, *further_runs])
+            first, *others = [[wire.encode(value, chunks) for value in it] for it in runs]
+            reply.update(outputs=first, further_outputs=others, changed=changed)
         else:
-            outputs = [wire.encode(value, chunks) for value in adapter.run(request)]
+            reply["outputs"] = [wire.encode(value, chunks) for value in adapter.run(request)]
     except Exception as error:
         if isinstance(error, NotRun):
             status = "not-run"
@@ -141,10 +163,11 @@ def _answer(adapter: Adapter, kind: str, request: Request) -> bytes:
             status = "error"
         stage = vars(error).get("conformance_stage", "")
         return wire.frame({"status": status, "stage": stage, "message": _message(error)})
-    return wire.frame({"status": "ok", "outputs": outputs}, chunks)
+    return wire.frame(reply, chunks)
 
 
 def _message(error: Exception) -> str:
-    if isinstance(error, (NotRun, Unsupported)):
-        return str(error)
-    return f"{type(error).__name__}: {error}"
+    is_ours = isinstance(error, (NotRun, Unsupported))
+    message = str(error) if is_ours else f"{type(error).__name__}: {error}"
+    number = vars(error).get("conformance_run", 1)
+    return message if number == 1 else f"in run {number}: {message}"

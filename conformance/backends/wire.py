@@ -21,6 +21,8 @@ MARKER = b"@onnx-conformance "
 END_OF_CHATTER = b"\0@onnx-conformance\0"
 # The status with which supervisor.py says that the process which was answering has ended.
 CHILD_ENDED = "child-ended"
+# What a backend may list under `features`.
+RUNS, FILES, OVERRIDES = "runs", "files", "overrides"
 
 _NATIVE = {
     name: np.dtype(name)

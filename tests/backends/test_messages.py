@@ -25,7 +25,7 @@ def test_it_reaches_the_reply(monkeypatch, request_id, status):
     monkeypatch.setenv("PYTHONPATH", environment()["PYTHONPATH"])
     backend = Backend("scripted", "support.scripted_backend:ScriptedAdapter", {"forks": "no"})
     with BackendProcess(backend) as process:
-        reply = process.ask(to_run(request_id, b"", [], []))
+        reply = process.ask(to_run(request_id, b"", [[]], []))
     assert reply.status == status
     assert CAUSE in reply.message and CAUSE in reply.stderr
     assert len(reply.stderr) <= 4000

@@ -40,7 +40,7 @@ def process(request):
 
 def ask(process, ids, size=1):
     questions = [
-        to_run(name, b"", [("x", "int64", np.full(size, position))], [])
+        to_run(name, b"", [[("x", "int64", np.full(size, position))]], [])
         for position, name in enumerate(ids)
     ]
     return list(process.ask_each(questions))
@@ -78,7 +78,7 @@ def test_each_queued_case_has_the_whole_time_limit(process, queue_lengths):
 
 
 def test_a_leak_over_many_quick_cases_is_stopped(process):
-    replies = process.ask_each([to_run("leak", b"", [], [])] * 2000)
+    replies = process.ask_each([to_run("leak", b"", [[]], [])] * 2000)
     assert any("over 300 MB" in it.message for it in replies)
 
 

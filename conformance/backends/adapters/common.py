@@ -9,13 +9,16 @@ import tempfile
 from contextlib import contextmanager, suppress
 from importlib import import_module
 from operator import attrgetter
-from typing import Any, Callable, Iterable, Iterator, Sequence
+from typing import Any, Callable, Iterable, Iterator, Sequence, TypeVar
 
 from onnx_conformance.backends.adapter import NotRun, Request, Unsupported
 from onnx_conformance.backends.wire import is_narrow
 
 CHECK_HELP = "values (default), or shapes to judge the types and shapes that it infers"
+THREADS_HELP = "how many threads a case gets (default: 1, and 4 for the cases named threads)"
+FOUR_THREADS = {"threads": "4"}
 
+_Model = TypeVar("_Model")
 _DECLINES = re.compile(
     r"not (currently |yet |been )?(support|implement)|un(supported|implemented)"
     r"|(doesn't|don't) (currently |yet )?support|only (\w+ )?supports?\b|supports? only"
@@ -82,12 +85,27 @@ def log_of(attempt: Callable[[], object]) -> str:
 
 @contextmanager
 def model_file(request: Request) -> Iterator[str]:
-    """The model's path, in a folder of its own that is removed afterwards."""
+    """The model's path, beside its external data in a folder that is removed afterwards."""
     with tempfile.TemporaryDirectory(prefix="onnx-conformance-") as folder:
-        path = os.path.join(folder, "model.onnx")
-        with open(path, "wb") as file:
-            file.write(request.model)
-        yield path
+        for name, data in {**request.files, "model.onnx": request.model}.items():
+            with open(os.path.join(folder, name), "wb") as file:
+                file.write(data)
+        yield os.path.join(folder, "model.onnx")
+
+
+def load_by_bytes_or_path(request: Request, load: Callable[[Any], _Model]) -> _Model:
+    """For a backend that takes either. It needs the path only to find external data."""
+    if not request.files:
+        return load(request.model)
+    with model_file(request) as path:
+        return load(path)
+
+
+def thread_count(options: dict[str, str]) -> int:
+    text = options.get("threads", "1")
+    if not re.fullmatch(r"[1-9][0-9]{0,3}", text):
+        raise ValueError(f"threads is a number from 1 up, not {text!r}")
+    return int(text)
 
 
 def types_of(request: Request) -> list[str]:

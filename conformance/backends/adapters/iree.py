@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from onnx_conformance.backends.adapter import Adapter, NotRun, Request, stage
+from onnx_conformance.backends.adapter import Adapter, Loaded, NotRun, Request, stage
 from onnx_conformance.backends.adapters.common import declines, require_numeric_tensors, types_of
 from onnx_conformance.backends.adapters.compilers import compiler_failure
 from onnx_conformance.backends.wire import with_arrays
@@ -50,7 +50,7 @@ class Iree(Adapter):
     def is_unsupported(self, error: Exception) -> bool:
         return declines(error, "Unknown ONNX tensor element type")
 
-    def run(self, request: Request) -> list[Any]:
+    def load(self, request: Request) -> Loaded:
         with stage("import"):
             assembly = self._import(request.model)
         with stage("compile"):
@@ -61,9 +61,14 @@ class Iree(Adapter):
             # The function has the graph's name. Others are its variants, or the module's own.
             name = next(it for it in module.function_names if "$" not in it and it != "__init")
             function = self._runtime.load_vm_module(module, self._config)[name]
-            outputs = function(*map(self._argument, request.inputs.values()))
+
+        @stage("run")
+        def run(inputs: dict[str, Any]) -> list[Any]:
+            outputs = function(*map(self._argument, inputs.values()))
             arrays = [it.to_host() for it in (outputs if isinstance(outputs, tuple) else [outputs])]
-        return [_with_sign(*it) for it in zip(arrays, request.output_types.values())]
+            return [_with_sign(*it) for it in zip(arrays, request.output_types.values())]
+
+        return run
 
     def _import(self, serialized: bytes) -> str:
         """The steps of `iree-import-onnx`, but for onnx's checker."""

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import Any, Callable, ClassVar
 from unittest import SkipTest
 
-from onnx_conformance.backends.adapter import Adapter, Request, Unsupported, stage
+from onnx_conformance.backends.adapter import Adapter, Loaded, Request, Unsupported, stage
 from onnx_conformance.backends.adapters.common import declines, load_named
 from onnx_conformance.backends.wire import with_arrays
 
@@ -78,17 +78,21 @@ class BackendModule(Adapter):
         message = f"{type(error).__name__}: {error}".lower()
         return declines(error) or any(phrase in message for phrase in self._refusals)
 
-    def run(self, request: Request) -> list[Any]:
+    def load(self, request: Request) -> Loaded:
         model = self._load(request.model)
         with stage("compile"):
             if not self._is_compatible(model):
                 raise Unsupported("is_compatible returned False")
             prepared = self._backend.prepare(model, self._device, **self._keywords)
-        with stage("run"):
-            outputs = prepared.run([with_arrays(value) for value in request.inputs.values()])
+
+        @stage("run")
+        def run(inputs: dict[str, Any]) -> list[Any]:
+            outputs = prepared.run([with_arrays(value) for value in inputs.values()])
             if isinstance(outputs, dict):
                 return [outputs[name] for name in request.output_types]
             return list(outputs) if isinstance(outputs, (list, tuple, Iterator)) else [outputs]
+
+        return run
 
     def _is_compatible(self, model: Any) -> bool:
         """onnx's runner passes only the model, though its base class takes the device too."""

@@ -12,7 +12,7 @@ import sys
 from importlib import import_module
 from typing import Any, ClassVar
 
-from onnx_conformance.backends.adapter import Adapter, Inferred, NotRun, Request, stage
+from onnx_conformance.backends.adapter import Adapter, Inferred, Loaded, NotRun, Request, stage
 from onnx_conformance.backends.adapters.common import (
     CHECK_HELP,
     declines,
@@ -65,7 +65,7 @@ class OnnxMlir(Adapter):
     def is_unsupported(self, error: Exception) -> bool:
         return declines(error)
 
-    def run(self, request: Request) -> list[Any]:
+    def load(self, request: Request) -> Loaded:
         with model_file(request) as path:
             # The file's name tags its symbols, which must differ between a process's models.
             stem = os.path.join(os.path.dirname(path), f"model{next(self._serial)}")
@@ -76,7 +76,8 @@ class OnnxMlir(Adapter):
             if "string" in request.output_types.values():
                 raise NotRun("the backend's Python API returns every string as an empty one")
             with stage("run"):
-                return list(self._session(f"{stem}.so").run(list(request.inputs.values())))
+                session = self._session(f"{stem}.so")
+        return stage("run")(lambda inputs: list(session.run(list(inputs.values()))))
 
     def infer(self, request: Request) -> list[Inferred]:
         with model_file(request) as path, stage("import"):

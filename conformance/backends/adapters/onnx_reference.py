@@ -6,14 +6,14 @@ import warnings
 from importlib.util import find_spec
 from typing import Any
 
-from onnx_conformance.backends.adapter import Adapter, NotRun, Request, stage
+from onnx_conformance.backends.adapter import Adapter, Loaded, NotRun, Request, stage
 from onnx_conformance.backends.adapters.common import declines, require_known_opset, types_of
 from onnx_conformance.backends.wire import is_narrow, with_arrays
 
 
 class OnnxReference(Adapter):
     install = "pip install onnx"
-    can_fork = True
+    can_fork = overrides_initializers = True
 
     def __init__(self, options: dict[str, str]) -> None:
         import onnx
@@ -30,17 +30,20 @@ class OnnxReference(Adapter):
     def is_unsupported(self, error: Exception) -> bool:
         return declines(error)
 
-    def run(self, request: Request) -> list[Any]:
+    def load(self, request: Request) -> Loaded:
         with stage("import"):
             model = self._onnx.load_model_from_string(request.model)
             require_known_opset(model)
             evaluator = self._evaluator(model)
         if self._has_own_narrow_types and any(map(is_narrow, types_of(request))):
             raise NotRun("before 1.19, onnx holds narrow types in a form of its own")
-        feeds = {name: with_arrays(value) for name, value in request.inputs.items()}
-        with stage("run"):
-            outputs = evaluator.run(None, feeds)
-        return list(map(_unwrapped, outputs, request.output_types.values()))
+
+        @stage("run")
+        def run(inputs: dict[str, Any]) -> list[Any]:
+            outputs = evaluator.run(None, {name: with_arrays(it) for name, it in inputs.items()})
+            return list(map(_unwrapped, outputs, request.output_types.values()))
+
+        return run
 
 
 def _unwrapped(value: Any, type_name: str) -> Any:

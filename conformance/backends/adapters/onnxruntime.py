@@ -6,6 +6,7 @@ import ctypes
 import os
 import re
 import tempfile
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any, ClassVar
@@ -15,6 +16,7 @@ import numpy as np
 from onnx_conformance.backends.adapter import (
     Adapter,
     Inferred,
+    Loaded,
     NotRun,
     RawTensor,
     Request,
@@ -23,9 +25,13 @@ from onnx_conformance.backends.adapter import (
 )
 from onnx_conformance.backends.adapters.common import (
     CHECK_HELP,
+    FOUR_THREADS,
+    THREADS_HELP,
     choice,
     declines,
+    load_by_bytes_or_path,
     prefixed,
+    thread_count,
     types_of,
 )
 from onnx_conformance.backends.adapters.onnx_shape_inference import inferred_outputs
@@ -58,10 +64,13 @@ class OnnxRuntime(Adapter):
         "provider.*": "an option of the first provider",
         "session.*": "an attribute of SessionOptions, or a session config entry",
         "optimization": "all (default), extended, basic or none",
+        "threads": THREADS_HELP,
         "check": CHECK_HELP,
     }
     install = "pip install onnxruntime (and for check=shapes, onnx sympy)"
     without_optimizer: ClassVar[dict[str, str]] = {"optimization": "none"}
+    with_threads = FOUR_THREADS
+    reads_files = overrides_initializers = True
 
     def __init__(self, options: dict[str, str]) -> None:
         os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -78,7 +87,7 @@ class OnnxRuntime(Adapter):
         settings.graph_optimization_level = getattr(
             onnxruntime.GraphOptimizationLevel, _LEVELS[level]
         )
-        settings.intra_op_num_threads = settings.inter_op_num_threads = 1
+        settings.intra_op_num_threads, settings.inter_op_num_threads = thread_count(options), 1
         settings.log_severity_level = 4
         self._providers = Providers(onnxruntime, options, settings)
         session_options = prefixed(options, "session.")
@@ -108,7 +117,7 @@ class OnnxRuntime(Adapter):
     def is_unsupported(self, error: Exception) -> bool:
         return declines(error, *_REFUSALS)
 
-    def _session(self, model: bytes) -> Any:
+    def _session(self, model: bytes | str) -> Any:
         try:
             return self._providers.session(model)
         except Exception as error:
@@ -117,19 +126,25 @@ class OnnxRuntime(Adapter):
                 raise NotRun(f"the locale {missing[1]} is not installed") from None
             raise
 
-    def run(self, request: Request) -> list[Any]:
+    def load(self, request: Request) -> Loaded:
         with stage("compile"):
-            session = self._session(request.model)
+            session = load_by_bytes_or_path(request, self._session)
             self._providers.require_a_node(session)
         for name in filter(is_narrow, types_of(request)):
             if "seq." in name:
                 raise NotRun(f"the backend's Python API cannot carry {name}")
-        with stage("run"):
-            if any(map(is_narrow, request.output_types.values())):
-                feeds = {name: self._ort_value(value) for name, value in request.inputs.items()}
-                return [_from_ort_value(it) for it in session.run_with_ort_values(None, feeds)]
-            feeds = {name: self._feed(value) for name, value in request.inputs.items()}
-            return [_plain(value) for value in session.run(None, feeds)]
+        has_narrow_output = any(map(is_narrow, request.output_types.values()))
+        return partial(self._run_with_ort_values if has_narrow_output else self._run, session)
+
+    @stage("run")
+    def _run(self, session: Any, inputs: dict[str, Any]) -> list[Any]:
+        feeds = {name: self._feed(value) for name, value in inputs.items()}
+        return [_plain(value) for value in session.run(None, feeds)]
+
+    @stage("run")
+    def _run_with_ort_values(self, session: Any, inputs: dict[str, Any]) -> list[Any]:
+        feeds = {name: self._ort_value(value) for name, value in inputs.items()}
+        return [_from_ort_value(it) for it in session.run_with_ort_values(None, feeds)]
 
     def infer(self, request: Request) -> list[Inferred]:
         import onnx
@@ -213,7 +228,7 @@ def _from_ort_value(value: Any) -> Any:
         raise NotRun("the Python API cannot read a narrow output that is no dense tensor")
     name, shape = TYPE_NAMES[value.element_type()], tuple(value.shape())
     if not is_narrow(name):
-        return value.numpy()
+        return np.array(value.numpy())  # which is only a view of the OrtValue
     size = byte_size(name, shape)
     return RawTensor(name, shape, ctypes.string_at(value.data_ptr(), size) if size else b"")
 

@@ -42,7 +42,7 @@ class Providers:
             return ""
         return f"{self._devices[0].ep_name} {self._devices[0].ep_metadata.get('version', '')}"
 
-    def session(self, model: bytes) -> Any:
+    def session(self, model: bytes | str) -> Any:
         session = self._ort.InferenceSession(model, self._settings, **self._arguments)
         missing = set(self.names).difference(session.get_providers())
         if missing:

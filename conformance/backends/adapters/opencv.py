@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import re
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
-from onnx_conformance.backends.adapter import Adapter, Request, stage
+from onnx_conformance.backends.adapter import Adapter, Loaded, Request, stage
 from onnx_conformance.backends.adapters.common import (
+    FOUR_THREADS,
+    THREADS_HELP,
     declines,
     log_of,
     require_numeric_tensors,
+    thread_count,
     types_of,
 )
 
@@ -20,14 +23,16 @@ _LOG_ENTRY = re.compile(r"^\[ ?[A-Z]+:[^\]]*\] (?:global \S+ \S+ )?", re.MULTILI
 
 
 class OpenCv(Adapter):
+    options: ClassVar[dict[str, str]] = {"threads": THREADS_HELP}
     install = "pip install opencv-python-headless"
-    can_fork = True
+    with_threads = FOUR_THREADS
 
     def __init__(self, options: dict[str, str]) -> None:
         import cv2
 
         self._cv2 = cv2
-        cv2.setNumThreads(1)
+        cv2.setNumThreads(thread_count(options))
+        self.can_fork = thread_count(options) == 1
 
     def version(self) -> str:
         return self._cv2.__version__
@@ -35,17 +40,21 @@ class OpenCv(Adapter):
     def is_unsupported(self, error: Exception) -> bool:
         return declines(error)
 
-    def run(self, request: Request) -> list[Any]:
+    def load(self, request: Request) -> Loaded:
         with stage("import"):
             net = self._read(request.model)
             if net.empty():
                 raise RuntimeError(self._reason_for_refusing(request.model))
         require_numeric_tensors(types_of(request))
-        with stage("run"):
-            for name, value in request.inputs.items():
+
+        @stage("run")
+        def run(inputs: dict[str, Any]) -> list[Any]:
+            for name, value in inputs.items():
                 # A plain array's last axis may be read as an image's channels.
                 net.setInput(self._cv2.Mat(value, wrap_channels=False), name)
             return list(net.forward(list(request.output_types)))
+
+        return run
 
     def _read(self, model: bytes) -> Any:
         return self._cv2.dnn.readNetFromONNX(np.frombuffer(model, np.uint8))

@@ -7,8 +7,24 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from onnx_conformance.backends.adapter import Adapter, Inferred, NotRun, RawTensor, Request, stage
-from onnx_conformance.backends.adapters.common import CHECK_HELP, declines, types_of
+from onnx_conformance.backends.adapter import (
+    Adapter,
+    Inferred,
+    Loaded,
+    NotRun,
+    RawTensor,
+    Request,
+    stage,
+)
+from onnx_conformance.backends.adapters.common import (
+    CHECK_HELP,
+    FOUR_THREADS,
+    THREADS_HELP,
+    declines,
+    load_by_bytes_or_path,
+    thread_count,
+    types_of,
+)
 from onnx_conformance.backends.wire import byte_size, is_narrow
 
 _TYPE_NAMES = {
@@ -29,9 +45,12 @@ class OpenVino(Adapter):
     options: ClassVar[dict[str, str]] = {
         "device": "the device to compile for (default: CPU)",
         "precision": "INFERENCE_PRECISION_HINT (default: f32)",
+        "threads": THREADS_HELP,
         "check": CHECK_HELP,
     }
     install = "pip install openvino"
+    with_threads = FOUR_THREADS
+    reads_files = True
 
     def __init__(self, options: dict[str, str]) -> None:
         # Without this module, OpenVINO uses a stub that sends nothing.
@@ -43,7 +62,7 @@ class OpenVino(Adapter):
         self._device = options.get("device", "CPU").upper()
         self._config = {"INFERENCE_PRECISION_HINT": options.get("precision", "f32")}
         if self._device == "CPU":
-            self._config["INFERENCE_NUM_THREADS"] = "1"
+            self._config["INFERENCE_NUM_THREADS"] = str(thread_count(options))
         # A bad device or precision is refused here, and not once for every case.
         self._core.set_property(self._device, self._config)
         self._core.get_property(self._device, "SUPPORTED_PROPERTIES")
@@ -54,17 +73,21 @@ class OpenVino(Adapter):
     def is_unsupported(self, error: Exception) -> bool:
         return declines(error, "No conversion rule found")
 
-    def run(self, request: Request) -> list[Any]:
+    def load(self, request: Request) -> Loaded:
         model = self._import(request)
         with stage("compile"):
             compiled = self._core.compile_model(model, self._device)
-        with stage("run"):
             call = compiled.create_infer_request()
+
+        @stage("run")
+        def run(inputs: dict[str, Any]) -> list[Any]:
             # An input that the model does not need has no port.
             for port in compiled.inputs:
-                call.set_tensor(port, self._tensor(port, _value_for(port, request)))
+                call.set_tensor(port, self._tensor(port, inputs[_name_of(port, request)]))
             call.infer()
-        return [_plain(call.get_tensor(port)) for port in compiled.outputs]
+            return [_plain(call.get_tensor(port)) for port in compiled.outputs]
+
+        return run
 
     def infer(self, request: Request) -> list[Inferred]:
         model = self._import(request)
@@ -88,7 +111,7 @@ class OpenVino(Adapter):
 
     def _import(self, request: Request) -> Any:
         with stage("import"):
-            model = self._core.read_model(request.model)
+            model = load_by_bytes_or_path(request, self._core.read_model)
         for name in types_of(request):
             if "." in name:
                 raise NotRun(f"the backend's Python API cannot carry {name}")
@@ -116,10 +139,6 @@ def _name_of(port: Any, request: Request) -> str:
     if len(request.inputs) == 1:
         return next(iter(request.inputs))
     raise NotRun(f"cannot tell which input the port {port.get_any_name()} is")
-
-
-def _value_for(port: Any, request: Request) -> Any:
-    return request.inputs[_name_of(port, request)]
 
 
 def _bytes_of(tensor: Any) -> Any:

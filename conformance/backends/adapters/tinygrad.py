@@ -5,18 +5,21 @@ from __future__ import annotations
 import os
 import shutil
 import warnings
+import weakref
+from contextlib import ExitStack
 from importlib import import_module
 from typing import Any, ClassVar
 
 import numpy as np
 
-from onnx_conformance.backends.adapter import Adapter, NotRun, RawTensor, Request, stage
+from onnx_conformance.backends.adapter import Adapter, Loaded, NotRun, RawTensor, Request, stage
 from onnx_conformance.backends.adapters.common import declines, model_file
 
 
 class Tinygrad(Adapter):
     options: ClassVar[dict[str, str]] = {"device": "tinygrad's DEV (default: CPU, needs clang)"}
     install = "pip install tinygrad numpy pillow"
+    reads_files = True
 
     def __init__(self, options: dict[str, str]) -> None:
         os.environ["DEV"] = options.get("device", "CPU").upper()
@@ -37,14 +40,18 @@ class Tinygrad(Adapter):
     def is_unsupported(self, error: Exception) -> bool:
         return declines(error, "is not a valid OnnxDataType")
 
-    def run(self, request: Request) -> list[Any]:
-        # Initializers are read from the file when they are first used.
-        with model_file(request) as path:
-            with stage("import"):
-                runner = self._runner(path)
-            with stage("run"):
-                outputs = runner({name: self._feed(it) for name, it in request.inputs.items()})
+    def load(self, request: Request) -> Loaded:
+        with ExitStack() as files, stage("import"):
+            runner = self._runner(files.enter_context(model_file(request)))
+
+            @stage("run")
+            def run(inputs: dict[str, Any]) -> list[Any]:
+                outputs = runner({name: self._feed(it) for name, it in inputs.items()})
                 return [self._plain(outputs[name]) for name in request.output_types]
+
+            # Initializers are read from the file when they are first used.
+            weakref.finalize(run, files.pop_all().close)
+        return run
 
     def _feed(self, value: Any) -> Any:
         if value is None:

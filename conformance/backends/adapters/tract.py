@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from typing import Any
 
-from onnx_conformance.backends.adapter import Adapter, Request, stage
+from onnx_conformance.backends.adapter import Adapter, Loaded, NotRun, Request, stage
 from onnx_conformance.backends.adapters.common import (
     declines,
     model_file,
@@ -16,7 +16,7 @@ from onnx_conformance.backends.adapters.common import (
 
 class Tract(Adapter):
     install = "pip install tract"
-    can_fork = True
+    can_fork = reads_files = True
 
     def __init__(self, options: dict[str, str]) -> None:
         # A backtrace in every message is slow to make, and buries the cause.
@@ -36,17 +36,24 @@ class Tract(Adapter):
             "shape input is variable",
         )
 
-    def run(self, request: Request) -> list[Any]:
+    def load(self, request: Request) -> Loaded:
         with model_file(request) as path, stage("import"):
             model = self._tract.onnx().load(path)
         require_numeric_tensors(types_of(request))
         with stage("compile"):
             # tract asks its users for the sizes of open dimensions before it compiles.
-            for position, value in enumerate(request.inputs.values()):
-                model.set_input_fact(position, _fact(value))
+            facts = [_fact(value) for value in request.inputs.values()]
+            for position, fact in enumerate(facts):
+                model.set_input_fact(position, fact)
             runnable = model.into_model().into_runnable()
-        with stage("run"):
-            return [self._plain(it) for it in runnable.run(list(request.inputs.values()))]
+
+        @stage("run")
+        def run(inputs: dict[str, Any]) -> list[Any]:
+            if [_fact(value) for value in inputs.values()] != facts:
+                raise NotRun("the adapter compiles for the sizes of the first run")
+            return [self._plain(it) for it in runnable.run(list(inputs.values()))]
+
+        return run
 
     def _plain(self, tensor: Any) -> Any:
         # Shapes have a type of their own, which stands for int64 and which Python cannot read.

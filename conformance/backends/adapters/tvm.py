@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from onnx_conformance.backends.adapter import Adapter, Inferred, NotRun, Request, stage
+from onnx_conformance.backends.adapter import Adapter, Inferred, Loaded, NotRun, Request, stage
 from onnx_conformance.backends.adapters.common import CHECK_HELP, declines, require_numeric_tensors
 from onnx_conformance.backends.wire import name_of_dtype, with_arrays
 
@@ -38,7 +38,7 @@ class Tvm(Adapter):
     def is_unsupported(self, error: Exception) -> bool:
         return declines(error, "unknown dtype")
 
-    def run(self, request: Request) -> list[Any]:
+    def load(self, request: Request) -> Loaded:
         relax = self._tvm.relax
         module = self._import(request)
         require_numeric_tensors(request.input_types.values(), narrow=True)
@@ -47,15 +47,15 @@ class Tvm(Adapter):
             executable = self._tvm.compile(module, target=self._target)
         with stage("run"):
             machine = relax.VirtualMachine(executable, self._device)
+
+        @stage("run")
+        def run(inputs: dict[str, Any]) -> list[Any]:
             # The importer changes names, so inputs go by position.
-            feeds = [
-                self._tvm.runtime.tensor(with_arrays(value), self._device)
-                for value in request.inputs.values()
-            ]
-            result = machine["main"](*feeds)
-        if len(request.output_types) == 1:
-            return [_plain(result)]
-        return [_plain(item) for item in result]
+            arrays = map(with_arrays, inputs.values())
+            result = machine["main"](*(self._tvm.runtime.tensor(it, self._device) for it in arrays))
+            return [_plain(it) for it in ([result] if len(request.output_types) == 1 else result)]
+
+        return run
 
     def infer(self, request: Request) -> list[Inferred]:
         result = self._import(request)["main"].ret_ty
