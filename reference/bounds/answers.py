@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from onnx_conformance.ir.values import Array, Value
+from onnx_conformance.ir.values import Array, Seq, Value
 
 
 @dataclass(slots=True, eq=False)
@@ -81,6 +81,8 @@ def value_of(answer: Answer) -> Value:
         return value_of(answer.right[0])
     if isinstance(answer, Judged):
         return answer.example
+    if isinstance(answer, Seq):
+        return Seq(answer.item_type, tuple(map(value_of, answer.items)))
     return answer
 
 
@@ -88,4 +90,16 @@ def is_exact(answer: Answer) -> bool:
     """Whether one result is right, but for the signs of its zeros."""
     if isinstance(answer, Bounded):
         return not np.count_nonzero(answer.bound)
+    if isinstance(answer, Seq):
+        return all(map(is_exact, answer.items))
     return not isinstance(answer, Either | Judged)
+
+
+def stacked(answers: Sequence[Array | Bounded]) -> Array | Bounded:
+    """Along a new first axis."""
+    value = np.stack([np.asarray(value_of(it)) for it in answers])
+    if all(isinstance(it, np.ndarray) for it in answers):
+        return value
+    each = [it if isinstance(it, Bounded) else Bounded(it, it, 0.0) for it in answers]
+    bounds = [np.broadcast_to(it.bound, it.value.shape) for it in each]
+    return Bounded(value, np.stack([it.exact for it in each]), np.stack(bounds))

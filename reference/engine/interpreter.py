@@ -13,7 +13,7 @@ from onnx import AttributeProto, FunctionProto, GraphProto, ModelProto, NodeProt
 from onnx_conformance.graphs.graph import Graph, declarations_of, initializers_of
 from onnx_conformance.ir.protos import UNREADABLE
 from onnx_conformance.ir.values import Value
-from onnx_conformance.reference.bounds.answers import Answer, is_exact, value_of
+from onnx_conformance.reference.bounds.answers import Answer, Bounded, is_exact, value_of
 from onnx_conformance.reference.engine import signatures
 from onnx_conformance.reference.engine.extremes import note_extremes
 from onnx_conformance.reference.engine.functions import Functions, body_for, opsets_inside
@@ -209,13 +209,17 @@ class _Closure:
         answers = interpreter.run_nodes(graph.node[:], scope, outputs, declarations_of(graph))
         return [interpreter.handed_out(it) for it in answers]
 
-    def __call__(self, *inputs: Value) -> list[Any]:
+    def __call__(self, *inputs: Value, carried: int) -> list[Any]:
         answers = self.answers(*inputs)
         unanswerable_if(
-            not all(map(is_exact, answers)),
+            not all(map(is_exact, answers[:carried])),
             "The reference carries no error bound from one iteration to the next.",
         )
-        return [value_of(it) for it in answers]
+        unanswerable_if(
+            not all(is_exact(it) or isinstance(it, Bounded) for it in answers),
+            "The reference cannot gather outputs that have no bound.",
+        )
+        return [value_of(it) if is_exact(it) else it for it in answers]
 
     def rehearse(self, *inputs: Value) -> list[Value] | None:
         try:

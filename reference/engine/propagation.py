@@ -126,7 +126,7 @@ class _Propagating(Interpreter):
         carried: list[Answer] = []
         for position, (answer, centre) in enumerate(zip(answers, centres, strict=True)):
             value = np.asarray(value_of(answer))
-            if not radii and _is_whole_arithmetic(node, inputs, answer):
+            if not radii and _is_not_rounded(node, inputs, answer):
                 bound = np.zeros(centre.shape)
             else:
                 bound = self._own_bound(node, inputs, answer, centre)
@@ -151,11 +151,16 @@ class _Propagating(Interpreter):
         return bound
 
 
-def _is_whole_arithmetic(node: NodeProto, inputs: Mapping[str, Array], answer: Answer) -> bool:
-    """Whole numbers whose sum or product the type holds, as in a mask, are not rounded."""
-    if node.op_type not in (*_SUMS, "Mul") or not isinstance(answer, Bounded):
+def _is_not_rounded(node: NodeProto, inputs: Mapping[str, Array], answer: Answer) -> bool:
+    """Whole numbers whose sum or product the type holds, as in a mask; or levels times 2^n."""
+    if not isinstance(answer, Bounded):
         return False
-    return all(map(is_whole, inputs.values())) and bool((widen(answer.value) == answer.exact).all())
+    if node.op_type == "DequantizeLinear":
+        levels, scale = (inputs[name] for name in node.input[:2])
+        is_simple = levels.itemsize == 1 and bool((np.frexp(widen(scale))[0] == 0.5).all())
+    else:
+        is_simple = node.op_type in (*_SUMS, "Mul") and all(map(is_whole, inputs.values()))
+    return is_simple and bool((widen(answer.value) == answer.exact).all())
 
 
 def _answer(value: Array, centre: Array, bound: Array) -> Array | Bounded:

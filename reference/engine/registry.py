@@ -31,8 +31,8 @@ class Subgraph(Protocol):
     def answers(self, *inputs: Value) -> list[Answer]:
         """Its outputs, with their bounds."""
 
-    def __call__(self, *inputs: Value) -> list[Any]:
-        """Its outputs, to go on computing with. There is no answer unless they are exact."""
+    def __call__(self, *inputs: Value, carried: int) -> list[Any]:
+        """Its outputs. The first `carried` go on to the next iteration, and so must be exact."""
 
     def rehearse(self, *inputs: Value) -> list[Value] | None:
         """For one that is not run, but must be well formed. None if it fails on these values."""

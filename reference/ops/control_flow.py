@@ -21,7 +21,7 @@ from onnx_conformance.reference import (
     unanswerable_if,
     unspecified_if,
 )
-from onnx_conformance.reference.bounds.answers import Answer, Bounded, only_where, value_of
+from onnx_conformance.reference.bounds.answers import Answer, Bounded, only_where, stacked, value_of
 from onnx_conformance.reference.parts.axes import normal_axis
 from onnx_conformance.reference.parts.operands import checked_shape, single
 
@@ -59,7 +59,7 @@ def _declared_type(declared: ValueInfoProto) -> str:
         raise Unspecified("After no iteration, an undeclared output has no type.") from None
 
 
-def _stacked(elements: Sequence[Array], declared: ValueInfoProto) -> Array:
+def _stacked(elements: Sequence[Array | Bounded], declared: ValueInfoProto) -> Array | Bounded:
     """One scan output. After no iteration, only its declaration tells an element's shape."""
     if not elements:
         dtype, tensor = element_of(_declared_type(declared)).dtype, declared.type.tensor_type
@@ -70,14 +70,15 @@ def _stacked(elements: Sequence[Array], declared: ValueInfoProto) -> Array:
         )
         sizes = checked_shape([it.dim_value for it in tensor.shape.dim], declared.name)
         return np.empty((0, *sizes), dtype)
-    kinds = {(element.shape, element.dtype) for element in _tensors(elements, "a scan output")}
+    tensors = _tensors([value_of(it) for it in elements], "a scan output")
+    kinds = {(element.shape, element.dtype) for element in tensors}
     require(len(kinds) == 1, "a scan output cannot change its shape or type")
-    return np.stack(elements)
+    return stacked(elements)
 
 
 def _scan_outputs(
     steps: Sequence[Sequence[Array]], declared: Sequence[ValueInfoProto]
-) -> list[Array]:
+) -> list[Array | Bounded]:
     return [_stacked([step[at] for step in steps], info) for at, info in enumerate(declared)]
 
 
@@ -91,7 +92,7 @@ def _as_declared(value: Value, declared: ValueInfoProto) -> Value:
 @implements("Loop", versions=[1, 11, 13, 16, 19, 21, 23, 24, 25])
 def loop(
     trip_count: Array | None = None, cond: Array | None = None, *initial: Value, body: Subgraph
-) -> list[Value]:
+) -> list[Answer]:
     require(trip_count is not None or cond is not None, "the loop never ends")
     require(len(body.graph.input) == 2 + len(initial), "the body must have 2 + N inputs")
     require(len(body.graph.output) > len(initial), "the body must have 1 + N + K outputs")
@@ -102,8 +103,11 @@ def loop(
     steps: list[list[Array]] = []
     # Without the input cond, the body's condition is ignored.
     while len(steps) < limit and (cond is None or goes_on):
-        carried = map(_as_declared, states, body.graph.input[2:])
-        keep_going, *results = body(np.array(len(steps), np.int64), keep_going, *carried)
+        number, given = (
+            np.array(len(steps), np.int64),
+            map(_as_declared, states, body.graph.input[2:]),
+        )
+        keep_going, *results = body(number, keep_going, *given, carried=1 + len(states))
         goes_on = _is_true(keep_going)
         states = _next_states(states, results)
         steps.append(results[len(states) :])
@@ -138,7 +142,7 @@ def scan(
     scan_input_directions: Sequence[int] = (),
     scan_output_axes: Sequence[int] = (),
     scan_output_directions: Sequence[int] = (),
-) -> list[Array]:
+) -> list[Array | Bounded]:
     require(0 < num_scan_inputs <= len(inputs), "num_scan_inputs must count some of the inputs")
     states, scanned = list(inputs[:-num_scan_inputs]), inputs[-num_scan_inputs:]
     axes, directions = (_flags(it, len(scanned)) for it in (scan_input_axes, scan_input_directions))
@@ -152,7 +156,9 @@ def scan(
 
     steps = []
     for time in range(len(sequences[0])):
-        results = body(*states, *(sequence[time, ...] for sequence in sequences))
+        results = body(
+            *states, *(sequence[time, ...] for sequence in sequences), carried=len(states)
+        )
         shapes = [state.shape for state in states]
         states = _tensors(_next_states(states, results), "a state")
         require([it.shape for it in states] == shapes, "a state cannot change its shape")
@@ -160,10 +166,14 @@ def scan(
 
     built = _scan_outputs(steps, body.graph.output[len(states) :])
     axes, directions = (_flags(it, len(built)) for it in (scan_output_axes, scan_output_directions))
-    return states + [
-        np.moveaxis(_directed(tensor, direction), 0, normal_axis(axis, tensor.ndim))
-        for tensor, axis, direction in zip(built, axes, directions, strict=True)
-    ]
+    return [*states, *map(_laid_out, built, axes, directions)]
+
+
+def _laid_out(output: Array | Bounded, axis: int, direction: int) -> Array | Bounded:
+    def move(tensor: Array) -> Array:
+        return np.moveaxis(_directed(tensor, direction), 0, normal_axis(axis, tensor.ndim))
+
+    return output.rearranged(move) if isinstance(output, Bounded) else move(output)
 
 
 @implements("Scan", versions=[8])
@@ -199,7 +209,12 @@ def scan_each_of_batch(
         )
         for row, length in enumerate(lengths)
     ]
-    outputs = list(zip(*rows, strict=True))
+    exact = [[it for it in row if isinstance(it, np.ndarray)] for row in rows]
+    unanswerable_if(
+        list(map(len, exact)) != list(map(len, rows)),
+        "The reference has no error bound for the outputs of Scan 8.",
+    )
+    outputs = list(zip(*exact, strict=True))
     finals = [np.stack(it) for it in outputs[: len(states)]]
     return [*finals, *(_padded(it, longest) for it in outputs[len(states) :])]
 
@@ -225,10 +240,11 @@ def sequence_map(first: Seq, *additional: Array | Seq, body: Subgraph) -> list[S
     columns = [it.items if isinstance(it, Seq) else [it] * count for it in (first, *additional)]
     require(all(len(it) == count for it in columns), "the sequences must have the same length")
     require(len(body.graph.input) == len(columns), "the body needs an input for each operand")
-    results = [_tensors(body(*it), "the body's output") for it in zip(*columns, strict=True)]
+    results = [body(*it, carried=0) for it in zip(*columns, strict=True)]
+    examples = [_tensors(list(map(value_of, it)), "the body's output") for it in results]
     return [
         Seq(
-            type_of(results[0][at]) if results else _declared_type(declared),
+            type_of(examples[0][at]) if results else _declared_type(declared),
             tuple(result[at] for result in results),
         )
         for at, declared in enumerate(body.graph.output)

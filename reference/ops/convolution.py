@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from onnx_conformance.reference import (
     unanswerable_if,
     unspecified_if,
 )
-from onnx_conformance.reference.bounds.answers import Answer, Bounded
+from onnx_conformance.reference.bounds.answers import Answer, Bounded, Judged
 from onnx_conformance.reference.bounds.numerics import (
     epsilon,
     is_whole,
@@ -167,7 +168,7 @@ def conv_transpose(
     kernel_shape: Ints = None,
     op: OpVersion,
     **layout: Any,
-) -> Bounded:
+) -> Bounded | Judged:
     _check_kernel(x, w, kernel_shape)
     batch, channels = x.shape[:2]
     require(channels == len(w), "the weights need one entry for each input channel")
@@ -192,7 +193,26 @@ def conv_transpose(
 
     exact, magnitude = spread(widen(x), widen(w)), spread(np.abs(widen(x)), np.abs(widen(w)))
     bias, terms = _bias(b, exact), depth * windows.taps + 1
-    return within_sum(exact + bias, x.dtype, terms, magnitude + np.abs(bias), x, w, b)
+    answer = within_sum(exact + bias, x.dtype, terms, magnitude + np.abs(bias), x, w, b)
+    if op.version >= 11 and _same_pads_negatively(w.shape[2:], **layout):
+        # The text gives the size, and does not say how a negative padding is split.
+        return Judged(answer.value, "any values, in the shape that SAME gives", lambda *_: None)
+    return answer
+
+
+def _same_pads_negatively(
+    kernel: Sequence[int],
+    *,
+    auto_pad: str,
+    strides: Ints = None,
+    dilations: Ints = None,
+    output_shape: Ints = None,
+    **_: Any,
+) -> bool:
+    ones = [1] * len(kernel)
+    axes = zip(kernel, strides or ones, dilations or ones, strict=True)
+    has_gaps = any(extent(taps, dilation) < stride for taps, stride, dilation in axes)
+    return auto_pad in SAME and output_shape is None and has_gaps
 
 
 def _transposed_windows(
@@ -236,7 +256,7 @@ def _transposed_windows(
         else:
             begin, end = split_padding(total, extra_at_end=extra_at_end)
         unspecified_if(
-            end < 0 or (is_same and extent(kernel, dilation) < stride),
+            (version == 1 and extent(kernel, dilation) < stride) if is_same else end < 0,
             "The padding would be negative, and the text does not say how that is split.",
         )
         unspecified_if(

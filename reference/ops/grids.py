@@ -71,8 +71,20 @@ def grid_sample(
     points = np.nan_to_num(points).clip(-FARTHEST, FARTHEST)
     sizes = np.array(image_shape)
     pixels = (points + 1) * (sizes - 1) / 2 if align_corners else ((points + 1) * sizes - 1) / 2
+    # How far arithmetic in float32 can move a location.
+    drift = epsilon(np.dtype(np.float32)) * (2 * np.abs(pixels) + sizes)
+    is_far = drift > 0.1
+    unspecified_if(
+        padding_mode == "reflection" and is_far.any(),
+        "Reflected from so far out, a location depends on how it is rounded.",
+    )
     if mode == "nearest":
-        is_tie = pixels % 1 == 0.5
+        from_tie = np.abs(pixels % 1 - 0.5)[~is_far]
+        is_tie = from_tie == 0
+        unspecified_if(
+            (~is_tie & (from_tie < drift[~is_far])).any(),
+            "Rounding decides which pixel is the nearest.",
+        )
         unspecified_if(
             is_tie.any() and not breaks_ties, "This version does not say where a tie goes."
         )
