@@ -57,7 +57,7 @@ def distinct_computations(query: str) -> list[Case]:
     for case in Selection.parse([query]).cases():
         params = [it for it in sorted(case.params.items()) if it[0] not in (*FORM_AXES, "opset")]
         if case.kind == "valid":
-            found.setdefault((case.template, *params), case)
+            found.setdefault((case.template, case.generator, *params), case)
     return list(found.values())
 
 

@@ -1,7 +1,8 @@
 """Case ids, and the queries that select them.
 
 An id reads `Reshape/14/zeros:T=float32,allowzero=0,...`. A query is a prefix of the path with any
-subset of the parameters. `*` stands for any operator, version or generator.
+subset of the parameters. `*` stands for any operator, version or generator, and `*.sizes` for that
+variation of any generator.
 """
 
 from __future__ import annotations
@@ -9,6 +10,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 
 from onnx_conformance.errors import UsageError
 
@@ -47,7 +49,8 @@ class Query:
     def parse(cls, text: str) -> Query:
         path, _, pairs = text.strip().partition(":")
         parts = path.removesuffix("/").split("/")
-        if len(parts) > 3 or not all(part == "*" or WORD.fullmatch(part) for part in parts):
+        words = [*parts[:2], *(part.removeprefix("*.") for part in parts[2:])]
+        if len(parts) > 3 or not all(word == "*" or WORD.fullmatch(word) for word in words):
             raise UsageError(
                 f"Bad query {text!r}: expected OPERATOR[/VERSION[/GENERATOR]][:NAME=VALUE,...]."
             )
@@ -83,12 +86,11 @@ class Query:
         return (
             (self.op is None or self.op.lower() == op.lower())
             and self.version in (None, version)
-            and (
-                self.generator is None
-                or generator is None
-                or self.generator.lower() == generator.lower()
-            )
+            and (generator is None or self.names_generator(generator))
         )
+
+    def names_generator(self, generator: str) -> bool:
+        return fnmatchcase(generator.lower(), (self.generator or "*").lower())
 
     def admits(self, params: Mapping[str, str]) -> bool:
         if not self.params:

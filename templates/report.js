@@ -38,7 +38,9 @@ function idMatches(id, words) {
     if (word.includes("=")) return pairs.includes(word);
     if (!word.includes("/") && word !== "*") return id.toLowerCase().includes(word);
     const steps = path.split("/");
-    return word.split("/").every((step, depth) => ["", "*", steps[depth]].includes(step));
+    const variation = steps[2]?.replace(/^[^.]*/, "*");
+    const fits = (step, depth) => ["", "*", steps[depth], depth === 2 && variation].includes(step);
+    return word.split("/").every(fits);
   });
 }
 

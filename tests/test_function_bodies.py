@@ -85,7 +85,7 @@ def disagreement(case):
 def plainest_cases(op):
     """Each valid recipe once. The planner lists its plainest type and form first."""
     plainest = {}
-    for case in Selection().cases_of(op):
+    for case in Selection(has_variations=False).cases_of(op):
         if case.kind == "valid":
             plainest.setdefault(case.template, case)
     return plainest.values()

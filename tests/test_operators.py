@@ -18,8 +18,10 @@ from onnx_conformance.reference.engine.registry import implementations
 from support import exceptions
 
 CLAIMED = [name for name, history in schemas.operators().items() if any(map(is_claimed, history))]
-# Released as unspecified for the sake of their recipe's other types. The reference answers these.
+# Released as unspecified, for their values or their recipe's other types. They have answers.
 MARKED_TOO_WIDELY = [
+    Query.parse("ConvTranspose/11/special_shapes:shape=same_stride_past_kernel"),
+    Query.parse("ConvTranspose/22/special_shapes:shape=same_stride_past_kernel"),
     Query.parse("Cast/9/numbers:values=beyond,T1=int64,T2=int32"),
     Query.parse("DequantizeLinear/19/per_axis:shape=rank1,T1=int32"),
     Query.parse("Normalizer:norm=L2,data=beyond_int32,T=float32"),

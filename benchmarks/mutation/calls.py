@@ -20,10 +20,11 @@ from onnx_conformance.ir.values import Array, Opt, Seq, Value, map_tensors
 from onnx_conformance.reference.bounds.answers import Answer, value_of
 from onnx_conformance.reference.engine.interpreter import Budget, run_graph
 from onnx_conformance.reference.engine.subnormals import allowing_flush
+from onnx_conformance.variations.varied import Varied
 
 Change = Callable[[Array], Array]
 # In one evaluation. An unaltered case that needs more stops the run with an error.
-MOST_STEPS = 400
+MOST_STEPS = 20_000
 
 
 class Failed(Exception):
@@ -37,7 +38,12 @@ class Call:
 
     @classmethod
     def of(cls, case: Case) -> Call:
-        return cls(case.op, case.graph())
+        graph = case.graph()
+        if isinstance(case, Varied):  # whose parameters are those that its form makes constant
+            data = case.draft().data
+            operands = [replace(it, is_parameter=it.name not in data) for it in graph.operands]
+            graph = replace(graph, operands=operands)
+        return cls(case.op, graph)
 
     @property
     def node(self) -> NodeProto:

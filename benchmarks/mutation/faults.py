@@ -10,6 +10,7 @@ from itertools import pairwise
 import numpy as np
 from onnx import NodeProto
 
+from onnx_conformance.generators.recipes.registry import is_main_version
 from onnx_conformance.ir import schemas
 from onnx_conformance.ir.schemas import OpVersion
 from onnx_conformance.ir.values import Array, Value, map_tensors
@@ -22,6 +23,13 @@ from .probes import AXIS_NAMES, Probe, on_data
 
 # A kernel's main loop takes this many elements at once, and is used from this length up.
 VECTOR, LONG = 8, 32
+
+# Each has a length of an axis that wakes it, and says which lengths do.
+_SIZES: dict[str, tuple[int, Callable[[int], bool]]] = {
+    "whole_vectors": (64, lambda length: length >= 16 and length % 16 == 0),
+    "one_past_vectors": (65, lambda length: length > 16 and length % 16 == 1),
+    "beyond_a_block": (259, lambda length: length > 256),
+}
 
 # Given a call: the faulty results, or None where the fault lies dormant.
 Run = Callable[[Call], Sequence[Value] | None]
@@ -37,6 +45,8 @@ class Fault:
     presumed_to_matter: bool = False
     # Whether only a large change counts, because the fault itself moves its inputs by one ULP.
     coarse: bool = False
+    # Whether it is also planted in each type and form alone.
+    is_scoped: bool = True
 
     @property
     def name(self) -> str:
@@ -76,6 +86,9 @@ def faults_of(op: OpVersion) -> Iterator[Fault]:
         yield Fault("ties", "", run, [on_data(probes.with_ties)], coarse=True)
         yield Fault("tail", "input", _altering(on_data(_without_tail)), lengthened)
     yield Fault("tail", "output", _drop_output_tails, lengthened)
+    for name, (length, is_affected) in _SIZES.items() if op.inputs and is_main_version(op) else ():
+        run = _altering(on_data(partial(_without_the_last, is_affected)))
+        yield Fault("size", name, run, probes.resizings(length), is_scoped=False)
 
 
 def _altering(alter: Probe) -> Run:
@@ -167,6 +180,15 @@ def _without_tail(array: Array) -> Array:
         return array
     changed = array.copy()
     changed.flat[-(array.size % VECTOR) :] = np.zeros((), array.dtype)
+    return changed
+
+
+def _without_the_last(is_affected: Callable[[int], bool], array: Array) -> Array:
+    """The last slice of each such axis reads as the first."""
+    changed = array.copy()
+    for axis in (at for at, length in enumerate(array.shape) if is_affected(length)):
+        along = np.moveaxis(changed, axis, 0)
+        along[-1] = along[0]
     return changed
 
 

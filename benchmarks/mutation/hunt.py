@@ -25,17 +25,23 @@ from onnx_conformance.generators.planning.spaces import (
     space_of,
 )
 from onnx_conformance.generators.planning.template import Template
+from onnx_conformance.generators.recipes.registry import is_main_version
 from onnx_conformance.graphs.forms import FORM_AXES
 from onnx_conformance.ir.values import to_plain
 from onnx_conformance.judging.compare import compare
+from onnx_conformance.variations.draft import Inapplicable
+from onnx_conformance.variations.varied import Varied
 
 from .calls import Call, Failed
 from .faults import Fault, faults_of
 from .probes import Probe
+from .situations import situations_of
 
 # An axis of the ids and one of its values, or None for everywhere.
 Scope = tuple[str, str] | None
 RECIPES_TRIED = 12
+# The variations that leave the node alone in its graph, and run it once.
+_OF_DATA = ("sizes", "counts", "ranks", "broadcasts", "values")
 _COARSE = Tolerance(rtol=0.25, atol=0.25)
 
 
@@ -56,9 +62,21 @@ class Mutant:
 def hunt(cases: Iterable[Case]) -> list[Mutant]:
     """The mutants of the one operator version that `cases` belong to."""
     valid = [case for case in cases if case.kind == "valid"]
-    hunter = _Hunter(valid)
+    op = valid[0].op
+    hunter = _Hunter([it for it in valid if not isinstance(it, Varied) or it.variation in _OF_DATA])
     with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
-        return [mutant for fault in faults_of(valid[0].op) for mutant in hunter.mutants_of(fault)]
+        mutants = [mutant for fault in faults_of(op) for mutant in hunter.mutants_of(fault)]
+        return mutants + list(_of_situations(valid, mutants) if is_main_version(op) else ())
+
+
+def _of_situations(cases: Sequence[Case], others: Sequence[Mutant]) -> Iterator[Mutant]:
+    ignored = (it for it in others if it.rule == "ignore_attribute" and not it.scope)
+    mattering = [it.fault.partition(".")[2] for it in ignored if it.fate == "killed"]
+    for it in situations_of(cases, mattering):
+        is_killed = any(map(it.shows_in, cases))
+        fate = "killed" if is_killed else "survived" if it.evidence else "dormant"
+        evidence = it.evidence if fate == "survived" else ""
+        yield Mutant(str(cases[0].op), it.rule, f"{it.rule}.{it.detail}", "", fate, evidence)
 
 
 class _Hunter:
@@ -73,7 +91,7 @@ class _Hunter:
 
     def _call(self, case: Case) -> Call:
         """Forms that give the same node and values share a call, and so its answers."""
-        key = case.template, *case.types.values(), case.form.defaults, case.form.absent
+        key = case.data_key, case.form.defaults, case.form.absent
         if key not in self._calls:
             self._calls[key] = Call.of(case)
         return self._calls[key]
@@ -100,7 +118,7 @@ class _Hunter:
                     return f"a probe of {case.id}"
             return ""
 
-        for scope in self._by_scope:
+        for scope in self._by_scope if fault.is_scoped else [None]:
             evidence = "" if scope in killed else evidence_in(scope)
             fate = "killed" if scope in killed else "survived" if evidence else "dormant"
             yield Mutant(self._op, fault.rule, fault.name, "=".join(scope or ()), fate, evidence)
@@ -121,6 +139,8 @@ def _scopes_of(case: Case) -> list[Scope]:
 
 def moved(case: Case, scope: tuple[str, str]) -> Case | None:
     """The same recipe and types but for `scope`, in any form that makes it a legal case."""
+    if isinstance(case, Varied):
+        return _moved_variation(case, scope)
     axis, value = scope
     space = space_of(case.template, {})
     if value not in space.axes.get(axis, ()):
@@ -132,6 +152,18 @@ def moved(case: Case, scope: tuple[str, str]) -> Case | None:
             if _row_of(candidate) == row:
                 return candidate
     return None
+
+
+def _moved_variation(case: Varied, scope: tuple[str, str]) -> Case | None:
+    original = moved(case.original, scope)
+    if original is None:
+        return None
+    varied = Varied(original, case.variation, case.choice)
+    try:
+        varied.trial()
+    except Inapplicable:
+        return None
+    return varied
 
 
 def _wakes(probe: Probe, fault: Fault, call: Call) -> bool:

@@ -22,7 +22,7 @@ from onnx_conformance.ir import value_files
 from onnx_conformance.ir.files import write
 from onnx_conformance.ir.types import BY_DTYPE, NUMBERS, Element
 from onnx_conformance.ir.values import Array, Opt, Seq, type_of
-from onnx_conformance.judging.trials import Trial
+from onnx_conformance.judging.trials import Run, Trial
 from onnx_conformance.reference.bounds.answers import Answer, Bounded, Either, Judged, value_of
 from onnx_conformance.reference.bounds.numerics import epsilon, is_float
 
@@ -57,7 +57,10 @@ def export_cases(cases: Iterable[Case], out: Path, *, unchecked: bool = False) -
     try:
         for case in (it for it in cases if it.kind == "valid"):
             trial = prepare(case)
-            if not unchecked and (reason := _why_unchecked(trial.expected or ())):
+            reason = "" if unchecked else _why_unchecked(trial.all_expected)
+            if trial.overrides_an_initializer:
+                reason = "an input overrides an initializer, and harnesses feed only the others"
+            if reason:
                 done.left_out[case.id] = reason
                 continue
             write_case(trial, out / folder_name(case.id))
@@ -101,21 +104,28 @@ def folder_name(case_id: str) -> str:
 
 
 def write_case(trial: Trial, folder: Path) -> None:
-    data_set = folder / f"{DATA_SET_PREFIX}0"
-    data_set.mkdir(parents=True, exist_ok=True)
-    write(folder / MODEL_FILE, trial.model.SerializeToString())
-    for position, (name, value) in enumerate(trial.inputs.items()):
-        write(data_set / f"input_{position}.pb", value_files.serialize(value, name))
-    expected = trial.expected or ()
-    for position, answer in enumerate(expected):
-        data = value_files.serialize(value_of(answer), trial.model.graph.output[position].name)
-        write(data_set / f"output_{position}.pb", data)
-    tolerance = tolerance_of(expected)
+    """Each run is a data set, unless it repeats the first."""
+    others = [run for run in trial.further_runs if run.expected is not trial.expected]
+    for number, run in enumerate([trial.runs[0], *others]):
+        _write_run(run, trial, folder / f"{DATA_SET_PREFIX}{number}")
+    model, files = trial.serialized()
+    for name, data in {MODEL_FILE: model, **files}.items():
+        write(folder / name, data)
+    tolerance = tolerance_of(trial.all_expected)
     write(folder / TOLERANCE_FILE, json.dumps(asdict(tolerance)) + "\n")
     # That runner reads numbers with `std::stod`, which throws on a subnormal.
     atol = tolerance.atol and max(tolerance.atol, sys.float_info.min)
     config = f"per_sample_tolerance: {atol!r}\nrelative_per_sample_tolerance: {tolerance.rtol!r}\n"
     write(folder / CONFIG_FILE, config)
+
+
+def _write_run(run: Run, trial: Trial, data_set: Path) -> None:
+    data_set.mkdir(parents=True, exist_ok=True)
+    for position, (name, value) in enumerate(run.inputs.items()):
+        write(data_set / f"input_{position}.pb", value_files.serialize(value, name))
+    for position, answer in enumerate(run.expected or ()):
+        data = value_files.serialize(value_of(answer), trial.outputs[position][0])
+        write(data_set / f"output_{position}.pb", data)
 
 
 def tolerance_of(expected: Sequence[Answer]) -> Tolerance:

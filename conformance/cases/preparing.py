@@ -8,11 +8,12 @@ from typing import Any
 
 from onnx_conformance.generators.planning.case import Case, Data
 from onnx_conformance.graphs.graph import Graph
-from onnx_conformance.judging.trials import Label, Trial
+from onnx_conformance.judging.trials import Trial
 from onnx_conformance.reference.engine.ruling import Ruling, ruling_on, seen_of_form
+from onnx_conformance.variations.varied import Varied, label_of
 
 # A recipe has one kind for all its types, and a released id keeps its case.
-RELEASED_UNSCORED = "The text leaves this open in other types, and the case is not scored in any."
+RELEASED_UNSCORED = "The text leaves this open in part or in other types, so it is not scored."
 
 
 @dataclass
@@ -41,7 +42,7 @@ class _Draft:
 
 
 def prepare(case: Case) -> Trial:
-    return _written(_ruled(_drawn(case)))
+    return case.trial() if isinstance(case, Varied) else _written(_ruled(_drawn(case)))
 
 
 def _drawn(case: Case) -> _Draft:
@@ -67,10 +68,6 @@ def _written(ruled: tuple[_Draft, Ruling]) -> Trial:
     return Trial.of_graph(label_of(draft.case), draft.graph, draft.case.form, ruling)
 
 
-# What `prepare` does, for a caller that takes many cases through each step in turn.
-STEPS: Sequence[Callable[[Any], Any]] = (_drawn, _ruled, _written)
-
-
-def label_of(case: Case) -> Label:
-    op, dtype = case.op, case.types.get(case.template.main_type_param, "")
-    return Label(case.id, op.name, op.version, case.form.opset, op.domain, case.kind, dtype=dtype)
+def steps_for(case: Case) -> Sequence[Callable[[Any], Any]]:
+    """What `prepare` does, for a caller that takes many cases through each step in turn."""
+    return (Varied.trial,) if isinstance(case, Varied) else (_drawn, _ruled, _written)

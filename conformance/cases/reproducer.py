@@ -35,7 +35,7 @@ BUG_REPORT = "report.md"
 CALLS_PACKAGE = "calls"
 LARGEST_LITERAL = 48  # elements; a larger tensor goes in a file
 _OWN_IMPORT = re.compile(r"\bfrom (onnx_conformance[\w.]*)\.(\w+) import")
-_REQUEST_MODULE = "onnx_conformance.backends.adapter"
+_CALLING_MODULES = ("onnx_conformance.backends.adapter", "onnx_conformance.backends.reruns")
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Reproducer:
     backend: Backend
     backend_version: str
     result: Result
-    outputs: list[Any]  # what the backend answered, if it did
+    outputs: list[Any]  # what the backend answered, if it did, in one run after another
 
     @property
     def can_script(self) -> bool:
@@ -63,7 +63,7 @@ class Reproducer:
         write(folder / BUG_REPORT, self._bug_report())
         if not self.can_script:
             return None
-        for module in (_REQUEST_MODULE, self.backend.adapter.partition(":")[0]):
+        for module in (*_CALLING_MODULES, self.backend.adapter.partition(":")[0]):
             _copy_module(module, folder / CALLS_PACKAGE)
         self._write_script(folder, known_wrong=False)
         if self.result.verdict not in ("wrong", "imprecise"):
@@ -77,7 +77,12 @@ class Reproducer:
     def _write_script(self, folder: Path, known_wrong: bool) -> None:
         trial, literals = self.trial, _Literals(folder)
         output_types = dict(trial.outputs)
-        expected = [to_plain(value_of(answer)) for answer in trial.expected or ()]
+        expected = [to_plain(value_of(answer)) for answer in trial.all_expected]
+        inputs, *further_inputs = (
+            {name: literals.of(to_plain(value)) for name, value in run.inputs.items()}
+            for run in trial.runs
+        )
+        threaded = adapter_class(self.backend.adapter).with_threads if trial.has_threads else {}
         module, _, adapter = self.backend.adapter.partition(":")
         script = render(
             "repro.py",
@@ -86,12 +91,15 @@ class Reproducer:
             version=self.backend_version,
             module=module.rpartition(".")[2],
             adapter=adapter,
-            inputs={name: literals.of(to_plain(value)) for name, value in trial.inputs.items()},
+            options=self.backend.options | threaded,
+            inputs=inputs,
+            further_inputs=further_inputs,
+            files=list(trial.serialized()[1]),
             input_types={name: type_of(value) for name, value in trial.inputs.items()},
             output_types=output_types,
             expected=[literals.of(value) for value in expected],
             has_containers=any("." in name for name in output_types.values()),
-            tolerance=tolerance_of(trial.expected or ()),
+            tolerance=tolerance_of(trial.all_expected),
             known_wrong=[literals.of(value) for value in self.outputs] if known_wrong else [],
         )
         write(folder / SCRIPT, script)
@@ -144,7 +152,7 @@ class _Literals:
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._files = 0
+        self._files: dict[bytes, str] = {}
 
     def of(self, value: Any) -> str:
         chunks: list[bytes] = []
@@ -178,7 +186,6 @@ class _Literals:
     def _bytes(self, data: bytes) -> str:
         if len(data) <= LARGEST_LITERAL:
             return f"bytes.fromhex({data.hex()!r})"
-        self._files += 1
-        name = f"tensor_{self._files}.bin"
+        name = self._files.setdefault(data, f"tensor_{len(self._files) + 1}.bin")
         write(self._folder / name, data)
         return f"(HERE / {name!r}).read_bytes()"

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 from onnx_conformance.errors import UsageError, match_name
@@ -22,6 +23,8 @@ from onnx_conformance.ids import Query, listed, type_name
 from onnx_conformance.ir import schemas, types
 from onnx_conformance.ir.schemas import PATTERN_DOMAIN, OpVersion
 from onnx_conformance.reference.engine.registry import implementations
+from onnx_conformance.variations.listing import listed_variations, rebuild_varied
+from onnx_conformance.variations.varied import VARIATIONS, Varied
 
 
 def is_claimed(op: OpVersion) -> bool:
@@ -40,6 +43,7 @@ class Selection:
     opsets: tuple[tuple[int, int], ...] = ()  # each range's first and last
     dtypes: tuple[str, ...] = ()
     profile: str = "standard"
+    has_variations: bool = True
 
     @classmethod
     def parse(
@@ -100,12 +104,11 @@ class Selection:
 
     def _cases_of(self, op: OpVersion) -> Iterator[Case]:
         """A generator is planned only when it is reached."""
-        return (
-            case
-            for generator in generators_for(op)
-            for case in self._matching(op, generator)
-            if self._has_opset(case.form.opset) and self._has_dtype(case)
+        matching = chain(
+            chain.from_iterable(self._matching(op, it) for it in generators_for(op)),
+            self._matching_variations(op) if self.has_variations else (),
         )
+        return (it for it in matching if self._has_opset(it.form.opset) and self._has_dtype(it))
 
     def require_cases(self) -> None:
         """Raises UsageError if the selection is empty, or if one of its queries selects nothing."""
@@ -127,13 +130,31 @@ class Selection:
                 is_id = query.generator and "opset" in query.params
                 if is_id and (case := rebuild(op, generator, query.params)):
                     found[case.id] = case
-                else:
+                elif query.generator or generator.planning != "retired":
                     partial.append(query)
         takes_all = any(not query.params for query in partial)
         for case in plan(op, generator, self.profile) if partial else ():
             if takes_all or any(query.admits(case.params) for query in partial):
                 found[case.id] = case
         return list(found.values())
+
+    def _matching_variations(self, op: OpVersion) -> Iterator[Case]:
+        """Those with threads come last, as they run in a process of their own."""
+        found: dict[str, Varied] = {}
+        partial = []
+        for query in (it for it in self._queries if it.reaches(op.name, op.version)):
+            name, _, variation = (query.generator or "").partition(".")
+            named = [it for it in generators_for(op) if it.name == name and "opset" in query.params]
+            if named and (case := rebuild_varied(op, named[0], variation, query.params)):
+                found[case.id] = case
+            elif self.profile != "smoke" and (variation or not name):
+                partial.append(query)
+        for generator in generators_for(op) if partial else ():
+            for case in listed_variations(op, generator):
+                reaching = (it for it in partial if it.reaches(op.name, op.version, case.generator))
+                if any(query.admits(case.params) for query in reaching):
+                    found[case.id] = case
+        yield from sorted(found.values(), key=lambda it: it.variation == "threads")
 
     def _has_opset(self, opset: int) -> bool:
         return not self.opsets or any(first <= opset <= last for first, last in self.opsets)
@@ -156,19 +177,21 @@ def find_case(case_id: str) -> Case:
 
 
 def _checked(query: Query) -> Query:
+    generator, dot, variation = (query.generator or "*").partition(".")
+    if dot:
+        dot += match_name(variation, VARIATIONS, "variation")
     if query.op is None:
-        return query
+        return replace(query, generator=query.generator and generator + dot)
     history = history_of(query.op)
     name = history[0].name
     ops = [op for op in history if query.version in (None, op.version)]
     if not ops:
         versions = ", ".join(str(op.version) for op in history)
         raise UsageError(f"{name} has no version {query.version}. Its versions: {versions}.")
-    generator = query.generator
-    if generator is not None:
+    if generator != "*":
         known = [it.name for op in ops for it in generators_for(op)]
         generator = match_name(generator, known, f"{name} generator")
-    return replace(query, op=name, generator=generator)
+    return replace(query, op=name, generator=query.generator and generator + dot)
 
 
 def _check_params(query: Query) -> None:

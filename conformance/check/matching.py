@@ -167,7 +167,7 @@ def _operand_forms(node: Node, template: Template) -> list[str]:
 
 def _cases_like(node: Node, types: Mapping[str, list[str]], form: dict[str, str]) -> Iterator[Case]:
     assert node.op is not None
-    for generator in generators_for(node.op):
+    for generator in (it for it in generators_for(node.op) if it.planning != "retired"):
         for template, space in choices_of(node.op, generator, full=False):
             if template.kind == "invalid":
                 continue

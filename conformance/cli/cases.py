@@ -33,18 +33,22 @@ def show(case_id: str) -> None:
     """Print a case's model, inputs and expected outputs."""
     from onnx_conformance.cases.preparing import prepare
     from onnx_conformance.cases.selection import find_case
-    from onnx_conformance.judging.evidence import evidence_of, value_lines
+    from onnx_conformance.judging.evidence import evidence_of, model_text, value_lines
 
     trial = prepare(find_case(case_id))
-    evidence = evidence_of(trial)
     label = trial.label
     click.echo(f"{label.id}\n{label.kind}{': ' if label.reason else ''}{label.reason}\n")
-    click.echo(evidence["model"])
-    for role in ("inputs", "expected"):
-        if evidence.get(role):
-            click.echo(f"\n{role}:")
-        for line in value_lines(evidence.get(role, ()), indent="  "):
-            click.echo(line)
+    click.echo(model_text(trial.model))
+    if trial.has_external_data:
+        click.echo("\nThe initializers are stored as external data.")
+    if trial.has_threads:
+        click.echo("\nThe backend runs on several threads.")
+    for number, run in enumerate(trial.runs, 1):
+        evidence = evidence_of(trial.only(run))
+        for role in (it for it in ("inputs", "expected") if evidence.get(it)):
+            click.echo(f"\n{role} of run {number}:" if trial.further_runs else f"\n{role}:")
+            for line in value_lines(evidence[role], indent="  "):
+                click.echo(line)
 
 
 @click.command()

@@ -44,7 +44,8 @@ def repro(case_id: str, backend: Backend, out: Path | None, timeout: float) -> N
     if result.verdict == "not-run":
         raise RunError(f"The adapter cannot carry this case: {result.detail}")
     out = out or _unused_folder(result.id)
-    reproducer = Reproducer(trial, backend, examiner.version, result, list(reply.outputs))
+    outputs = [it for run in (reply.outputs, *reply.further_outputs) for it in run]
+    reproducer = Reproducer(trial, backend, examiner.version, result, outputs)
     fails = reproducer.write(out, timeout + START_SECONDS)
 
     outcome = f"{result.verdict}: {result.detail}" if result.detail else result.verdict

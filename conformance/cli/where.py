@@ -44,7 +44,7 @@ def where(name: str) -> None:
             for cell, it in exemptions_of(op).items()
         ),
     )
-    cases = Selection(ops=(newest.name,)).cases()
+    cases = Selection(ops=(newest.name,), has_variations=False).cases()
     left_open = {it.template: it for it in cases if it.kind == "unspecified"}.values()
     _section("Not scored", ((it.op.version, prepare(it).label.reason) for it in left_open))
 

@@ -29,6 +29,8 @@ class Operand:
     is_parameter: bool = False  # most forms make a parameter constant
     # A name for each dimension that the dynamic forms leave open; None keeps one static.
     symbols: tuple[str | None, ...] | None = None
+    # An initializer that is also an input. The value overrides it, unless it is this very array.
+    default: Array | None = None
 
 
 @dataclass(slots=True)

@@ -8,6 +8,7 @@ from functools import cache, lru_cache
 import numpy as np
 from onnx import (
     AttributeProto,
+    FunctionProto,
     GraphProto,
     ModelProto,
     OperatorSetIdProto,
@@ -15,6 +16,7 @@ from onnx import (
     ValueInfoProto,
     helper,
 )
+from onnx.external_data_helper import set_external_data
 
 from onnx_conformance.graphs.forms import Form
 from onnx_conformance.graphs.graph import Graph, Operand, subgraphs_of
@@ -24,7 +26,9 @@ from onnx_conformance.ir.values import Map, Opt, Seq, Value, type_of
 
 # Before IR version 4, every initializer must also be a graph input, and so is not constant.
 _CONSTANT_INITIALIZERS_IR = 4
-_FUNCTIONS_IR = 10  # with attribute defaults and overloads
+_FUNCTIONS_IR, _ATTRIBUTE_DEFAULTS_IR, _OVERLOADS_IR = 8, 9, 10
+_DATA_FILE = "weights.bin"
+_PAGE = 4096
 
 _Dims = tuple[int | str | None, ...]
 
@@ -42,7 +46,12 @@ def build_model(
     type_names = {type_of(operand.value) for operand in graph.operands}
     for operand in graph.operands:
         name, value = operand.name, operand.value
-        if isinstance(value, np.ndarray) and not _is_fed(operand, form):
+        if operand.default is not None:
+            write_tensor(written.initializer.add(name=name), operand.default)
+            written.input.append(_declaration(name, type_of(value), operand.default.shape))
+            if value is not operand.default:
+                feeds[name] = value
+        elif isinstance(value, np.ndarray) and not is_fed(operand, form):
             write_tensor(_new_constant(written, name, form), value, raw=form.encoding == "raw")
         else:
             written.input.append(_declaration(name, type_of(value), _input_dims(operand, form)))
@@ -65,6 +74,20 @@ def build_model(
     return model, feeds
 
 
+def with_external_data(model: ModelProto) -> tuple[bytes, dict[str, bytes]]:
+    """The model with its initializers one after another in a file, and that file."""
+    stored, data = ModelProto(), b""
+    stored.CopyFrom(model)
+    for tensor in stored.graph.initializer:
+        if tensor.raw_data:
+            # As onnx.proto asks, each offset is a multiple of the page size.
+            data += bytes(-len(data) % _PAGE)
+            set_external_data(tensor, _DATA_FILE, len(data), len(tensor.raw_data))
+            data += tensor.raw_data
+            tensor.ClearField("raw_data")
+    return stored.SerializeToString(), {_DATA_FILE: data}
+
+
 @lru_cache(maxsize=4096)
 def _declaration(name: str, type_name: str, dims: _Dims | None) -> ValueInfoProto:
     return ValueInfoProto(name=name, type=make_type(type_name, dims))
@@ -77,7 +100,7 @@ def _new_constant(graph: GraphProto, name: str, form: Form) -> TensorProto:
     return node.attribute.add(name="value", type=AttributeProto.TENSOR).t
 
 
-def _is_fed(operand: Operand, form: Form) -> bool:
+def is_fed(operand: Operand, form: Form) -> bool:
     if form.operands == "inputs":
         return True
     return form.operands != "constant" and not operand.is_parameter
@@ -112,11 +135,17 @@ def _lowest_ir_version(model: ModelProto, graph: Graph, type_names: set[str]) ->
     needed = max(
         *map(ir_version_of, type_names),
         *(_ir_version_of_opset(*it) for it in graph.opsets.items()),
-        _FUNCTIONS_IR if graph.functions else 0,
+        *map(_ir_version_of_function, graph.functions),
     )
     if needed < _CONSTANT_INITIALIZERS_IR and _has_initializers(model.graph):
         return _CONSTANT_INITIALIZERS_IR
     return needed
+
+
+def _ir_version_of_function(function: FunctionProto) -> int:
+    if function.overload:
+        return _OVERLOADS_IR
+    return _ATTRIBUTE_DEFAULTS_IR if function.attribute_proto else _FUNCTIONS_IR
 
 
 def _has_initializers(graph: GraphProto) -> bool:

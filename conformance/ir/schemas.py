@@ -20,6 +20,8 @@ PATTERN_DOMAIN = "pattern"
 # The newest opset of each domain that the suite covers. Ids follow from the opsets that a version
 # has, so these are never read from the installed onnx.
 NEWEST_OPSETS = {"": 29, "ai.onnx.ml": 5, "ai.onnx.preview": 1, "ai.onnx.preview.training": 1}
+# One that nearly every backend reads, and that has all of control flow.
+COMMON_OPSET = 17
 # An opset-1 hint about in-place memory, with no effect on the result and no declared default.
 LEGACY_ATTRIBUTE = "consumed_inputs"
 # Before this version, an axis attribute's text does not allow counting from the back.

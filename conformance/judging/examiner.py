@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain, groupby
 from typing import Self
 
+from onnx_conformance.backends import wire
 from onnx_conformance.backends.catalog import DEFAULT_MEMORY_MB, DEFAULT_TIMEOUT, Backend
 from onnx_conformance.backends.process import BackendProcess
 from onnx_conformance.backends.questions import Question, Reply, to_run
@@ -15,6 +17,13 @@ from onnx_conformance.judging.judge import judge, suite_fault
 from onnx_conformance.judging.rewriting import run_rewritten
 from onnx_conformance.judging.trials import Trial
 from onnx_conformance.results.result import Result
+
+_THREADS = 4
+_LACKS = {
+    wire.RUNS: "the adapter cannot run a loaded model again",
+    wire.FILES: "the adapter cannot hand over external data",
+    wire.OVERRIDES: "the adapter cannot feed an input that overrides an initializer",
+}
 
 
 @dataclass(slots=True)
@@ -32,9 +41,8 @@ class Examiner:
     ) -> None:
         self.backend = backend
         self._limits = timeout, memory_mb
-        self._main = self._process({})
-        self._fresh = self._process({})
-        self._apart: dict[frozenset[tuple[str, str]], BackendProcess] = {}
+        self._processes: dict[Hashable, BackendProcess] = {}
+        self._main = self._process("main", {}, has_threads=False)
 
     def __enter__(self) -> Self:
         self.start()
@@ -48,7 +56,7 @@ class Examiner:
         self._main.start()
 
     def stop(self) -> None:
-        for process in (self._main, self._fresh, *self._apart.values()):
+        for process in self._processes.values():
             process.stop()
 
     @property
@@ -67,33 +75,67 @@ class Examiner:
     def examine_in_turns(self, trials: Sequence[Trial]) -> Iterator[list[Examination]]:
         """As many at a time as were queued together. The backend is idle between turns."""
         waiting = iter(trials)
-        for replies in self._main.ask_in_turns([self._question(it) for it in trials]):
+        for replies in self._ask("main", {}, trials):
             yield [self._examination(next(waiting), reply, evidence=True) for reply in replies]
 
     def repeat_apart(self, trials: Sequence[Trial], options: Mapping[str, str]) -> Iterator[Result]:
         """In a process with these further options, which is given nothing but such repeats."""
-        key = frozenset(options.items())
-        if key not in self._apart:
-            self._apart[key] = self._process(options)
-        replies = self._apart[key].ask_each([self._question(it) for it in trials])
+        replies = chain.from_iterable(self._ask("apart", options, trials))
         for trial, reply in zip(trials, replies, strict=True):
             yield self._examination(trial, reply, evidence=False).result
 
     def repeat_afresh(self, trial: Trial) -> Result:
         """In a process that has run nothing else."""
-        self._fresh.isolate_next()
-        reply = self._fresh.ask(self._question(trial))
+        self._process("fresh", {}, trial.has_threads).isolate_next()
+        ((reply,),) = self._ask("fresh", {}, [trial])
         return self._examination(trial, reply, evidence=False).result
 
-    def _process(self, options: Mapping[str, str]) -> BackendProcess:
-        backend = replace(self.backend, options={**self.backend.options, **options})
-        return BackendProcess(backend, *self._limits)
+    def _ask(
+        self, role: str, options: Mapping[str, str], trials: Sequence[Trial]
+    ) -> Iterator[list[Reply]]:
+        for (obstacle, has_threads), alike in groupby(trials, self._route):
+            if obstacle:
+                yield [Reply("not-run", message=obstacle) for _ in alike]
+            else:
+                process = self._process(role, options, has_threads)
+                yield from process.ask_in_turns([self._question(it) for it in alike])
+
+    def _route(self, trial: Trial) -> tuple[str, bool]:
+        """Why the backend cannot be given the trial, if so; and whether it needs threads."""
+        needs = {
+            wire.RUNS: bool(trial.further_runs),
+            wire.FILES: trial.has_external_data,
+            wire.OVERRIDES: trial.overrides_an_initializer,
+        }
+        if not any(needs.values()):
+            return "", trial.has_threads
+        self.start()
+        offered = self._main.features
+        if self.backend.infers or (self._main.rewrites and trial.has_threads):
+            return "the case is about running a model, which this backend does not do", False
+        if self._main.rewrites:  # the reference runs what it returns
+            offered = [wire.RUNS, wire.OVERRIDES]
+        lacking = [name for name, is_needed in needs.items() if is_needed and name not in offered]
+        return _LACKS[lacking[0]] if lacking else "", trial.has_threads
+
+    def _process(self, role: str, options: Mapping[str, str], has_threads: bool) -> BackendProcess:
+        key = role, frozenset(options.items()), has_threads
+        if key not in self._processes:
+            threaded = self._main.with_threads if has_threads else {}
+            backend = replace(self.backend, options={**self.backend.options, **options, **threaded})
+            threads = _THREADS if has_threads else 1
+            self._processes[key] = BackendProcess(backend, *self._limits, threads)
+        return self._processes[key]
 
     def _question(self, trial: Trial) -> Question:
         if self.backend.infers:
             return question_of_types(trial)
-        inputs = [(name, type_of(value), to_plain(value)) for name, value in trial.inputs.items()]
-        return to_run(trial.label.id, trial.model.SerializeToString(), inputs, trial.outputs)
+        runs = [
+            [(name, type_of(value), to_plain(value)) for name, value in run.inputs.items()]
+            for run in trial.runs[: 1 if self._main.rewrites else None]
+        ]
+        model, files = trial.serialized()
+        return to_run(trial.label.id, model, runs, trial.outputs, files)
 
     def _examination(self, trial: Trial, reply: Reply, *, evidence: bool) -> Examination:
         try:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import traceback
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from onnx_conformance.backends.questions import Reply
@@ -15,10 +16,31 @@ from onnx_conformance.results.result import SUITE_FAULT, Result
 
 
 def judge(trial: Trial, reply: Reply, *, evidence: bool = True) -> Result:
-    result = _judge(trial, reply, evidence_of if evidence else lambda *_: None)
+    show: Callable[..., Any] = evidence_of if evidence else lambda *_: None
+    if reply.further_outputs:
+        result = _judge_runs(trial, reply, show)
+    else:
+        result = _judge(trial, reply, show)
     if reply.rewritten and result.evidence:
         result.evidence["model"] += f"\n\n# Rewritten as:\n{reply.rewritten}"
     return result
+
+
+def _judge_runs(trial: Trial, reply: Reply, show: Callable[..., Any]) -> Result:
+    """The first of the worst runs speaks for all."""
+    results = [
+        _judge(trial.only(run), replace(reply, outputs=outputs), show)
+        for run, outputs in zip(trial.runs, [reply.outputs, *reply.further_outputs], strict=True)
+    ]
+    worst = max(results, key=lambda it: ("pass", "imprecise", "wrong").index(it.verdict))
+    if reply.changed and worst.verdict != "wrong":
+        evidence = show(trial, reply.outputs)
+        return _result(
+            trial.label, "wrong", detail=reply.changed, aspect="value", evidence=evidence
+        )
+    if worst is not results[0]:
+        worst.detail = f"in run {results.index(worst) + 1}: {worst.detail}"
+    return worst
 
 
 def _judge(trial: Trial, reply: Reply, show: Callable[..., Any]) -> Result:

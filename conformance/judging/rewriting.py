@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from google.protobuf.message import DecodeError
 from onnx import ModelProto, checker, shape_inference
 
 from onnx_conformance.backends.questions import Reply
-from onnx_conformance.ir.values import to_plain
+from onnx_conformance.ir.values import Value, to_plain
 from onnx_conformance.judging.evidence import model_text
 from onnx_conformance.judging.trials import Trial
 from onnx_conformance.reference import Invalid
@@ -32,15 +34,19 @@ def run_rewritten(trial: Trial, reply: Reply) -> Reply:
     if fault := _new_fault(trial, model):
         return replace(reply, status="wrong", message=f"the rewritten model {fault}")
 
-    feeds = {it.name: trial.inputs[it.name] for it in model.graph.input if it.name in trial.inputs}
     try:
-        outputs = [to_plain(value_of(answer)) for answer in run_model(model, feeds)]
+        outputs, *further = (_outputs(model, run.inputs) for run in trial.runs)
     except Invalid as error:
         return replace(reply, status="wrong", message=f"the rewritten model is invalid: {error}")
     except Exception as error:
         message = f"the reference cannot run the rewritten model: {error}"
         return replace(reply, status="not-run", message=message)
-    return replace(reply, outputs=outputs)
+    return replace(reply, outputs=outputs, further_outputs=further)
+
+
+def _outputs(model: ModelProto, inputs: Mapping[str, Value]) -> list[Any]:
+    feeds = {it.name: inputs[it.name] for it in model.graph.input if it.name in inputs}
+    return [to_plain(value_of(answer)) for answer in run_model(model, feeds)]
 
 
 def _model_in(reply: Reply) -> ModelProto | None:

@@ -10,7 +10,7 @@ from onnx import ModelProto
 
 from onnx_conformance.graphs.forms import Form
 from onnx_conformance.graphs.graph import Graph
-from onnx_conformance.graphs.writing import build_model
+from onnx_conformance.graphs.writing import build_model, with_external_data
 from onnx_conformance.ir import schemas
 from onnx_conformance.ir.protos import read_type
 from onnx_conformance.ir.values import Value, type_of
@@ -50,11 +50,20 @@ class Label:
 
 
 @dataclass
+class Run:
+    inputs: Mapping[str, Value]
+    expected: Sequence[Answer] | None
+
+
+@dataclass
 class Trial:
     label: Label
     model: ModelProto
     inputs: Mapping[str, Value]
     expected: Sequence[Answer] | None  # None unless the graph is valid
+    further_runs: Sequence[Run] = ()  # of the same loaded model
+    has_threads: bool = False  # whether the backend is to use several
+    has_external_data: bool = False  # whether the backend gets the initializers in a file
     outputs: Sequence[tuple[str, str]] = field(init=False)  # names and types, in graph order
 
     def __post_init__(self) -> None:
@@ -75,6 +84,28 @@ class Trial:
         ruling = ruling_on(Graph.of_model(model, inputs))
         label = Label.of_model(name, model, [*inputs.values(), *(ruling.results or ())])
         return cls(label.ruled(ruling), model, inputs, ruling.answers)
+
+    @property
+    def runs(self) -> list[Run]:
+        return [Run(self.inputs, self.expected), *self.further_runs]
+
+    @property
+    def all_expected(self) -> list[Answer]:
+        """The answers of one run after another."""
+        return [answer for run in self.runs for answer in run.expected or ()]
+
+    def only(self, run: Run) -> Trial:
+        return replace(self, inputs=run.inputs, expected=run.expected, further_runs=())
+
+    @property
+    def overrides_an_initializer(self) -> bool:
+        return any(tensor.name in self.inputs for tensor in self.model.graph.initializer)
+
+    def serialized(self) -> tuple[bytes, dict[str, bytes]]:
+        """The model, and the files that it names."""
+        if self.has_external_data:
+            return with_external_data(self.model)
+        return self.model.SerializeToString(), {}
 
     @cached_property
     def graph(self) -> Graph:

@@ -11,7 +11,7 @@ from typing import Any
 from onnx_conformance.errors import UsageError, match_name
 from onnx_conformance.ir.types import ELEMENTS, FLOATS
 from onnx_conformance.ir.values import Opt, Seq, type_of
-from onnx_conformance.judging.trials import Trial
+from onnx_conformance.judging.trials import Run, Trial
 from onnx_conformance.reference.bounds.answers import Bounded, Either
 
 _ANY = "*"
@@ -45,7 +45,11 @@ class Widening:
     def apply(self, trial: Trial) -> Trial:
         if not self.factors or trial.expected is None:
             return trial
-        return replace(trial, expected=[self._widened(trial.label.op, it) for it in trial.expected])
+        first, *further = (
+            Run(run.inputs, [self._widened(trial.label.op, it) for it in run.expected or ()])
+            for run in trial.runs
+        )
+        return replace(trial, expected=first.expected, further_runs=further)
 
     def _factor(self, op: str, type_name: str) -> float:
         """The narrowest rule that matches counts. Factors are never multiplied together."""

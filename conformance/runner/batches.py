@@ -10,11 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from onnx_conformance.cases import folders
-from onnx_conformance.cases.preparing import STEPS, label_of
+from onnx_conformance.cases.preparing import steps_for
 from onnx_conformance.generators.planning.case import Case
 from onnx_conformance.ir.schemas import OpVersion
 from onnx_conformance.judging.trials import Label
 from onnx_conformance.runner.job import Job, digest
+from onnx_conformance.variations.varied import Varied, label_of
 
 FOLDERS_IN_BATCH = 100
 # Under a time budget, every operator version gets its first case before any gets its second, and
@@ -32,7 +33,7 @@ class Entry:
 
     @classmethod
     def of(cls, case: Case) -> Entry:
-        return cls(label_of(case), case, STEPS)
+        return cls(label_of(case), case, steps_for(case))
 
 
 @dataclass(frozen=True)
@@ -105,12 +106,18 @@ def _newest_of_each_first(ops: Sequence[OpVersion]) -> list[OpVersion]:
 
 
 def _spread(cases: list[Case]) -> list[Case]:
-    """Valid cases first; among them, those that bring a generator, type or form not yet seen."""
+    """Valid cases first; among them, those that bring a generator, type or form not yet seen.
+
+    A variation comes after the first case of each generator, without which it would say little.
+    """
     seen: Counter[tuple[str, str]] = Counter()
     places: dict[str, tuple[bool, int, int]] = {}
-    for case in sorted(cases, key=lambda it: (it.kind != "valid", digest(it.id))):
+    for case in sorted(
+        cases, key=lambda it: (it.kind != "valid", isinstance(it, Varied), digest(it.id))
+    ):
         forms = [(axis, value) for axis, value in vars(case.form).items() if axis != "opset"]
         features = [("generator", case.generator), *case.types.items(), *forms]
-        places[case.id] = case.kind != "valid", min(seen[it] for it in features), len(places)
+        novelty = min(seen[it] for it in features) + isinstance(case, Varied)
+        places[case.id] = case.kind != "valid", novelty, len(places)
         seen.update(features)
     return sorted(cases, key=lambda it: places[it.id])

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import groupby, islice
+from operator import attrgetter
 from typing import Any
 
 from onnx_conformance.cases.folders import BrokenCase
@@ -28,7 +29,11 @@ class Pipeline:
         self._second_look = SecondLook(self.examiner)
 
     def results(self, entries: Iterable[Entry]) -> Iterator[Result]:
-        """In the entries' order. They all have the same steps."""
+        """In the entries' order."""
+        for _, alike in groupby(entries, attrgetter("steps")):
+            yield from self._in_bursts(alike)
+
+    def _in_bursts(self, entries: Iterable[Entry]) -> Iterator[Result]:
         waiting, size = iter(entries), 1
         while burst := list(islice(waiting, size)):
             began = time.monotonic()

@@ -143,6 +143,18 @@ def variants(op: Op) -> Iterator[Recipe]:
         yield from _in_types(_attention(sizes, **settings), _types_for(op, index), **row)
 
 
+@generator("Attention", planning="plain")
+def many_heads(op: Op) -> Iterator[Recipe]:
+    """Query heads, key and value heads, and a head's size, in a prompt and in one step after it."""
+    layers = [(12, 12, 32), (12, 12, 64), (2, 2, 96), (8, 2, 128), (14, 2, 64), (33, 1, 8)]
+    for (heads, kv_heads, size), rank, queries in product(layers, (4, 3), (9, 1)):
+        sizes = Sizes(1, heads, kv_heads, queries, queries, size, size)
+        cache = "past" if queries == 1 else "none"
+        recipe = _attention(sizes, rank=rank, cache=cache, spread=0.5, is_causal=int(queries > 1))
+        tags = {"heads": (heads, kv_heads, size), "rank": rank, "queries": queries}
+        yield from _in_types(recipe, FLOATS[:1], **tags)
+
+
 @generator("Attention")
 def qk_output(op: Op) -> Iterator[Recipe]:
     crossed: dict[str, Any] = {

@@ -5,12 +5,14 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import Any
 
 import numpy as np
 
 from onnx_conformance.generators import Draw, Fill, Op, Recipe, generator, lazy
 from onnx_conformance.generators.data import values, windows
+from onnx_conformance.generators.data.real_convolutions import CONVOLUTIONS, TRANSPOSED_CONVOLUTIONS
 from onnx_conformance.generators.data.windows import PADDED, PLAIN, Layout
 from onnx_conformance.generators.recipes.recipe import COARSEST
 from onnx_conformance.ir.types import FLOATS
@@ -166,6 +168,23 @@ def channel_counts(op: Op) -> Iterator[Recipe]:
             yield _with(_conv(op, PADDED, channels), {"channels": name, "window": "three_by_three"})
 
 
+@generator("Conv", "ConvTranspose", "ConvInteger", "QLinearConv", planning="plain")
+def many_groups(op: Op) -> Iterator[Recipe]:
+    for group, (depth, maps) in product((4, 16, 33, 64), ((1, 1), (1, 2), (4, 4), (3, 5))):
+        channels = Channels(group * depth, group * maps, group, batch=1)
+        recipe = _conv(op, Layout((5, 6), (3, 3), pads=(1, 1, 1, 1)), channels)
+        yield _with(recipe, {"groups": group, "each": (depth, maps)})
+
+
+@generator("Conv", "ConvTranspose", "ConvInteger", "QLinearConv", planning="plain")
+def real_layers(op: Op) -> Iterator[Recipe]:
+    layers = TRANSPOSED_CONVOLUTIONS if op.name == "ConvTranspose" else CONVOLUTIONS
+    for name, (inputs, maps, group, layout) in layers.items():
+        recipe = _conv(op, layout, Channels(inputs, maps, group, batch=1))
+        added = {"output_padding": [1]} if name == "kokoro_depthwise" else {}
+        yield _with(recipe, {"layer": name}, kernel_shape=layout.kernel, **added)
+
+
 @lazy(FLOATS)
 def _one_odd_value(draw: Draw, shape: Shape, odd: float) -> Array:
     numbers = draw.random.uniform(shape, 1, 2)
@@ -209,6 +228,16 @@ def output_padding(op: Op) -> Iterator[Recipe]:
         recipe = _float_conv(op, replace(PLAIN, strides=(2, 2)), ORDINARY)
         recipe = _with(recipe, {"added": "too_large"}, output_padding=[2, 3])
         yield recipe.forbidden()
+
+
+@generator("ConvTranspose", planning="plain")
+def stride_past_kernel(op: Op) -> Iterator[Recipe]:
+    """SAME fixes the output's shape, though not where the windows lie in it."""
+    spans = (((1,), (2,)), ((2, 2), (3, 3)), ((3, 1), (2, 4)))
+    for auto_pad, (kernel, strides) in product(("SAME_UPPER", "SAME_LOWER"), spans):
+        layout = Layout((4, 3)[: len(kernel)], kernel, strides, auto_pad=auto_pad)
+        recipe = replace(_float_conv(op, layout, ORDINARY), kind="valid")
+        yield _with(recipe, {"kernel": kernel})
 
 
 @generator("ConvTranspose")

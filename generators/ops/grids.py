@@ -136,6 +136,16 @@ def edge_cases(op: Op) -> Iterator[Recipe]:
     yield Recipe([x, values.moderate((2, 3, 4, 3))], tags={"edge": "three_coordinates"}).forbidden()
 
 
+@generator("GridSample", planning="plain")
+def far_locations(op: Op) -> Iterator[Recipe]:
+    """Finite, and beyond what an integer holds: the result is 0, or the border's."""
+    far = [[1e20, 0.125], [-1e20, 0.125], [0.125, 3e9], [-3e9, -1e20], [0.125, -0.375]]
+    for mode in ("linear", "nearest", "cubic"):
+        for padding_mode in ("zeros", "border"):
+            recipe = _sampled(op, mode, {}, leading=(1, 2), padding_mode=padding_mode)
+            yield recipe.with_input(1, values.given([[far]]))
+
+
 @generator("AffineGrid")
 def transformed(op: Op) -> Iterator[Recipe]:
     for name, size in {

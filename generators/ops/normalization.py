@@ -213,6 +213,12 @@ def groups(op: Op) -> Iterator[Recipe]:
     yield _per_channel("scale_per_group", image, 2, num_groups=2).forbidden()
 
 
+@generator("GroupNormalization", planning="plain")
+def many_groups(op: Op) -> Iterator[Recipe]:
+    for count, each in ((8, 1), (17, 3), (32, 2), (32, 10), (128, 2)):
+        yield _per_channel(f"{each}_channels_each", (1, count * each, 4, 4), num_groups=count)
+
+
 @generator("GroupNormalization", versions=[21])
 def group_data(op: Op) -> Iterator[Recipe]:
     plain = _per_channel("image", IMAGE, num_groups=2)

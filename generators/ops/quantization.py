@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import wraps
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -232,6 +233,14 @@ def blocked(op: Op) -> Iterator[Recipe]:
     yield _without_zero_point(op, _recipe(op, layouts["even"], {"blocks": "no_zero_point"}))
     plain = _recipe(op, layouts["even"], {"blocks": "mismatched"})
     yield replace(plain, attributes={"block_size": 3}).forbidden()
+
+
+@generator(*BOTH, versions=[21, 23, 24, 25, 28], planning="plain")
+def block_sizes(op: Op) -> Iterator[Recipe]:
+    for size, axis, name in product((16, 32, 33, 128, 512), (0, 1), ("int8", "uint4", "int4")):
+        shape = shapes.with_size((3, 3), axis, 2 * size + axis)
+        recipe = _recipe(op, Layout(shape, axis, size), {})
+        yield replace(recipe, types={_quantized_param(op): [name]})
 
 
 @generator("QuantizeLinear")

@@ -77,6 +77,15 @@ def along_one_axis(op: Op) -> Iterator[Recipe]:
             yield Recipe([data], {"tiles": tiles, "axis": axis})
 
 
+@generator("DepthToSpace", "SpaceToDepth", planning="plain")
+def large_blocks(op: Op) -> Iterator[Recipe]:
+    for mode in op.choices("mode", "DCR", "CRD"):
+        for size in (4, 8, 17):
+            deep, wide = (1, 3 * size * size, 2, 3), (1, 3, 2 * size, 3 * size)
+            data = values.distinct(deep if op.name == "DepthToSpace" else wide)
+            yield Recipe([data], {"blocksize": size, "mode": mode})
+
+
 @generator("DepthToSpace", "SpaceToDepth")
 def blocks(op: Op) -> Iterator[Recipe]:
     # Batch, channels, rows and columns, counted in blocks.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import product
+from itertools import cycle, product
 from typing import Any
 
 import numpy as np
@@ -130,6 +130,17 @@ def directions(op: Op) -> Iterator[Recipe]:
             yield _tagged(recipe, optionals={0: "none", 3: "usual", 5: "all"}[len(given)])
     if op.has("linear_before_reset"):  # which is true for any value but 0
         yield _tagged(_layer(op, linear_before_reset=2), optionals="usual")
+
+
+@generator(*RECURRENT, planning="plain")
+def hidden_sizes(op: Op) -> Iterator[Recipe]:
+    settings = cycle(product(DIRECTIONS, _variants(op)))
+    for hidden in (1, 7, 8, 9, 16, 17, 32, 33, 64, 65, 128):
+        for batch in (1, 3):
+            direction, variant = next(settings)
+            sizes = Sizes(steps=2, batch=batch, width=hidden // 2 + 1, hidden=hidden)
+            recipe = _layer(op, "bhcp"[: batch + 1], sizes, direction=direction, **variant)
+            yield _tagged(recipe, hidden=hidden, batch=batch)
 
 
 @generator(*RECURRENT)

@@ -1,7 +1,7 @@
 """Released generators that run another generator's recipes on empty, long, wide or NaN data.
 
-An operator's own edge recipes often suit few of its types and forms. A derived generator starts
-from recipes that suit them all, and is planned thinly: it meets each type and each form once.
+Variations do this for every operator, so these are in no profile. They stay so that their ids still
+name the same cases. Add nothing here.
 """
 
 from __future__ import annotations
@@ -56,7 +56,7 @@ def derive(
     """
 
     def recipes(op: Op) -> Iterator[Recipe]:
-        written = [it for it in generators_for(op.spec) if not it.is_derived]
+        written = [it for it in generators_for(op.spec) if it.planning == "paired"]
         for source in [it for it in written if it.name in of] if of else written[:1]:
             for recipe in source.recipes(op):
                 params = {**recipe.attributes, **recipe.tags}
@@ -65,7 +65,7 @@ def derive(
                     yield _narrowed(change.apply(recipe), types or {})
 
     for name in names:
-        register(name, Generator(change.name, recipes, versions, is_derived=True))
+        register(name, Generator(change.name, recipes, versions, "retired"))
 
 
 def _narrowed(recipe: Recipe, types: Mapping[str, Collection[str]]) -> Recipe:

@@ -62,6 +62,16 @@ def sizes(op: Op) -> Iterator[Recipe]:
     yield replace(_rotary(num_heads=values.verbatim(3)), tags={"size": "heads_written", "rank": 4})
 
 
+@generator("RotaryEmbedding", planning="plain")
+def many_heads(op: Op) -> Iterator[Recipe]:
+    layers = [(12, 64, 0), (32, 128, 0), (9, 80, 32), (2, 96, 48), (3, 34, 18)]
+    for (heads, size, dim), rank, interleaved in product(layers, (4, 3), (0, 1)):
+        recipe = _rotary(
+            (1, heads, 2, size), rank=rank, interleaved=interleaved, rotary_embedding_dim=dim
+        )
+        yield replace(recipe, tags={"heads": (heads, size), "rank": rank})
+
+
 @generator("RotaryEmbedding")
 def doubtful(op: Op) -> Iterator[Recipe]:
     def at_position(position: int) -> Recipe:

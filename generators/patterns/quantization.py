@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from onnx_conformance.generators.data import values
+from onnx_conformance.generators.data.shapes import with_size
 from onnx_conformance.generators.patterns import parts
 from onnx_conformance.generators.patterns.builder import Builder, Tensor
 from onnx_conformance.generators.patterns.family import pattern
@@ -240,6 +241,46 @@ def quantized_layer(g: Builder, layer: str, bias: str, axis: int | None, then: s
     else:
         y = g.Gemm(grid.input(3, 4), _weights(g, (4, 4), axis), offset, transB=1)
     return _grid(g, 0.053).quantize(parts.activation(g, then, y))
+
+
+@lazy()
+def _powers_of_two(draw: Draw, shape: Shape) -> Array:
+    return draw.array(2.0 ** draw.random.integers(shape, -4, -1))
+
+
+@pattern(
+    "BlockQuantizedMatMul",
+    {"W": ("int4", "uint4", "int8", "uint8")},
+    versions=(21,),
+    every_type=True,
+    crossed=["block rows", "zero_point terms"],
+    block=(32, 16, 64, 128, 256, 512, 24),
+    rows=(3, 1),
+    zero_point=(True, False),
+    terms=("whole_blocks", "partial_block"),
+    axis=(0, 1),
+    layer=("MatMul", "Gemm", "Gather"),
+)
+def block_quantized_mat_mul(
+    g: Builder, block: int, rows: int, zero_point: bool, terms: str, axis: int, layer: str
+) -> Tensor:
+    """The weights of a quantized language model.
+
+    A fused kernel may quantize the activations to 8 bits. These are -1, 0 and 1, and lose nothing.
+    """
+    length = 2 * block + (3 if terms == "partial_block" else 0)
+    shape = with_size((5, 5), axis, length)
+    blocks = with_size(shape, axis, -(-length // block))
+    weights = g.DequantizeLinear(
+        g.parameter(_levels(shape, 8), "W", "weights"),
+        g.parameter(_powers_of_two(blocks), "float32", "scale"),
+        g.parameter(_levels(blocks, 3), "W", "zero_point") if zero_point else None,
+        axis=axis,
+        block_size=block,
+    )
+    if layer == "Gather":
+        return g.Gather(weights, g.input(values.uniform((rows,), 0, 4), "int64"))
+    return g.node(layer, g.input(values.whole((rows, shape[0]), -1, 1), "float32"), weights)
 
 
 @lazy()

@@ -51,8 +51,9 @@ class Case:
     def __repr__(self) -> str:
         return self.id
 
-    def draw(self) -> Data:
-        template, types, random = self.template, self.types, Stream(self._seed())
+    def draw(self, salt: str = "") -> Data:
+        """With a `salt`, other values of the same kind."""
+        template, types, random = self.template, self.types, Stream(self._seed() + salt)
         operands = []
         earlier: list[Value | None] = [None] * len(template.inputs)
         for slot in template.slots:

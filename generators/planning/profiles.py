@@ -23,9 +23,9 @@ from onnx_conformance.generators.planning.template import Template, spell
 from onnx_conformance.generators.recipes.covering import Choice, Cover, Row, Space
 from onnx_conformance.generators.recipes.operator import Op
 from onnx_conformance.generators.recipes.recipe import Fill
-from onnx_conformance.generators.recipes.registry import Generator
+from onnx_conformance.generators.recipes.registry import Generator, generators_for, is_main_version
 from onnx_conformance.graphs.forms import FORM_AXES
-from onnx_conformance.ir.schemas import OpVersion
+from onnx_conformance.ir.schemas import PATTERN_DOMAIN, OpVersion
 
 PROFILES = ("smoke", "standard", "full")
 # `full` takes a generator's whole product when it has no more rows than this.
@@ -36,20 +36,25 @@ Chosen = Iterator[tuple[Template, Row]]
 
 
 def plan(op: OpVersion, generator: Generator, profile: str) -> list[Case]:
-    if generator.is_derived and profile == "smoke":
+    """A retired generator has cases too, for a query that names it."""
+    is_paired = generator.planning == "paired"
+    if not is_paired and profile == "smoke":
         return []
     choices = choices_of(op, generator, full=False)
     if profile == "smoke":
         rows = [(template, _plain_row(space)) for template, space in choices[:1]]
-    elif generator.is_derived:
-        rows = list(_thin_rows(choices))
+    elif generator.planning == "plain":
+        rows = list(_plain_rows(choices))
     else:
-        rows = list(_standard_rows(choices))
+        rows = list(_standard_rows(choices) if is_paired else _thin_rows(choices))
     opsets = _OpsetCycle(op)
     cases = [opsets.case(template, generator.name, row) for template, row in rows]
-    if profile != "smoke" and not generator.is_derived:
+    if profile != "smoke" and is_paired:
         cases += opsets.unvisited(cases)
-    if profile == "full" and not generator.is_derived:
+        if is_main_version(op) and op.domain != PATTERN_DOMAIN:
+            triples = _triple_rows(choices, choices_of(op, generator, full=True))
+            cases += [opsets.case(template, generator.name, row) for template, row in triples]
+    if profile == "full" and is_paired:
         further = _full_rows(choices_of(op, generator, full=True), [row for _, row in rows])
         cases += [opsets.case(template, generator.name, row) for template, row in further]
     return list({case.id: case for case in cases}.values())
@@ -74,6 +79,26 @@ def rebuild(op: OpVersion, generator: Generator, params: Mapping[str, str]) -> C
                 is_writable = template.fits(int(row["opset"]))
                 return Case(template, generator.name, row) if is_writable else None
     return None
+
+
+def siblings_of(case: Case) -> Iterator[Case]:
+    """The generator's other valid recipes in the same types and form, from the next one on."""
+    generator = next(it for it in generators_for(case.op) if it.name == case.generator)
+    choices = choices_of(case.op, generator, full=False)
+    rows = [(it, {**case.params, **_own_params(it, space)}) for it, space in choices]
+    start = next((at for at, (_, row) in enumerate(rows) if row == case.params), 0)
+    for template, row in rows[start + 1 :] + rows[:start]:
+        has_types = template.types.keys() == case.types.keys() and all(
+            name in template.types[param] for param, name in case.types.items()
+        )
+        if template.kind == "valid" and has_types and template.fits(case.form.opset):
+            yield Case(template, generator.name, row)
+
+
+def _own_params(template: Template, space: Space) -> Row:
+    """Those that name the recipe."""
+    shared = {*template.types, *FORM_AXES, "opset"}
+    return {axis: values[0] for axis, values in space.axes.items() if axis not in shared}
 
 
 @lru_cache(maxsize=16)  # `rebuild` asks once for each id
@@ -136,6 +161,26 @@ def _standard_rows(choices: Choices) -> Chosen:
         cover.add(row)
         yield template, row
     yield from _completed(cover, valid)
+
+
+def _triple_rows(standard: Choices, full: Choices) -> Chosen:
+    """The recipes that `full` adds: they complete the triples of attributes and inputs."""
+    known = {tuple(template.params.items()) for template, _ in standard}
+    for template, space in full:
+        row = _plain_row(space)
+        has_float32 = [it for it in template.types if "float32" in template.op.type_params[it]]
+        is_new = template.kind == "valid" and tuple(template.params.items()) not in known
+        if is_new and all(row[param] == "float32" for param in has_float32):
+            yield template, row
+
+
+def _plain_rows(choices: Choices) -> Chosen:
+    """A kernel that packs its constant operands has another path for those that are fed."""
+    for turn, (template, space) in enumerate(choices):
+        row = _plain_row(space)
+        yield template, row
+        if turn % 3 == 2 and space.allows(fed := row | {"operands": "inputs"}):
+            yield template, fed
 
 
 def _thin_rows(choices: Choices) -> Chosen:

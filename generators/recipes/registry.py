@@ -8,17 +8,22 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
+from typing import Literal, get_args
 
 from onnx_conformance.errors import UsageError, match_name
 from onnx_conformance.generators.recipes.operator import Op
 from onnx_conformance.generators.recipes.recipe import Recipe
 from onnx_conformance.ir import schemas
 from onnx_conformance.ir.places import declaring_line
-from onnx_conformance.ir.schemas import OpVersion
+from onnx_conformance.ir.schemas import COMMON_OPSET, PATTERN_DOMAIN, OpVersion
 
 _FAMILIES = ("onnx_conformance.generators.ops", "onnx_conformance.generators.patterns")
 
 Recipes = Callable[[Op], Iterable[Recipe]]
+# With every type and form in pairs; in the plainest only; or in no profile, as ops/released.py.
+Planning = Literal["paired", "plain", "retired"]
+# Few backends still read an opset before this one.
+_OLDEST_MAIN_OPSET = 13
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +31,7 @@ class Generator:
     name: str
     recipes: Recipes
     versions: Collection[int] | None
-    is_derived: bool = False  # see ops/released.py
+    planning: Planning = "paired"
     place: str = field(default_factory=declaring_line)
 
 
@@ -36,18 +41,21 @@ _PATTERNS: dict[str, tuple[OpVersion, ...]] = {}
 
 def register(name: str, generator: Generator) -> None:
     _REGISTERED[name].append(generator)
-    _REGISTERED[name].sort(key=lambda it: it.is_derived)
+    _REGISTERED[name].sort(key=lambda it: get_args(Planning).index(it.planning))
 
 
-def generator(*names: str, versions: Collection[int] | None = None) -> Callable[[Recipes], Recipes]:
+def generator(
+    *names: str, versions: Collection[int] | None = None, planning: Planning = "paired"
+) -> Callable[[Recipes], Recipes]:
     """Register a function that yields recipes. Its name becomes part of each case's id.
 
-    Put the plainest recipe first: it is the `smoke` case, and is run in every type.
+    Put the plainest recipe first: it is the `smoke` case, and is run in every type. A generator
+    that is planned `plain` serves only the main versions, and is not in `smoke`.
     """
 
     def decorate(recipes: Recipes) -> Recipes:
         for name in names:
-            register(name, Generator(recipes.__name__, recipes, versions))
+            register(name, Generator(recipes.__name__, recipes, versions, planning))
         return recipes
 
     return decorate
@@ -93,4 +101,27 @@ def history_of(name: str) -> tuple[OpVersion, ...]:
 
 def generators_for(op: OpVersion) -> list[Generator]:
     _load_families()
-    return [it for it in _REGISTERED[op.name] if it.versions is None or op.version in it.versions]
+    return [
+        it
+        for it in _REGISTERED[op.name]
+        if (it.versions is None or op.version in it.versions)
+        and (it.planning != "plain" or is_main_version(op))
+    ]
+
+
+@cache
+def is_main_version(op: OpVersion) -> bool:
+    """Versions with the same attributes and inputs mostly share a kernel. One stands for them."""
+    live = [it for it in all_histories()[op.name] if not it.deprecated]
+    if op.domain in ("", PATTERN_DOMAIN):
+        live = [it for it in live if it.opsets[-1] >= _OLDEST_MAIN_OPSET] or live[-1:]
+    alike = [it for it in live if _signature(it) == _signature(op)]
+    return op is min(alike, key=_distance_from_common_opset, default=None)
+
+
+def _signature(op: OpVersion) -> set[str]:
+    return {*op.attributes, *(formal.name for formal in op.inputs)}
+
+
+def _distance_from_common_opset(op: OpVersion) -> int:
+    return min(abs(opset - COMMON_OPSET) for opset in op.opsets)

@@ -230,8 +230,11 @@ class Table:
     def select(self, query: Query) -> Rows:
         if query.op is not None and query.op.lower() != self.op.lower():
             return 0
-        wanted = {VERSION: query.version, GENERATOR: query.generator, **query.params}
+        wanted = {VERSION: query.version, **query.params}
         rows = self.everything
+        if query.generator is not None:
+            generators = self.columns.get(GENERATOR, {}).items()
+            rows &= union(own for name, own in generators if query.names_generator(name))
         for name, value in wanted.items():
             if value is not None:
                 rows &= self._folded.get(f"{name}={value}".lower(), 0)

@@ -25,7 +25,7 @@ WORDS = ("", " ", "a", "a b", "1", "-2.5", "1e400", "NaN", "(", "é", "...", "ab
 def fuzzed_graphs(op, count, seed=0):
     """The same graphs for the same seed."""
     chance = random.Random(f"{op} {seed}")
-    cases = Selection().cases_of(op)
+    cases = Selection(has_variations=False).cases_of(op)
     for _ in range(count):
         graph = chance.choice(cases).graph()
         for _ in range(chance.choice((1, 1, 1, 2, 2, 3, 6))):

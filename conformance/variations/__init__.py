@@ -1,0 +1,1 @@
+"""Situations that are written once, and that every operator gets. See docs/variations.md."""
