@@ -41,7 +41,7 @@ from .situations import situations_of
 Scope = tuple[str, str] | None
 RECIPES_TRIED = 12
 # The variations that leave the node alone in its graph, and run it once.
-_OF_DATA = ("sizes", "counts", "ranks", "broadcasts", "values")
+_OF_DATA = ("sizes", "items", "counts", "ranks", "broadcasts", "values")
 _COARSE = Tolerance(rtol=0.25, atol=0.25)
 
 
@@ -66,13 +66,11 @@ def hunt(cases: Iterable[Case]) -> list[Mutant]:
     hunter = _Hunter([it for it in valid if not isinstance(it, Varied) or it.variation in _OF_DATA])
     with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
         mutants = [mutant for fault in faults_of(op) for mutant in hunter.mutants_of(fault)]
-        return mutants + list(_of_situations(valid, mutants) if is_main_version(op) else ())
+        return mutants + list(_of_situations(valid) if is_main_version(op) else ())
 
 
-def _of_situations(cases: Sequence[Case], others: Sequence[Mutant]) -> Iterator[Mutant]:
-    ignored = (it for it in others if it.rule == "ignore_attribute" and not it.scope)
-    mattering = [it.fault.partition(".")[2] for it in ignored if it.fate == "killed"]
-    for it in situations_of(cases, mattering):
+def _of_situations(cases: Sequence[Case]) -> Iterator[Mutant]:
+    for it in situations_of(cases):
         is_killed = any(map(it.shows_in, cases))
         fate = "killed" if is_killed else "survived" if it.evidence else "dormant"
         evidence = it.evidence if fate == "survived" else ""

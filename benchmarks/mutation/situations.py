@@ -55,9 +55,9 @@ def _differs(right: Graph, faulty: Graph) -> bool:
     return compare(list(right.outputs), ruling_on(right).answers or (), actual) is not None
 
 
-def situations_of(cases: Sequence[Case], mattering: Sequence[str]) -> Iterator[Situation]:
-    """`mattering` names the attributes that are known to change an answer."""
+def situations_of(cases: Sequence[Case]) -> Iterator[Situation]:
     op, written = cases[0].op, [it for it in cases if not isinstance(it, Varied)]
+    recipes = list({it.template: it for it in reversed(written)}.values())
     reruns = ("reruns", "resizes", "parameters")
     for position, formal in enumerate(op.inputs):
         stale = partial(_with_stale_input, position)
@@ -70,11 +70,24 @@ def situations_of(cases: Sequence[Case], mattering: Sequence[str]) -> Iterator[S
             "context", "in_place", ("wiring",), _in_place, fitting.id if fitting else ""
         )
     yield Situation("context", "subgraph", ("subgraph",), _not_in_a_subgraph, "any node can be")
-    for name in mattering:
+    evidences = {name: _where_it_matters(name, recipes) for name in sorted(op.attributes)}
+    for name, evidence in evidences.items():
         merge = partial(_merged_despite, name)
-        yield Situation("context", f"merged.{name}", ("twice",), merge, "it changes an answer")
-    if mattering:
-        yield Situation("context", "function", ("function",), _unpassed, "an attribute matters")
+        yield Situation("context", f"merged.{name}", ("twice",), merge, evidence)
+    if op.attributes:
+        yield Situation("context", "function", ("function",), _unpassed, max(evidences.values()))
+
+
+def _where_it_matters(name: str, recipes: Sequence[Case]) -> str:
+    """A case that is valid without this attribute too, and then has another answer."""
+    for case in (it for it in recipes if name in it.written_attributes()):
+        graph = original_of(case).graph
+        nodes = copied(graph.nodes)
+        nodes[-1].attribute.remove(next(it for it in nodes[-1].attribute if it.name == name))
+        without = replace(graph, nodes=nodes, outputs=dict.fromkeys(graph.outputs))
+        if ruling_on(without).kind == "valid" and _differs(graph, without):
+            return case.id
+    return ""
 
 
 def _own_nodes(op: OpVersion, nodes: Sequence[NodeProto]) -> list[NodeProto]:

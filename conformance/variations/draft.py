@@ -18,6 +18,7 @@ from onnx_conformance.graphs.writing import is_fed
 from onnx_conformance.ir import schemas
 from onnx_conformance.ir.protos import make_attribute
 from onnx_conformance.ir.values import Array, Value
+from onnx_conformance.reference.bounds.answers import Judged
 from onnx_conformance.reference.engine.ruling import ruling_on
 
 
@@ -37,6 +38,8 @@ class Original:
     case: Case
     graph: Graph
     results: Sequence[Value]
+    # Whether a rule judges some output, as of a random operator. No node can then read it.
+    is_ruled: bool
 
 
 @lru_cache(maxsize=64)
@@ -44,7 +47,8 @@ def original_of(case: Case) -> Original:
     graph = case.graph()
     ruling = ruling_on(graph)
     require(ruling.kind == "valid", "only a valid case has variations")
-    return Original(case, graph, ruling.results or ())
+    is_ruled = any(isinstance(it, Judged) for it in ruling.answers or ())
+    return Original(case, graph, ruling.results or (), is_ruled)
 
 
 @dataclass

@@ -32,7 +32,8 @@ def refilled(tensor: Array, shape: Shape, filled: str, random: Stream) -> Array:
     if not is_float(tensor) or BY_DTYPE[tensor.dtype].bits < 16:
         return np.asarray(tensor.ravel()[random.integers(shape, 0, tensor.size - 1)], tensor.dtype)
 
-    low, high = float(tensor.min()), float(tensor.max())
+    with np.errstate(invalid="ignore"):
+        low, high = float(tensor.min()), float(tensor.max())
     require(max(-low, high) < 2**24, "the values are not ordinary ones")
     if filled == "alike" and not is_whole(tensor):
         return random.uniform(shape, low, high).astype(tensor.dtype)

@@ -214,7 +214,8 @@ def add_reader(draft: Draft, op_types: Sequence[str], name: str, value: Value | 
 
 def put_after(draft: Draft, op_types: Sequence[str]) -> None:
     """Each output goes through a node, where one takes it."""
-    draft.outputs = {add_reader(draft, op_types, *it): None for it in draft.outputs.items()}
+    if not draft.original.is_ruled:
+        draft.outputs = {add_reader(draft, op_types, *it): None for it in draft.outputs.items()}
 
 
 def neighbours(draft: Draft, *, beside: str, computed: str) -> None:

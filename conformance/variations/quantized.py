@@ -63,7 +63,7 @@ def _is_float32(value: Value | None) -> bool:
 def _scale_for(tensor: Array) -> float:
     """A power of two, so that dequantizing is exact."""
     largest = float(np.abs(tensor).max())
-    require(0 < largest < 2**24, "the values are not ordinary ones")
+    require(2**-24 < largest < 2**24, "the values are not ordinary ones")
     return math.ldexp(1, math.frexp(largest / _REACH)[1])
 
 

@@ -68,8 +68,9 @@ def resizes(draft: Draft, *, dimension: str, filled: str) -> None:
 
 def parameters(draft: Draft) -> None:
     """Each run feeds the values of another recipe that has the same node."""
-    require(draft.form.dims == "unknown", "the sizes must be open, and unrelated")
-    require(set(draft.fed()) == set(draft.operands) != set(draft.data), "no parameter is fed")
+    has_sizes = any(tensor.ndim for _, tensor in draft.tensors())
+    require(draft.form.dims == "unknown" or not has_sizes, "the sizes must be open, and unrelated")
+    require(draft.fed() and set(draft.fed()) == set(draft.operands), "not every operand is fed")
     runs: list[Mapping[str, Value | None]] = []
     for sibling in _with_the_same_model(draft.original):
         runs.append(sibling.graph.values)

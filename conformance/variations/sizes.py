@@ -8,15 +8,19 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Sequence
+from functools import partial
+from itertools import cycle, islice
 
-from onnx_conformance.ir.values import Value
+from onnx_conformance.generators.data.shapes import with_size
+from onnx_conformance.ir.values import Array, Opt, Seq, Value, map_tensors
 from onnx_conformance.reference.bounds.numerics import is_float
 from onnx_conformance.variations.draft import Draft, Inapplicable, require
-from onnx_conformance.variations.filling import FILLINGS, refilled
+from onnx_conformance.variations.filling import FILLINGS, refilled, shifted
 
 Axis = tuple[str, int]  # of an operand
 # A race does not show in every run.
-_RUNS_WITH_THREADS = 4
+_RUNS_WITH_THREADS = 3
+_MOST_ITEMS = 10_000
 
 
 def spell_dimensions(dimensions: Iterable[Sequence[Axis]]) -> str:
@@ -61,6 +65,32 @@ def resized(draft: Draft, dimension: str, length: int, filled: str) -> dict[str,
 def sizes(draft: Draft, *, dimension: str, extent: str, filled: str) -> None:
     for name, value in resized(draft, dimension, whole_number(extent), filled).items():
         draft.set_value(name, value)
+
+
+def items(draft: Draft, *, resized_axis: str, extent: str) -> None:
+    """The tensors in sequences and optionals get another first or last axis, or are repeated."""
+    require(resized_axis in ("first", "last", "sequence"), f"there is no axis {resized_axis}")
+    length, axis = whole_number(extent), -(resized_axis == "last")
+
+    def resize(tensor: Array) -> Array:
+        shape = with_size(tensor.shape, axis, length) if tensor.ndim else ()
+        return refilled(tensor, shape, "alike", draft.random)
+
+    def lengthen(value: Value) -> Value:
+        if not isinstance(value, Seq) or not value.items:
+            return value
+        turns = enumerate(islice(cycle(value.items), length))
+        return Seq(
+            value.item_type, tuple(map_tensors(partial(shifted, places=at), it) for at, it in turns)
+        )
+
+    containers = [it for it in draft.operands.values() if isinstance(it.value, Seq | Opt)]
+    require(containers and length <= _MOST_ITEMS, "there are no such items")
+    for it in containers:
+        is_lengthened = resized_axis == "sequence"
+        draft.set_value(
+            it.name, lengthen(it.value) if is_lengthened else map_tensors(resize, it.value)
+        )
 
 
 def threads(draft: Draft, *, dimension: str, extent: str, filled: str) -> None:

@@ -24,7 +24,7 @@ from onnx_conformance.variations.functions import function
 from onnx_conformance.variations.neighbours import neighbours
 from onnx_conformance.variations.quantized import quantized
 from onnx_conformance.variations.runs import parameters, reruns, resizes
-from onnx_conformance.variations.sizes import sizes, threads
+from onnx_conformance.variations.sizes import items, sizes, threads
 from onnx_conformance.variations.storing import storage
 from onnx_conformance.variations.subgraphs import subgraph
 from onnx_conformance.variations.values import values
@@ -34,7 +34,7 @@ from onnx_conformance.variations.wiring import twice, wiring
 VARIATIONS: dict[str, Callable[..., None]] = {
     it.__name__: it
     for it in (
-        *(sizes, counts, ranks, broadcasts, values, reruns, resizes, parameters),
+        *(sizes, items, counts, ranks, broadcasts, values, reruns, resizes, parameters),
         *(neighbours, wiring, twice, constants, quantized),
         *(subgraph, function, storage, threads),
     )

@@ -65,6 +65,8 @@ def rebuild(op: OpVersion, generator: Generator, params: Mapping[str, str]) -> C
     wanted = {name.lower(): value.lower() for name, value in params.items()}
     for full in (False, True):
         for template, space in choices_of(op, generator, full):
+            if any(wanted.get(name.lower()) != it.lower() for name, it in template.params.items()):
+                continue
             axes = {**space.axes, "opset": [str(opset) for opset in op.opsets]}
             if {axis.lower() for axis in axes} != wanted.keys():
                 break  # `full` may have more parameters

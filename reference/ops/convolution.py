@@ -144,6 +144,7 @@ def qlinear_conv(
     factor = (
         x_scale.item() * _per_channel(widen(w_scale), sums, axis=1) / widen(y_scale).reshape(())
     )
+    note_overflow(sums + bias, np.dtype(np.int32))
     exact = (sums + bias) * factor
 
     # An implementation may dequantize first, and then sum in float32.

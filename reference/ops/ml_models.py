@@ -175,6 +175,7 @@ def svm_classifier(
     require(len(prob_a) == len(prob_b), "prob_a and prob_b must have the same size")
     unspecified_if(not rho, _NO_RHO)
     if not sum(vectors_per_class):
+        unspecified_if(len(support_vectors), "The text gives these support vectors no class.")
         intercepts = list(rho) * len(labels) if len(rho) == 1 else rho
         scores = _linear(x, len(labels), coefficients, intercepts)
         return scores.top_class(labels), scores.transformed(post_transform)

@@ -191,6 +191,8 @@ def _per_row(parameter: Array, a: Array) -> Array:
 
 def _per_column(parameter: Array, b: Array) -> Array:
     if parameter.size == 1:
+        is_scalar_like = parameter.ndim <= 1 or b.shape[-1:] == (1,)
+        unspecified_if(not is_scalar_like, "The text has no matrix of one value for all columns.")
         return _wide(parameter).reshape(())
     row = np.atleast_2d(parameter)
     fits = b.ndim >= 2 and row.shape[-2:] == (1, b.shape[-1])

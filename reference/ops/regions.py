@@ -141,6 +141,7 @@ def _bin_taps(
 ) -> Taps:
     """Samples at the centres of equal parts of each bin."""
     length = end - start
+    unspecified_if(length <= 0 and not sampling_ratio, "The text gives such a region no samples.")
     count = bins * (sampling_ratio if sampling_ratio > 0 else max(math.ceil(length / bins), 1))
     limit_size([count, count])
     at = start + (np.arange(count) + 0.5) * length / count

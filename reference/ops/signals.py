@@ -51,6 +51,10 @@ def _transform(
     to_real = inverse and onesided
     used = length // 2 + 1 if to_real else length
     signal = np.moveaxis(signal, axis, -1)[..., :used]
+    unspecified_if(
+        (np.isnan(signal).any(-1) != np.isnan(signal).all(-1)).any(),
+        "Which parts of a result a lone NaN reaches depends on the algorithm.",
+    )
     magnitude = (np.abs(signal.real) + np.abs(signal.imag)).sum(-1, keepdims=True)
     if to_real:
         parts = [np.fft.irfft(signal, length)]

@@ -13,7 +13,7 @@ from onnx_conformance.ir.types import BY_DTYPE
 from onnx_conformance.ir.values import Array
 from onnx_conformance.reference.bounds.answers import Bounded, Either
 from onnx_conformance.reference.bounds.numerics import DType, sum_error, within
-from onnx_conformance.reference.engine.validity import limit_size, unanswerable_if
+from onnx_conformance.reference.engine.validity import limit_size, unanswerable_if, unspecified_if
 
 
 def working_type(dtype: DType) -> DType:
@@ -130,7 +130,9 @@ class Samples:
     def along(self, axis: int, taps: Taps) -> Samples:
         """One axis read at new positions, given (positions, taps)."""
         read = self.map(lambda it: it.swapaxes(axis, -1)[..., taps.indices])
-        return read.weighted(taps.weights, taps.leeway).map(lambda it: it.swapaxes(axis, -1))
+        sums = read.weighted(taps.weights, taps.leeway)
+        _note_unread_nan(read.exact, sums.exact)
+        return sums.map(lambda it: it.swapaxes(axis, -1))
 
     def error(self, working: DType, terms: int) -> Array:
         return np.asarray(self.weight_error + sum_error(terms, self.magnitude, working))
@@ -167,8 +169,17 @@ def sample_points(image: Array, taps: Sequence[Taps]) -> Samples:
 
     indices = [on_own_axis(it.indices, axis, rank) for axis, it in enumerate(taps)]
     channels = np.arange(len(image)).reshape(-1, *[1] * (rank + 1))
-    samples = Samples.of(image[channels, *indices])
+    samples = read = Samples.of(image[channels, *indices])
     for axis in reversed(range(rank)):
         weights = on_own_axis(taps[axis].weights, axis, axis + 1)
         samples = samples.weighted(weights, on_own_axis(taps[axis].leeway, axis, axis + 1))
+    _note_unread_nan(read.exact, samples.exact)
     return samples
+
+
+def _note_unread_nan(taps: Array, sums: Array) -> None:
+    """`taps` has further axes. If all are NaN, those without weight lie outside the image."""
+    is_nan = np.isnan(taps)
+    if is_nan.any() and not is_nan.all():
+        is_spared = is_nan.reshape(*sums.shape, -1).any(-1) & ~np.isnan(sums)
+        unspecified_if(is_spared.any(), "The text does not say whether a NaN of weight 0 is read.")

@@ -51,7 +51,24 @@ def _is_decided(case: Varied, trial: Trial) -> bool:
     before = measures.tensors_in(original_of(case.original).results)
     after = measures.tensors_in(trial.expected or ())
     has_changed = [it.tolist() for it in before] != [it.tolist() for it in after]
-    return has_changed and measures.looseness(trial.expected or ()) < 1e5
+    return (
+        has_changed
+        and not _may_overflow(case, trial)
+        and measures.looseness(trial.expected or ()) < 1e5
+    )
+
+
+def _may_overflow(case: Varied, trial: Trial) -> bool:
+    """A float's limit that is summed or squared may overflow on the way, in a right kernel too."""
+    operand = measures.tensors_in([original_of(case.original).graph.values[case.choice["operand"]]])
+    if case.choice["holding"] not in ("greatest", "least") or not any(map(is_float, operand)):
+        return False
+    before = measures.tensors_in(original_of(case.original).results)
+    after = measures.tensors_in(trial.all_expected)
+    is_elementwise = [it.shape for it in (*before, *after)] == [operand[0].shape] * 2 and (
+        np.count_nonzero(before[0] != after[0]) == 1
+    )
+    return not is_elementwise and measures.is_rounded(trial.all_expected)
 
 
 def _scopes(case: Case) -> set[Hashable]:
@@ -103,7 +120,8 @@ def fill_every_type_and_form(sieve: Sieve) -> None:
         for axes, usual in dimensions if length else dimensions[::-1]:
             if offer_size(sieve, case, spell_dimensions([axes]), usual, length):
                 return True
-        return False
+        axes = ("last", "first") if length else ("first", "last")
+        return any(sieve.offer(case, "items", resized_axis=it, extent=length) for it in axes)
 
     _fill_scopes(
         sieve.cases,
@@ -127,8 +145,15 @@ def _fill_scopes_with(
     def can_hold(case: Case) -> bool:
         return any(HARD_VALUES[holding](BY_DTYPE[it.dtype]) for it in data[case])
 
-    suitable = [case for case in sieve.cases if can_hold(case)]
-    _fill_scopes(suitable, lambda case: any(holds(it, holding) for it in data[case]), offer)
+    def has(case: Case) -> bool:
+        """A NaN or a wide number says nothing if the operator passes over it."""
+        if not any(holds(it, holding) for it in data[case]):
+            return False
+        results = measures.tensors_in(original_of(case).results)
+        could_hold = [it for it in results if HARD_VALUES[holding](BY_DTYPE[it.dtype])]
+        return holding == "halves" or not could_hold or any(holds(it, holding) for it in could_hold)
+
+    _fill_scopes([case for case in sieve.cases if can_hold(case)], has, offer)
 
 
 def fill_every_operand(sieve: Sieve) -> None:

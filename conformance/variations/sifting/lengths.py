@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from itertools import cycle, islice
 
 from onnx_conformance.generators.planning.case import Case
+from onnx_conformance.ir.schemas import PATTERN_DOMAIN
 from onnx_conformance.judging.trials import Trial
 from onnx_conformance.reference.engine.ruling import ruling_on
 from onnx_conformance.variations.draft import original_of
@@ -30,6 +31,7 @@ _THREADED_SECONDS = 0.06
 # A bound is tight within this many steps of the type, or within a few times the original's.
 _TIGHT_STEPS = 1000
 _TIGHT_GROWTH = 4
+_ROUNDED_ONCE = 0.5
 
 
 def around(*widths: int) -> list[int]:
@@ -49,7 +51,10 @@ def tightest(
         trial = sieve.tried(case, seconds)
         if trial is None or not shows_faults(case, trial):
             continue
-        if all(measures.looseness(run.expected or ()) <= limit for run in trial.runs):
+        # A sum of whole numbers has no bound, and needs one once a fusion has scaled its terms.
+        must_be_exact = sieve.op.domain == PATTERN_DOMAIN and filled in ("whole", "sparse")
+        looseness = max(measures.looseness(run.expected or ()) for run in trial.runs)
+        if looseness <= (_ROUNDED_ONCE if must_be_exact else limit):
             return case, trial
     return None
 
@@ -63,8 +68,13 @@ def offer_size(
             sieve, original, "sizes", MOST_SECONDS, dimension=dimension, extent=extent
         )
         if found:
-            is_kept = measures.largest_tensor(found[1]) <= MOST_ELEMENTS and sieve.keep(*found)
-            return found[1] if is_kept else None
+            case, trial = found
+            # A window longer than its image gives nothing, which says nothing of that length.
+            has_results = not length or all(
+                it.size for it in measures.tensors_in(trial.all_expected)
+            )
+            is_kept = has_results and measures.largest_tensor(trial) <= MOST_ELEMENTS
+            return trial if is_kept and sieve.keep(case, trial) else None
     return None
 
 
@@ -89,6 +99,12 @@ def choose_sizes(sieve: Sieve, *, is_deep: bool) -> None:
             for length in lengths:
                 offer_size(sieve, original, dimension, usual, length)
         _all_at_once(sieve, original, [(33, 17, 9, 5), (32, 16, 8, 4)][rank % 2])
+
+
+def choose_items(sieve: Sieve) -> None:
+    for length in (1, *around(16), 64, 259):
+        for axis in ("last", "sequence"):
+            sieve.on_plainest("items", resized_axis=axis, extent=length)
 
 
 def _all_at_once(sieve: Sieve, original: Case, lengths: Sequence[int]) -> None:

@@ -13,6 +13,9 @@ from onnx_conformance.judging.trials import Trial
 from onnx_conformance.reference.bounds.answers import Bounded, Either, Judged, value_of
 from onnx_conformance.reference.bounds.numerics import epsilon, is_float
 
+# A string costs as much to send and compare as this many numbers.
+_STRING_COST = 16
+
 
 def answers_in(values: Iterable[Any]) -> Iterator[Array | Bounded | Either | Judged]:
     """Those that stand for a tensor, at any depth."""
@@ -32,7 +35,8 @@ def tensors_in(values: Iterable[Any]) -> list[Array]:
 def largest_tensor(trial: Trial) -> int:
     sizes = [int(np.prod(it.dims)) for it in trial.model.graph.initializer]
     for run in trial.runs:
-        sizes += [it.size for it in tensors_in([*run.inputs.values(), *(run.expected or ())])]
+        tensors = tensors_in([*run.inputs.values(), *(run.expected or ())])
+        sizes += [it.size * (_STRING_COST if it.dtype == object else 1) for it in tensors]
     return max(sizes, default=0)
 
 
@@ -60,6 +64,12 @@ def looseness(answers: Iterable[Any]) -> float:
                 steps = np.median(first.bound) / typical / epsilon(first.value.dtype)
                 worst = max(worst, float(steps))
     return worst
+
+
+def is_rounded(answers: Iterable[Any]) -> bool:
+    """Whether any element has a bound, as one that was only moved or compared has not."""
+    firsts = (it.right[0] if isinstance(it, Either) else it for it in answers_in(answers))
+    return any(isinstance(it, Bounded) and np.any(it.bound) for it in firsts)
 
 
 def passes_checker(model: ModelProto) -> bool:

@@ -15,7 +15,7 @@ from onnx_conformance.generators.recipes.registry import is_main_version
 from onnx_conformance.ids import WORD
 from onnx_conformance.ir.protos import read_attribute
 from onnx_conformance.ir.schemas import PATTERN_DOMAIN, OpVersion
-from onnx_conformance.ir.values import type_of
+from onnx_conformance.ir.values import Value, type_of
 from onnx_conformance.judging.trials import Trial
 from onnx_conformance.variations.constants import CONTENTS, SHAPES
 from onnx_conformance.variations.draft import original_of
@@ -23,7 +23,7 @@ from onnx_conformance.variations.functions import CALLS
 from onnx_conformance.variations.neighbours import NEIGHBOURS
 from onnx_conformance.variations.quantized import LAYOUTS, ZERO_POINTS
 from onnx_conformance.variations.sifting import hard_data, lengths, measures, shapes, small_errors
-from onnx_conformance.variations.sifting.sieve import Sieve
+from onnx_conformance.variations.sifting.sieve import Sieve, shows_faults
 from onnx_conformance.variations.storing import NAMES
 from onnx_conformance.variations.subgraphs import SUBGRAPHS
 from onnx_conformance.variations.varied import Varied
@@ -41,6 +41,7 @@ def choose(op: OpVersion) -> list[Varied]:
     if is_main_version(op):
         if is_operator:
             hard_data.fill_every_operand(sieve)
+            lengths.choose_items(sieve)
             shapes.choose_counts(sieve)
             shapes.choose_ranks(sieve)
             shapes.choose_broadcasts(sieve)
@@ -65,10 +66,28 @@ def _runs(sieve: Sieve) -> None:
     for original in sieve.originals[:1]:
         halves = {param: "float16" for param, name in original.types.items() if name == "float32"}
         sieve.on_plainest("reruns", halves, placed="among_nodes")
-    left = 3
-    for original in sieve.originals:
-        fed = sieve.changed(original, operands="inputs", dims="unknown")
-        left -= bool(left) and sieve.offer(fed, "parameters")
+    changing: set[str] = set()
+
+    def changes_another_input(case: Varied, trial: Trial) -> bool:
+        first, *others = (run.inputs for run in trial.runs)
+        names = {name for run in others for name in run if _differ(first[name], run[name])}
+        is_new = not names <= changing and shows_faults(case, trial)
+        changing.update(names if is_new else ())
+        return is_new
+
+    for rank, original in enumerate(sieve.originals):
+        fed = sieve.changed(original, operands="inputs")
+        with_open_sizes = sieve.changed(original, operands="inputs", dims="unknown") or fed
+        sieve.offer(with_open_sizes, "parameters", changes_another_input if rank else shows_faults)
+        if rank:
+            sieve.offer(fed, "reruns", changes_another_input, placed="alone")
+
+
+def _differ(first: Value, second: Value) -> bool:
+    before, after = (
+        [it.tolist() for it in measures.tensors_in([value])] for value in (first, second)
+    )
+    return before != after
 
 
 def _neighbours(sieve: Sieve, *, is_deep: bool) -> None:
@@ -76,7 +95,7 @@ def _neighbours(sieve: Sieve, *, is_deep: bool) -> None:
         sieve.on_plainest("neighbours", beside=beside, computed="data") or sieve.on_plainest(
             "neighbours", beside=beside, computed="none"
         )
-        if is_deep and len(sieve.originals) > turn // 2:
+        if is_deep and len(sieve.originals) > turn:
             sieve.on_next("neighbours", beside=beside, computed="data")
     # Fed, a parameter is computed at run time. Constant, it is folded.
     exact = ("Reshape", "Identity", "Concat", "Cast", "Gather", "Slice", "Neg", "Unsqueeze")
@@ -100,10 +119,17 @@ def _wirings(sieve: Sieve) -> None:
 def _twice(sieve: Sieve) -> None:
     """For each attribute, a second node with a value that gives another answer."""
     sieve.on_plainest("twice", differing="none", copy_has="none")
+    telling = []
     for name, values in _values_of_attributes(sieve).items():
-        for original, value in islice(product(sieve.originals, values), 60):
+        having = [it for it in sieve.recipes if name in it.template.written_attributes("omitted")]
+        pairs = [*product(having[:30], ["omitted"]), *islice(product(sieve.originals, values), 60)]
+        for original, value in pairs:
             if sieve.offer(original, "twice", _answers_differ, differing=name, copy_has=value):
+                telling += [original] * (value == "omitted")
                 break
+    # Here an attribute that a function fails to pass down changes the answer.
+    for original in telling[:1]:
+        sieve.offer(original, "function", called="once")
 
 
 def _values_of_attributes(sieve: Sieve) -> dict[str, list[str]]:
@@ -122,7 +148,8 @@ def _values_of_attributes(sieve: Sieve) -> dict[str, list[str]]:
 def _answers_differ(case: Varied, trial: Trial) -> bool:
     results = [it.tolist() for it in measures.tensors_in(trial.expected or ())]
     is_finite = all(map(measures.is_finite, measures.tensors_in(trial.expected or ())))
-    return is_finite and results[: len(results) // 2] != results[len(results) // 2 :]
+    half, types = len(results) // 2, [name for _, name in trial.outputs]
+    return is_finite and (results[:half], types[:half]) != (results[half:], types[half:])
 
 
 def _quantized(sieve: Sieve) -> None:

@@ -39,10 +39,10 @@ Test = Callable[[Varied, Trial], bool]
 
 
 def shows_faults(case: Varied, trial: Trial) -> bool:
-    """The results are finite, and they vary if the original's do."""
+    """The results are finite and varied, if the original's are."""
     before = measures.tensors_in(original_of(case.original).results)
     after = measures.tensors_in(trial.expected or ())
-    if not all(map(measures.is_finite, after)):
+    if all(map(measures.is_finite, before)) and not all(map(measures.is_finite, after)):
         return False
     was_varied = any(it.size > 1 and measures.is_varied(it) for it in before)
     return not was_varied or any(map(measures.is_varied, after))
@@ -64,13 +64,17 @@ class Sieve:
         if self.op.domain not in ("", PATTERN_DOMAIN):
             opset = str(self.op.version)
         order = {case.id: position for position, case in enumerate(self.cases)}
-        ordinary = sorted(filter(is_ordinary, firsts), key=lambda it: order[it.id])
-        return [self.changed(case, opset=opset) or case for case in ordinary]
+        in_order = sorted(firsts, key=lambda it: order[it.id])
+        recipes = [self.changed(case, opset=opset) or case for case in in_order]
+        ordinary = list(filter(is_ordinary, recipes))
+        if not any(map(_is_in_float32, ordinary)):  # IsNaN, for one, has only special values
+            ordinary[:0] = islice(filter(_is_in_float32, self.cases), 4)
+        return ordinary
 
     @cached_property
     def originals(self) -> list[Case]:
         """The plainest recipe, and then each that brings most that is new."""
-        in_float32 = [it for it in self.recipes if "float32" in it.types.values()]
+        in_float32 = list(filter(_is_in_float32, self.recipes))
         left = {case: _features(case) for case in in_float32 or self.recipes}
         chosen, met = [], set[Hashable]()
         while left and len(chosen) < _ORIGINALS:
@@ -135,6 +139,10 @@ class Sieve:
         return any(self.offer(it, variation, shows_faults, **choice) for it in others)
 
 
+def _is_in_float32(case: Case) -> bool:
+    return any(name.endswith("float32") for name in case.types.values())
+
+
 def is_ordinary(case: Case) -> bool:
     """Its data is finite and of moderate size, and its results are not empty."""
     original = original_of(case)
@@ -143,7 +151,7 @@ def is_ordinary(case: Case) -> bool:
     )
     results = measures.tensors_in(original.results)
     with np.errstate(all="ignore"):
-        floats = [np.abs(it.astype(np.float64)) for it in data if is_float(it)]
+        floats = [np.abs(it.astype(np.float64)) for it in data if is_float(it) and it.itemsize > 1]
     return (
         all(0 < it.size <= 1500 for it in (*data, *results))
         and all(map(measures.is_finite, results))
