@@ -16,6 +16,20 @@ from onnx_conformance.errors import UsageError
 
 # What a name or value may hold, so that no shell needs an id quoted.
 WORD = re.compile(r"[A-Za-z0-9_.+-]+")
+# These leave the node alone in its graph. The other variations may add nodes.
+VARIATIONS_OF_DATA = frozenset(
+    [
+        "sizes",
+        "items",
+        "counts",
+        "ranks",
+        "broadcasts",
+        "values",
+        "resizes",
+        "parameters",
+        "threads",
+    ]
+)
 _TYPE_PARAMETER = re.compile(r"[A-Z][0-9]?|TS|TStorage|Tind", re.IGNORECASE)
 _SPELLS_A_TYPE = re.compile(r"\(|\b(float|double|half)\b", re.IGNORECASE)
 _TYPE_ALIASES = {"float": "float32", "double": "float64", "half": "float16"}
@@ -90,7 +104,7 @@ class Query:
         )
 
     def names_generator(self, generator: str) -> bool:
-        return fnmatchcase(generator.lower(), (self.generator or "*").lower())
+        return self.generator is None or fnmatchcase(generator.lower(), self.generator.lower())
 
     def admits(self, params: Mapping[str, str]) -> bool:
         if not self.params:

@@ -58,6 +58,7 @@ async function caseView(entry) {
       block("Expected", values("expected")), block("Actual", values("actual"))),
     block("Inputs", values("inputs")),
     block("Model", [evidence.model]),
+    block("Traceback", [result.traceback]),
     block("The backend printed", [result.stderr]),
     block("Run it again", [`onnx-conformance run ${chosen} ${settings.rerun}`], "command"),
     !settings.stored && (evidence.model

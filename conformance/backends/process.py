@@ -22,6 +22,7 @@ from onnx_conformance.errors import RunError
 from onnx_conformance.ir.messages import diagnostic, shortened
 
 MESSAGE_KEPT = 2000
+_TRACEBACK_KEPT = 8000
 _QUEUE_SECONDS = 0.1
 _LONGEST_QUEUE = 64
 _REFUSALS = ("unsupported", "error", "not-run")
@@ -66,8 +67,11 @@ class BackendProcess:
     def __exit__(self, *_: object) -> None:
         self.stop()
 
-    def start(self) -> Channel:
+    def start(self) -> None:
         """Start the process unless it is running. Raises RunError if it does not come up."""
+        self._open_channel()
+
+    def _open_channel(self) -> Channel:
         if self._channel is not None:
             return self._channel
         env = {**dict.fromkeys(_THREAD_COUNTS, str(self._threads)), **os.environ, **_FORCED_ENV}
@@ -84,14 +88,17 @@ class BackendProcess:
         if fault:
             self.stop()
             raise RunError(f"The backend {self.backend.name} did not start: {fault}")
+        self._take(greeting)
+        assert self._channel is not None
+        return self._channel
+
+    def _take(self, greeting: dict[str, Any]) -> None:
         self.version = str(greeting.get("version", "unknown"))
         self.without_optimizer = dict(greeting.get("without_optimizer") or {})
         self.with_threads = dict(greeting.get("with_threads") or {})
         self.features = list(greeting.get("features") or [])
         self.rewrites = bool(greeting.get("rewrites"))
         self._can_fork = bool(greeting.get("can_fork"))
-        assert self._channel is not None
-        return self._channel
 
     def isolate_next(self) -> None:
         """Have the next `ask` run in a process that has run no other case."""
@@ -122,7 +129,7 @@ class BackendProcess:
 
     def _ask_together(self, questions: Sequence[Question]) -> list[Reply]:
         """The replies up to the first crash or time-out."""
-        channel = self.start()
+        channel = self._open_channel()
         forks, self._isolated = self._isolated and self._can_fork, False
         first, *others = questions
         flags = {"fork": True} if forks else {"followed_by": len(others)} if others else {}
@@ -134,7 +141,7 @@ class BackendProcess:
             had_company = self._cases_run > 0
             self._cases_run += not forks
             try:
-                replies.append(_reply(question, channel.receive(self._timeout), had_company))
+                replies.append(read_reply(question, channel.receive(self._timeout), had_company))
             except (Died, TimedOut) as error:
                 if isinstance(error, ChildDied):
                     self._cases_run = 0
@@ -172,12 +179,14 @@ def _fault_in(greeting: dict[str, Any]) -> str:
     return ""
 
 
-def _reply(question: Question, message: Message, had_company: bool) -> Reply:
+def read_reply(question: Question, message: Message, had_company: bool) -> Reply:
     header, stderr = message.header, message.chatter
     status = header.get("status")
     if status in _REFUSALS:
         cause = shortened(str(header.get("message", "")).strip(), MESSAGE_KEPT)
-        return Reply(status, (), cause, str(header.get("stage", "")), stderr, had_company)
+        trace = shortened(str(header.get("traceback") or "").strip(), _TRACEBACK_KEPT)
+        stage = str(header.get("stage", ""))
+        return Reply(status, (), cause, stage, stderr, had_company, traceback=trace)
     if status != "ok":
         raise Died(f"broke the protocol: there is no status {status!r}")
     stream = io.BytesIO(message.payload)
@@ -193,7 +202,8 @@ def _reply(question: Question, message: Message, had_company: bool) -> Reply:
         raise Died(f"broke the protocol: bad outputs: {error!r:.300}") from None
     if stray := len(stream.read()):
         raise Died(f"broke the protocol: {stray} of its payload's bytes belong to no output")
-    if len(further) != (asked := len(question.header.get("further_runs", ()))):
+    asked = len(question.header.get("further_runs", ()))
+    if not asked <= len(further) <= asked + ("repeats" in question.header):
         raise Died(f"broke the protocol: it answered {len(further)} of {asked} further runs")
     changed = shortened(str(header.get("changed") or ""), MESSAGE_KEPT)
     return Reply(

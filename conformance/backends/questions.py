@@ -27,12 +27,20 @@ class Reply:
     had_company: bool = False  # whether its process had run other cases
     inferred: Sequence[wire.Inferred] | None = None  # in place of `outputs`, from `infer`
     rewritten: str = ""  # as text, the model that a rewriter returned
-    further_outputs: Sequence[Sequence[Any]] = ()  # of each run after the first
+    further_outputs: Sequence[
+        Sequence[Any]
+    ] = ()  # of each further run, or of a repeat that differed
     changed: str = ""  # says which input a run changed, or which output changed after its run
+    traceback: str = ""  # of an error
 
 
 def to_run(
-    case_id: str, model: bytes, runs: Sequence[Inputs], outputs: Outputs, files: Mapping[str, bytes]
+    case_id: str,
+    model: bytes,
+    runs: Sequence[Inputs],
+    outputs: Outputs,
+    files: Mapping[str, bytes] | None = None,
+    repeats: int = 0,
 ) -> Question:
     """Each run's inputs are names, types and values."""
     chunks = [model]
@@ -47,6 +55,8 @@ def to_run(
     if files:
         header["files"] = [{"name": name, "bytes": len(data)} for name, data in files.items()]
         chunks += files.values()
+    if repeats:
+        header["repeats"] = repeats
     if runs[1:]:
         header["further_runs"] = [described(inputs) for inputs in runs[1:]]
     return Question(header, chunks)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from typing import Any, Sequence
 
 import numpy as np
@@ -10,6 +11,7 @@ from onnx_conformance.backends.adapter import Loaded
 from onnx_conformance.backends.wire import RawTensor, encode
 
 _JUNK = 0xA5
+_REPEATING_SECONDS = 1
 
 
 def run_in_turn(loaded: Loaded, runs: Sequence[dict[str, Any]]) -> tuple[list[list[Any]], str]:
@@ -39,6 +41,19 @@ def run_in_turn(loaded: Loaded, runs: Sequence[dict[str, Any]]) -> tuple[list[li
             if _bytes_of(output) != _bytes_of(copy)
         ]
     return seen, changes[0] if changes else ""
+
+
+def run_until_different(loaded: Loaded, inputs: dict[str, Any], repeats: int) -> list[list[Any]]:
+    """The first run's outputs, and those of the first repeat that gives others, if one does."""
+    first = _copy(loaded(dict(inputs)))
+    deadline, expected = time.monotonic() + _REPEATING_SECONDS, _bytes_of(first)
+    for _ in range(repeats):
+        outputs = loaded(dict(inputs))
+        if _bytes_of(outputs) != expected:
+            return [first, outputs]
+        if time.monotonic() > deadline:
+            break
+    return [first]
 
 
 def _copy(value: Any) -> Any:

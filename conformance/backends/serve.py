@@ -6,6 +6,7 @@ import gc
 import importlib
 import io
 import os
+import traceback
 from fnmatch import fnmatchcase
 from itertools import islice
 from typing import IO, Any, Callable, Dict, Iterator, List, Tuple
@@ -13,7 +14,7 @@ from typing import IO, Any, Callable, Dict, Iterator, List, Tuple
 from onnx_conformance.backends import wire
 from onnx_conformance.backends.adapter import Adapter, NotRun, Request, Unsupported
 from onnx_conformance.backends.adapters.common import load_named
-from onnx_conformance.backends.reruns import run_in_turn
+from onnx_conformance.backends.reruns import run_in_turn, run_until_different
 from onnx_conformance.backends.supervisor import fork_servers
 from onnx_conformance.ir.json_lines import loads
 
@@ -34,9 +35,9 @@ def _as_adapter(found: Any, path: str) -> type[Adapter]:
 
 def serve(adapter_path: str) -> None:
     requests, reply = _take_standard_streams()
-    messages = _messages(requests)
+    messages = messages_in(requests)
     hello, _ = next(messages)
-    adapter, greeting = _start(adapter_path, hello["options"])
+    adapter, greeting = start(adapter_path, hello["options"])
     reply(wire.frame(greeting))
     if adapter is None:
         return
@@ -49,7 +50,7 @@ def serve(adapter_path: str) -> None:
             if os.waitpid(child, 0)[1]:
                 os._exit(1)  # the suite waits for a reply, so the child's death must show
             continue
-        reply(_answer(adapter, header["request"], request, further_runs))
+        reply(answer(adapter, header, request, further_runs))
         if header.get("fork"):
             os._exit(0)
 
@@ -68,7 +69,7 @@ def _take_standard_streams() -> tuple[IO[bytes], Callable[[bytes], None]]:
     return requests, reply
 
 
-def _messages(stream: IO[bytes]) -> Iterator[_Message]:
+def messages_in(stream: IO[bytes]) -> Iterator[_Message]:
     for line in stream:
         if line.startswith(wire.MARKER):
             header = loads(line[len(wire.MARKER) :])
@@ -79,10 +80,10 @@ def _requests(messages: Iterator[_Message]) -> Iterator[tuple[dict[str, Any], Re
     """Those that were queued together are decoded together, while the caches are warm."""
     for first in messages:
         queued = [first, *islice(messages, first[0].get("followed_by", 0))]
-        yield from [(header, *_request(header, payload)) for header, payload in queued]
+        yield from [(header, *request_in(header, payload)) for header, payload in queued]
 
 
-def _start(path: str, options: dict[str, str]) -> tuple[Adapter | None, dict[str, Any]]:
+def start(path: str, options: dict[str, str]) -> tuple[Adapter | None, dict[str, Any]]:
     install = ""
     try:
         is_ours = path.startswith("onnx_conformance.")
@@ -126,7 +127,7 @@ def _check_options(options: dict[str, str], adapter_class: type[Adapter]) -> Non
             raise ValueError(f"no option {key!r}. It has: {', '.join(known) or 'none'}")
 
 
-def _request(header: dict[str, Any], payload: io.BytesIO) -> tuple[Request, _Runs]:
+def request_in(header: dict[str, Any], payload: io.BytesIO) -> tuple[Request, _Runs]:
     def values(described: list[dict[str, Any]]) -> dict[str, Any]:
         return {it["name"]: wire.decode(it.get("value"), payload) for it in described}
 
@@ -142,14 +143,25 @@ def _request(header: dict[str, Any], payload: io.BytesIO) -> tuple[Request, _Run
     return request, [values(inputs) for inputs in header.get("further_runs", ())]
 
 
-def _answer(adapter: Adapter, kind: str, request: Request, further_runs: _Runs) -> bytes:
+def answer(
+    adapter: Adapter,
+    header: dict[str, Any],
+    request: Request,
+    further_runs: _Runs,
+    show: Callable[[Exception], None] = lambda error: None,
+) -> bytes:
+    """`show` is given each exception that comes from the backend."""
     chunks: list[bytes] = []
     reply: dict[str, Any] = {"status": "ok"}
     try:
-        if kind == "infer":
+        if header["request"] == "infer":
             reply["outputs"] = [inferred.to_json() for inferred in adapter.infer(request)]
-        elif further_runs:
-            runs, changed = run_in_turn(adapter.load(request), [request.inputs, *further_runs])
+        elif further_runs or ("repeats" in header and wire.RUNS in _features(adapter)):
+            loaded = adapter.load(request)
+            if further_runs:
+                runs, changed = run_in_turn(loaded, [request.inputs, *further_runs])
+            else:
+                runs, changed = run_until_different(loaded, request.inputs, header["repeats"]), ""
             first, *others = [[wire.encode(value, chunks) for value in it] for it in runs]
             reply.update(outputs=first, further_outputs=others, changed=changed)
         else:
@@ -162,7 +174,12 @@ def _answer(adapter: Adapter, kind: str, request: Request, further_runs: _Runs) 
         else:
             status = "error"
         stage = vars(error).get("conformance_stage", "")
-        return wire.frame({"status": status, "stage": stage, "message": _message(error)})
+        refusal = {"status": status, "stage": stage, "message": _message(error)}
+        if status == "error":
+            refusal["traceback"] = traceback.format_exc()
+        if status != "not-run":
+            show(error)
+        return wire.frame(refusal)
     return wire.frame(reply, chunks)
 
 

@@ -94,6 +94,7 @@ class Reproducer:
             options=self.backend.options | threaded,
             inputs=inputs,
             further_inputs=further_inputs,
+            repeats=trial.repeats,
             files=list(trial.serialized()[1]),
             input_types={name: type_of(value) for name, value in trial.inputs.items()},
             output_types=output_types,

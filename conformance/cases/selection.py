@@ -4,17 +4,19 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain
 from typing import Any
 
+from onnx_conformance.cases.placing import Placing
+from onnx_conformance.cases.quick import quick_cases
+from onnx_conformance.cases.region import Region
 from onnx_conformance.errors import UsageError, match_name
 from onnx_conformance.generators.planning.case import Case
 from onnx_conformance.generators.planning.profiles import PROFILES, plan, rebuild
 from onnx_conformance.generators.recipes.registry import (
-    Generator,
     all_patterns,
     generators_for,
     history_of,
@@ -23,8 +25,11 @@ from onnx_conformance.ids import Query, listed, type_name
 from onnx_conformance.ir import schemas, types
 from onnx_conformance.ir.schemas import PATTERN_DOMAIN, OpVersion
 from onnx_conformance.reference.engine.registry import implementations
+from onnx_conformance.scopes.levels import find_scope
+from onnx_conformance.scopes.reading import parse_scope
+from onnx_conformance.scopes.scope import Scope
 from onnx_conformance.variations.listing import listed_variations, rebuild_varied
-from onnx_conformance.variations.varied import VARIATIONS, Varied
+from onnx_conformance.variations.varied import VARIATIONS
 
 
 def is_claimed(op: OpVersion) -> bool:
@@ -36,13 +41,19 @@ def is_claimed(op: OpVersion) -> bool:
 
 @dataclass(frozen=True)
 class Selection:
-    """Cases that match any query, and every filter that is given."""
+    """Cases that match any query and no excluded one, inside the scope and every filter."""
 
     queries: tuple[str, ...] = ()
     ops: tuple[str, ...] = ()
     opsets: tuple[tuple[int, int], ...] = ()  # each range's first and last
     dtypes: tuple[str, ...] = ()
     profile: str = "standard"
+    scope: Scope | None = None
+    excluded: tuple[str, ...] = ()
+    # Further queries: whole ids from an earlier run, which are known to name cases.
+    ids: tuple[str, ...] = ()
+    # Whether cases are planned inside the scope and the filters, or these only cut the profile.
+    is_replanned: bool = False
     has_variations: bool = True
 
     @classmethod
@@ -53,35 +64,73 @@ class Selection:
         opsets: Sequence[str] = (),
         dtypes: Sequence[str] = (),
         profile: str = "standard",
+        scope: str | None = None,
+        excluded: Sequence[str] = (),
     ) -> Selection:
         """From what a user typed. Raises UsageError, with the nearest match, for a wrong name."""
+        if scope is not None and not scope.strip():
+            raise UsageError("--scope is given nothing.")
         return cls(
-            tuple(str(_checked(Query.parse(text))) for text in queries),
+            tuple(str(checked(Query.parse(text))) for text in queries),
             tuple(history_of(name)[0].name for name in _items("--op", ops)),
             tuple(sorted({_opset_range(text) for text in _items("--opset", opsets)})),
             tuple(_element_name(name) for name in _items("--dtype", dtypes)),
             match_name(profile, PROFILES, "profile"),
+            None if scope is None else find_scope(scope, checked),
+            tuple(str(checked(Query.parse(text))) for text in excluded),
+            is_replanned=bool(ops or opsets or dtypes or scope),
         )
 
     def to_json(self) -> dict[str, Any]:
+        further = {
+            "scope": self.scope and {"name": self.scope.name, "text": self.scope.text},
+            "excluded": list(self.excluded),
+            "ids": list(self.ids),
+            "replanned": self.is_replanned,
+        }
         return {
             "queries": list(self.queries),
             "ops": list(self.ops),
             "opsets": [end for ends in self.opsets for end in ends] or None,
             "dtypes": list(self.dtypes),
             "profile": self.profile,
+            **{key: value for key, value in further.items() if value},
         }
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Selection:
-        ends = stored["opsets"] or []
-        opsets = tuple(zip(ends[::2], ends[1::2], strict=True))
-        queries, ops, dtypes = (tuple(stored[key]) for key in ("queries", "ops", "dtypes"))
-        return cls(queries, ops, opsets, dtypes, stored["profile"])
+        ends, scope = stored["opsets"] or [], stored.get("scope")
+        return cls(
+            tuple(stored["queries"]),
+            tuple(stored["ops"]),
+            tuple(zip(ends[::2], ends[1::2], strict=True)),
+            tuple(stored["dtypes"]),
+            stored["profile"],
+            scope and parse_scope(scope["text"], scope["name"]),
+            tuple(stored.get("excluded", ())),
+            tuple(stored.get("ids", ())),
+            stored.get("replanned", False),
+        )
 
     @cached_property
-    def _queries(self) -> list[Query]:
-        return [Query.parse(text) for text in self.queries] or [Query()]
+    def _region(self) -> Region:
+        return Region(self.scope, self.opsets, self.dtypes)
+
+    @cached_property
+    def _queries_by_operator(self) -> dict[str | None, list[Query]]:
+        found = defaultdict(list)
+        for query in map(Query.parse, [*self.queries, *self.ids] or ["*"]):
+            found[query.op].append(query)
+        return found
+
+    def _queries_of(self, op: OpVersion) -> list[Query]:
+        by_operator = self._queries_by_operator
+        queries = chain(by_operator.get(op.name, ()), by_operator.get(None, ()))
+        return [it for it in queries if it.version in (None, op.version)]
+
+    @cached_property
+    def _excluded(self) -> list[Query]:
+        return list(map(Query.parse, self.excluded))
 
     def op_versions(self) -> list[OpVersion]:
         """The operators' versions, and then the patterns'."""
@@ -90,8 +139,8 @@ class Selection:
             op
             for op in (*schemas.all_versions(), *patterns)
             if (not self.ops or op.name in self.ops)
-            and any(query.reaches(op.name, op.version) for query in self._queries)
-            and any(map(self._has_opset, op.opsets))
+            and self._queries_of(op)
+            and self._region.opsets_of(op)
             and is_claimed(op)
         ]
 
@@ -103,12 +152,52 @@ class Selection:
             yield from self._cases_of(op)
 
     def _cases_of(self, op: OpVersion) -> Iterator[Case]:
-        """A generator is planned only when it is reached."""
-        matching = chain(
-            chain.from_iterable(self._matching(op, it) for it in generators_for(op)),
-            self._matching_variations(op) if self.has_variations else (),
+        """Those with threads come last, as they run in a process of their own."""
+        named, others = [], []
+        for query in self._queries_of(op):
+            # A whole id names its case even if the profile does not hold it.
+            if case := _case_named(op, query):
+                named += [case] * self._region.admits(case)
+            else:
+                others.append(query)
+        cases = {it.id: it for it in chain(named, self._planned(op, others) if others else ())}
+        kept = (it for it in cases.values() if not _matches(self._excluded, it))
+        yield from sorted(kept, key=lambda it: it.generator.endswith(".threads"))
+
+    def _planned(self, op: OpVersion, queries: Sequence[Query]) -> list[Case]:
+        # `quick` is chosen from all that `standard` has, whatever the queries ask for.
+        reaching = [Query()] if self.profile == "quick" else queries
+        cases = list(self._of_profile(op, reaching))
+        if not self.is_replanned:
+            cases = list(filter(self._region.admits, cases))
+            return self._thinned(op, cases, queries)
+
+        placing = Placing(op, self._region, partial(_matches, reaching))
+        if self.has_variations and self.profile != "smoke":
+            cases += placing.borrowed_variations()
+        cases = self._thinned(op, placing.inside(cases), queries)
+        is_thorough = self.profile in ("standard", "full")
+        filled = placing.filled(
+            cases,
+            by_opset=is_thorough or self._region.names_opsets,
+            by_type=is_thorough or self._region.names_types,
         )
-        return (it for it in matching if self._has_opset(it.form.opset) and self._has_dtype(it))
+        return [it for it in filled if _matches(queries, it)]
+
+    def _thinned(self, op: OpVersion, cases: list[Case], queries: Sequence[Query]) -> list[Case]:
+        chosen = quick_cases(op, cases) if self.profile == "quick" else cases
+        return [it for it in chosen if _matches(queries, it)]
+
+    def _of_profile(self, op: OpVersion, queries: Sequence[Query]) -> Iterator[Case]:
+        """A generator is planned only if a query reaches it, and a retired one only by name."""
+        for generator in generators_for(op):
+            reaching = (it for it in queries if it.names_generator(generator.name))
+            if any(it.generator or generator.planning != "retired" for it in reaching):
+                yield from plan(op, generator, self.profile)
+        is_reached = any("." in (it.generator or ".") for it in queries)
+        if is_reached and self.has_variations and self.profile != "smoke":
+            for generator in generators_for(op):
+                yield from listed_variations(op, generator)
 
     def require_cases(self) -> None:
         """Raises UsageError if the selection is empty, or if one of its queries selects nothing."""
@@ -117,52 +206,26 @@ class Selection:
                 Selection((text,), profile=self.profile).require_cases()
         if next(self.cases(), None) is None:
             if len(self.queries) == 1:
-                _check_params(self._queries[0])
+                _check_params(Query.parse(self.queries[0]))
             what = self.queries[0] if self == Selection(self.queries[:1]) else "the selection"
             raise UsageError(f"No case of the {self.profile} profile matches {what}.")
 
-    def _matching(self, op: OpVersion, generator: Generator) -> list[Case]:
-        found: dict[str, Case] = {}
-        partial = []
-        for query in self._queries:
-            if query.reaches(op.name, op.version, generator.name):
-                # A whole id names its case even if the profile does not hold it.
-                is_id = query.generator and "opset" in query.params
-                if is_id and (case := rebuild(op, generator, query.params)):
-                    found[case.id] = case
-                elif query.generator or generator.planning != "retired":
-                    partial.append(query)
-        takes_all = any(not query.params for query in partial)
-        for case in plan(op, generator, self.profile) if partial else ():
-            if takes_all or any(query.admits(case.params) for query in partial):
-                found[case.id] = case
-        return list(found.values())
 
-    def _matching_variations(self, op: OpVersion) -> Iterator[Case]:
-        """Those with threads come last, as they run in a process of their own."""
-        found: dict[str, Varied] = {}
-        partial = []
-        for query in (it for it in self._queries if it.reaches(op.name, op.version)):
-            name, _, variation = (query.generator or "").partition(".")
-            named = [it for it in generators_for(op) if it.name == name and "opset" in query.params]
-            if named and (case := rebuild_varied(op, named[0], variation, query.params)):
-                found[case.id] = case
-            elif self.profile != "smoke" and (variation or not name):
-                partial.append(query)
-        for generator in generators_for(op) if partial else ():
-            for case in listed_variations(op, generator):
-                reaching = (it for it in partial if it.reaches(op.name, op.version, case.generator))
-                if any(query.admits(case.params) for query in reaching):
-                    found[case.id] = case
-        yield from sorted(found.values(), key=lambda it: it.variation == "threads")
+def _matches(queries: Iterable[Query], case: Case) -> bool:
+    op = case.op
+    return any(
+        it.reaches(op.name, op.version, case.generator) and it.admits(case.params) for it in queries
+    )
 
-    def _has_opset(self, opset: int) -> bool:
-        return not self.opsets or any(first <= opset <= last for first, last in self.opsets)
 
-    def _has_dtype(self, case: Case) -> bool:
-        if not self.dtypes:
-            return True
-        return any(name.rpartition(".")[2] in self.dtypes for name in case.types.values())
+def _case_named(op: OpVersion, query: Query) -> Case | None:
+    name, _, variation = (query.generator or "").partition(".")
+    for generator in generators_for(op) if "opset" in query.params else ():
+        if generator.name == name:
+            if variation:
+                return rebuild_varied(op, generator, variation, query.params)
+            return rebuild(op, generator, query.params)
+    return None
 
 
 def find_case(case_id: str) -> Case:
@@ -176,7 +239,8 @@ def find_case(case_id: str) -> Case:
     return cases[0]
 
 
-def _checked(query: Query) -> Query:
+def checked(query: Query) -> Query:
+    """With its names spelled properly. Raises UsageError, with the nearest match."""
     generator, dot, variation = (query.generator or "*").partition(".")
     if dot:
         dot += match_name(variation, VARIATIONS, "variation")

@@ -27,6 +27,7 @@ _COMMANDS = {
     "diff": "reports:diff",
     "audit": "reports:audit",
     "baseline": "reports:baseline",
+    "scope": "reports:scope",
     "repro": "repro:repro",
     "nightly": "nightly:nightly",
     "merge": "run:merge",

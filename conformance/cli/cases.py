@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -83,7 +84,9 @@ def export(selection: Selection, out: Path, unchecked: bool) -> None:
 
 @click.command()
 @click.option("--op", "ops", multiple=True, metavar="NAME", help="Only this operator.")
-@click.option("--profile", default="standard", metavar="NAME", help="smoke, standard or full.")
+@click.option(
+    "--profile", default="standard", metavar="NAME", help="smoke, quick, standard or full."
+)
 def coverage(ops: tuple[str, ...], profile: str) -> None:
     """Count how much of the specification the valid cases touch."""
     import onnx
@@ -95,7 +98,7 @@ def coverage(ops: tuple[str, ...], profile: str) -> None:
 
     # A pattern is no part of the specification, and so is an unknown name here.
     names = [schemas.versions_of(name)[0].name for name in listed(ops)]
-    selection = Selection.parse(ops=names, profile=profile)
+    selection = replace(Selection.parse(ops=names, profile=profile), is_replanned=False)
     claimed = set(selection.op_versions())
     versions = [op for op in schemas.all_versions() if op.name in selection.ops or not ops]
     tallies = coverage.measure(

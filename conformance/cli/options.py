@@ -5,9 +5,12 @@ from __future__ import annotations
 import functools
 from collections import Counter
 from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import Any
 
 import click
+
+from onnx_conformance.errors import UsageError
 
 Command = Callable[..., Any]
 
@@ -33,7 +36,21 @@ def with_selection(command: Command) -> Command:
         help="Only these opsets or ranges, such as 13 or 7-21.",
     )
     @click.option("--dtype", "dtypes", multiple=True, metavar="TYPE,...", help="Only these types.")
-    @click.option("--profile", default="standard", metavar="NAME", help="smoke, standard or full.")
+    @click.option(
+        "--profile", default="standard", metavar="NAME", help="smoke, quick, standard or full."
+    )
+    @click.option("--scope", metavar="FILE|LEVEL", help="A scope, or core, extended or complete.")
+    @click.option("--exclude", multiple=True, metavar="QUERY", help="Leave these cases out.")
+    @click.option("--ids-from", type=click.Path(path_type=Path), help="A file of ids or queries.")
+    @click.option(
+        "--failed-in",
+        type=click.Path(file_okay=False, path_type=Path),
+        metavar="RUN",
+        help="Only the cases that failed in this run.",
+    )
+    @click.option(
+        "--finding", type=click.IntRange(1), metavar="N", help="Of those, only the N-th finding's."
+    )
     @functools.wraps(command)
     def selecting(
         queries: tuple[str, ...],
@@ -41,11 +58,25 @@ def with_selection(command: Command) -> Command:
         opsets: tuple[str, ...],
         dtypes: tuple[str, ...],
         profile: str,
+        scope: str | None,
+        exclude: tuple[str, ...],
+        ids_from: Path | None,
+        failed_in: Path | None,
+        finding: int | None,
         **others: Any,
     ) -> Any:
+        from onnx_conformance.cases import reselecting
         from onnx_conformance.cases.selection import Selection
+        from onnx_conformance.results.runs import Run
 
-        return command(selection=Selection.parse(queries, ops, opsets, dtypes, profile), **others)
+        if finding and not failed_in:
+            raise UsageError("--finding needs --failed-in, to say of which run.")
+        if ids_from:
+            queries += tuple(reselecting.queries_in(ids_from))
+        selection = Selection.parse(queries, ops, opsets, dtypes, profile, scope, exclude)
+        if failed_in:
+            selection = reselecting.failed_in(Run.open(failed_in), finding, selection)
+        return command(selection=selection, **others)
 
     return selecting
 

@@ -114,3 +114,34 @@ def baseline(folder: Path, out: Path) -> None:
         click.echo(f"{instability} The baseline records them as unstable.")
     if limits := narrowings(run.info):
         click.echo(f"warning: the run is partial: {'; '.join(limits)}.", err=True)
+
+
+@click.command()
+@click.argument("folder", type=_FOLDER, metavar="RUN")
+@click.option(
+    "--format",
+    "style",
+    type=click.Choice(["toml", "markdown"], case_sensitive=False),
+    help="A file for --scope, or a table for your docs.  [default: toml, or as --out ends]",
+)
+@click.option("--out", type=click.Path(dir_okay=False, path_type=Path), help="A new file.")
+def scope(folder: Path, style: str | None, out: Path | None) -> None:
+    """Write the scope that a run shows: what the backend does not refuse."""
+    from onnx_conformance.ir.files import write
+    from onnx_conformance.reports.analysis.scores import caveats
+    from onnx_conformance.reports.analysis.tables import IndexedRun
+    from onnx_conformance.reports.baselines.support import as_scope, as_table, supports_in
+    from onnx_conformance.results.runs import Run
+
+    if out and out.exists():
+        raise UsageError(f"{out} exists, and may hold your edits. Remove it, or choose another.")
+    index = IndexedRun.read(Run.open(folder))
+    supports = supports_in(index)
+    is_table = style == "markdown" if style else bool(out and out.suffix.lower() == ".md")
+    text = as_table(supports) if is_table else as_scope(index, supports)
+    if out:
+        out.parent.mkdir(parents=True, exist_ok=True)
+        write(out, text)
+    click.echo(f"Wrote {out}\n" if out else text, nl=False)
+    if limits := caveats(index.run.info):
+        click.echo(f"warning: the run may not show all: {'; '.join(limits)}.", err=True)

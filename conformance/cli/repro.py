@@ -44,7 +44,8 @@ def repro(case_id: str, backend: Backend, out: Path | None, timeout: float) -> N
     if result.verdict == "not-run":
         raise RunError(f"The adapter cannot carry this case: {result.detail}")
     out = out or _unused_folder(result.id)
-    outputs = [it for run in (reply.outputs, *reply.further_outputs) for it in run]
+    runs = [reply.outputs, *reply.further_outputs]
+    outputs = [it for run in runs[-len(trial.runs) :] for it in run]
     reproducer = Reproducer(trial, backend, examiner.version, result, outputs)
     fails = reproducer.write(out, timeout + START_SECONDS)
 

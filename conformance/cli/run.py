@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import re
+import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
+from click.core import ParameterSource
 
 from onnx_conformance.cli.gates import Demands, exit_status, judge_and_publish, with_gate
 from onnx_conformance.cli.options import with_backend, with_selection, with_timeout
@@ -16,6 +18,7 @@ if TYPE_CHECKING:
     from onnx_conformance.backends.catalog import Backend
     from onnx_conformance.cases.selection import Selection
     from onnx_conformance.reports.pages.publish import Summary
+    from onnx_conformance.results.runs import Run
     from onnx_conformance.runner.engine import Outcome
 
 _FOLDER = click.Path(file_okay=False, path_type=Path)
@@ -38,6 +41,10 @@ _POSITIVE = click.FloatRange(0, 1e9, min_open=True)
     "--budget", type=_POSITIVE, metavar="MINUTES", help="Run a spread of cases, then stop."
 )
 @click.option("--resume", is_flag=True, help="Go on with the unfinished run in --out.")
+@click.option(
+    "--in-process", is_flag=True, help="Run the backend in this process, and print its tracebacks."
+)
+@click.option("--pdb", is_flag=True, help="The same, and open the debugger at each exception.")
 def run(
     selection: Selection,
     backend: Backend,
@@ -53,6 +60,8 @@ def run(
     shard: str | None,
     budget: float | None,
     resume: bool,
+    in_process: bool,
+    pdb: bool,
 ) -> int:
     """Test a backend and write a report.
 
@@ -60,7 +69,9 @@ def run(
     """
     from onnx_conformance.cases.selection import Selection
     from onnx_conformance.generators.recipes.registry import all_histories
+    from onnx_conformance.judging.examiner import require_local
     from onnx_conformance.judging.widening import Widening
+    from onnx_conformance.reports.pages.summary import RERUN_FOLDER
     from onnx_conformance.results.runs import RUN_FILE, Run
     from onnx_conformance.runner.job import Job
     from onnx_conformance.runner.session import run_job
@@ -76,12 +87,26 @@ def run(
         widened=tuple(Widening.parse(widen, all_histories()).texts),
         shard=None if shard is None else _shard(shard),
         budget=None if budget is None else 60 * budget,
+        debugging="pdb" if pdb else "here" if in_process else None,
     )
+    if job.debugging and (hosts or (jobs or 1) > 1):
+        raise UsageError("--in-process and --pdb use no workers, and so take neither -n nor --tx.")
+    if job.debugging:
+        require_local(backend)
+    if earlier := click.get_current_context().params["failed_in"]:
+        _require_the_same_backend(Run.open(earlier))
+    if earlier or job.debugging:  # a few cases must not take the place of a whole run
+        out = out or Path(RERUN_FOLDER)
     out = out or Path("conformance-results", re.sub(r"[^\w.-]+", "_", backend.name)[:80])
     resumed = Run.open(out) if resume and (out / RUN_FILE).exists() else None
     demands = Demands.of(baseline, fail_under, resumed)
     finished, outcome = run_job(
-        job, out, jobs=jobs, hosts=hosts, resume=resume, gate=demands.to_json()
+        job,
+        out,
+        jobs=1 if job.debugging else jobs,
+        hosts=hosts,
+        resume=resume,
+        gate=demands.to_json(),
     )
     for spec in outcome.lost_workers:
         click.echo(f"warning: the worker {spec} was lost. Its cases were run again.", err=True)
@@ -106,6 +131,17 @@ def merge(
     demands = Demands.of(baseline, fail_under)
     merged = merge_shards([Run.open(folder) for folder in runs], out)
     return exit_status(judge_and_publish(merged, demands, out), demands)
+
+
+def _require_the_same_backend(earlier: Run) -> None:
+    """Unless one is named. A run's folder may come from anywhere, so it starts no program."""
+    from onnx_conformance.reports.pages.summary import backend_arguments
+
+    given = click.get_current_context().get_parameter_source
+    is_chosen = any(given(it) != ParameterSource.DEFAULT for it in ("backend", "options", "python"))
+    arguments = backend_arguments(earlier.info)
+    if not is_chosen and arguments != ["--backend", "onnxruntime"]:
+        raise UsageError(f"Name the backend. {earlier.folder} had {shlex.join(arguments)}")
 
 
 def _shard(text: str) -> tuple[int, int]:

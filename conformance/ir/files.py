@@ -1,12 +1,15 @@
-"""Writing files, so that a failure names its file and spoils nothing."""
+"""Reading and writing files, so that a failure names its file and spoils nothing."""
 
 from __future__ import annotations
 
+import codecs
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
+
+from onnx_conformance.errors import UsageError
 
 
 @contextmanager
@@ -36,3 +39,20 @@ def write(path: Path, content: str | bytes) -> None:
         file.write(
             content.encode(errors="backslashreplace") if isinstance(content, str) else content
         )
+
+
+def read_text(path: Path, what: str, largest: int) -> str:
+    """A file that people edit, or that a shell has written. Raises UsageError."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(largest + 1)
+    except OSError as error:
+        raise UsageError(f"Cannot read the {what} {path}: {error.strerror}.") from None
+    if len(data) > largest:
+        raise UsageError(f"{path} is larger than the limit of {largest >> 20} MB.")
+    is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        return data.decode("utf-16" if is_utf16 else "utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise UsageError(f"{path}, line {line}: it is not UTF-8. Save the file as UTF-8.") from None

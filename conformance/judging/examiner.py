@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, groupby
-from typing import Self
+from typing import Literal, Self
 
 from onnx_conformance.backends import wire
 from onnx_conformance.backends.catalog import DEFAULT_MEMORY_MB, DEFAULT_TIMEOUT, Backend
+from onnx_conformance.backends.local import LocalProcess
 from onnx_conformance.backends.process import BackendProcess
 from onnx_conformance.backends.questions import Question, Reply, to_run
+from onnx_conformance.errors import UsageError
 from onnx_conformance.ir.values import to_plain, type_of
 from onnx_conformance.judging.inference import question_of_types
 from onnx_conformance.judging.judge import judge, suite_fault
@@ -18,6 +20,8 @@ from onnx_conformance.judging.rewriting import run_rewritten
 from onnx_conformance.judging.trials import Trial
 from onnx_conformance.results.result import Result
 
+# The backend runs in this process, and with "pdb" an exception of its own opens the debugger.
+Debugging = Literal["here", "pdb"]
 _THREADS = 4
 _LACKS = {
     wire.RUNS: "the adapter cannot run a loaded model again",
@@ -37,9 +41,16 @@ class Examiner:
     """Owns a backend's processes. Each starts when it is first needed, and again after a crash."""
 
     def __init__(
-        self, backend: Backend, timeout: float = DEFAULT_TIMEOUT, memory_mb: int = DEFAULT_MEMORY_MB
+        self,
+        backend: Backend,
+        timeout: float = DEFAULT_TIMEOUT,
+        memory_mb: int = DEFAULT_MEMORY_MB,
+        debugging: Debugging | None = None,
     ) -> None:
+        if debugging:
+            require_local(backend)
         self.backend = backend
+        self._debugging = debugging
         self._limits = timeout, memory_mb
         self._processes: dict[Hashable, BackendProcess] = {}
         self._main = self._process("main", {}, has_threads=False)
@@ -107,8 +118,8 @@ class Examiner:
             wire.FILES: trial.has_external_data,
             wire.OVERRIDES: trial.overrides_an_initializer,
         }
-        if not any(needs.values()):
-            return "", trial.has_threads
+        if not (any(needs.values()) or trial.has_threads):
+            return "", False
         self.start()
         offered = self._main.features
         if self.backend.infers or (self._main.rewrites and trial.has_threads):
@@ -124,7 +135,10 @@ class Examiner:
             threaded = self._main.with_threads if has_threads else {}
             backend = replace(self.backend, options={**self.backend.options, **options, **threaded})
             threads = _THREADS if has_threads else 1
-            self._processes[key] = BackendProcess(backend, *self._limits, threads)
+            if self._debugging and role == "main":
+                self._processes[key] = LocalProcess(backend, post_mortem=self._debugging == "pdb")
+            else:
+                self._processes[key] = BackendProcess(backend, *self._limits, threads)
         return self._processes[key]
 
     def _question(self, trial: Trial) -> Question:
@@ -135,7 +149,7 @@ class Examiner:
             for run in trial.runs[: 1 if self._main.rewrites else None]
         ]
         model, files = trial.serialized()
-        return to_run(trial.label.id, model, runs, trial.outputs, files)
+        return to_run(trial.label.id, model, runs, trial.outputs, files, trial.repeats)
 
     def _examination(self, trial: Trial, reply: Reply, *, evidence: bool) -> Examination:
         try:
@@ -145,6 +159,14 @@ class Examiner:
             return Examination(trial, reply, judge(trial, reply, evidence=evidence))
         except Exception as error:
             return Examination(trial, reply, suite_fault(trial.label, error))
+
+
+def require_local(backend: Backend) -> None:
+    if backend.python or backend.program:
+        raise UsageError(
+            "Only a Python backend in the suite's own environment can run in its process."
+            " For another interpreter, `repro` writes a script."
+        )
 
 
 def version_of(backend: Backend) -> str:

@@ -28,9 +28,10 @@ def judge(trial: Trial, reply: Reply, *, evidence: bool = True) -> Result:
 
 def _judge_runs(trial: Trial, reply: Reply, show: Callable[..., Any]) -> Result:
     """The first of the worst runs speaks for all."""
+    runs = trial.runs if trial.further_runs else trial.runs * 2  # the second is a repeat
     results = [
         _judge(trial.only(run), replace(reply, outputs=outputs), show)
-        for run, outputs in zip(trial.runs, [reply.outputs, *reply.further_outputs], strict=True)
+        for run, outputs in zip(runs, [reply.outputs, *reply.further_outputs], strict=True)
     ]
     worst = max(results, key=lambda it: ("pass", "imprecise", "wrong").index(it.verdict))
     if reply.changed and worst.verdict != "wrong":
@@ -39,7 +40,8 @@ def _judge_runs(trial: Trial, reply: Reply, show: Callable[..., Any]) -> Result:
             trial.label, "wrong", detail=reply.changed, aspect="value", evidence=evidence
         )
     if worst is not results[0]:
-        worst.detail = f"in run {results.index(worst) + 1}: {worst.detail}"
+        which = f"run {results.index(worst) + 1}" if trial.further_runs else "a repeat of the run"
+        worst.detail = f"in {which}: {worst.detail}"
     return worst
 
 
@@ -56,6 +58,7 @@ def _judge(trial: Trial, reply: Reply, show: Callable[..., Any]) -> Result:
             detail=reply.message,
             stage=reply.stage,
             stderr=reply.stderr,
+            traceback=reply.traceback,
             evidence=show(trial),
         )
     if kind == "invalid":

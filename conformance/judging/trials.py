@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+import numpy as np
 from onnx import ModelProto
 
 from onnx_conformance.graphs.forms import Form
@@ -14,8 +15,11 @@ from onnx_conformance.graphs.writing import build_model, with_external_data
 from onnx_conformance.ir import schemas
 from onnx_conformance.ir.protos import read_type
 from onnx_conformance.ir.values import Value, type_of
-from onnx_conformance.reference.bounds.answers import Answer
+from onnx_conformance.reference.bounds.answers import Answer, value_of
 from onnx_conformance.reference.engine.ruling import Ruling, ruling_on
+
+_MOST_REPEATS = 500
+_REPEATED_ELEMENTS = 20_000
 
 
 @dataclass
@@ -96,6 +100,20 @@ class Trial:
 
     def only(self, run: Run) -> Trial:
         return replace(self, inputs=run.inputs, expected=run.expected, further_runs=())
+
+    @property
+    def repeats(self) -> int:
+        """How often the backend may run the same inputs again, as a race seldom shows in one run.
+
+        Threads race where many elements meet in few, and there a repeat also costs least to check.
+        """
+        if not self.has_threads:
+            return 0
+        results = (value_of(it) for it in self.expected or ())
+        elements = sum(
+            it.size if isinstance(it, np.ndarray) else _REPEATED_ELEMENTS for it in results
+        )
+        return min(max(_REPEATED_ELEMENTS // max(elements, 1), 2), _MOST_REPEATS)
 
     @property
     def overrides_an_initializer(self) -> bool:

@@ -48,6 +48,7 @@ class Result:
     notes: tuple[str, ...] = ()  # what a second look showed, such as a pass in a fresh process
     unstable: tuple[str, ...] = ()  # if running it again gave another result: the verdicts seen
     evidence: dict[str, Any] | None = None
+    traceback: str = ""  # of an error in a Python backend
 
     @property
     def verdicts_seen(self) -> tuple[str, ...]:

@@ -6,21 +6,24 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from onnx_conformance.cases import folders
 from onnx_conformance.cases.preparing import steps_for
+from onnx_conformance.cases.quick import quick_cases
 from onnx_conformance.generators.planning.case import Case
-from onnx_conformance.ir.schemas import OpVersion
+from onnx_conformance.generators.recipes.registry import distance_from_common_opset
+from onnx_conformance.ir.schemas import PATTERN_DOMAIN, OpVersion
 from onnx_conformance.judging.trials import Label
 from onnx_conformance.runner.job import Job, digest
 from onnx_conformance.variations.varied import Varied, label_of
 
 FOLDERS_IN_BATCH = 100
-# Under a time budget, every operator version gets its first case before any gets its second, and
-# so on in rounds that start at these counts.
-_ROUNDS = (0, 1, 2, 4, 8, 16, 40, 100, 300)
+# Under a time budget, the cases of `quick` come first. Every operator version gets its first before
+# any gets its second, and so on in rounds that start at these counts. Then the same for the rest.
+_ROUNDS = {"quick": (0, 1, 2, 4, 8, 16), "rest": (0, 40, 300)}
 # All the cases together would fill the memory, so later rounds plan their version again.
 _KEPT_PLANNED = 16
 
@@ -49,21 +52,24 @@ def batches_of(job: Job) -> list[Batch]:
     if job.budget is None:
         return [Batch(str(op), partial(_entries, partial(_cases, job, op))) for op in ops]
 
-    openings: dict[OpVersion, tuple[list[Case], int]] = {}
+    openings: dict[OpVersion, tuple[list[Case], dict[str, int]]] = {}
 
-    def part(op: OpVersion, start: int, end: int | None) -> list[Case]:
+    def part(op: OpVersion, tier: str, start: int, end: int | None) -> list[Case]:
         if op in openings:
-            opening, count = openings[op]
-            if start >= count or min(end or count, count) <= len(opening):
+            opening, counts = openings[op]
+            if start >= counts[tier]:
+                return []
+            if tier == "quick" and min(end or counts[tier], counts[tier]) <= len(opening):
                 return opening[start:end]
-        cases = _spread(_cases(job, op))
-        openings[op] = cases[:_KEPT_PLANNED], len(cases)
-        return cases[start:end]
+        tiers = _tiers(job, op)
+        openings[op] = tiers["quick"][:_KEPT_PLANNED], {it: len(tiers[it]) for it in tiers}
+        return tiers[tier][start:end]
 
     return [
-        Batch(f"{op}/from{start}", partial(_entries, partial(part, op, start, end)))
-        for start, end in zip(_ROUNDS, (*_ROUNDS[1:], None), strict=True)
-        for op in _newest_of_each_first(ops)
+        Batch(f"{op}/{tier}{start}", partial(_entries, partial(part, op, tier, start, end)))
+        for tier, starts in _ROUNDS.items()
+        for start, end in zip(starts, (*starts[1:], None), strict=True)
+        for op in _one_of_each_first(ops)
     ]
 
 
@@ -96,13 +102,23 @@ def _stored_batches(job: Job, root: Path) -> list[Batch]:
     ]
 
 
-def _newest_of_each_first(ops: Sequence[OpVersion]) -> list[OpVersion]:
-    newer: Counter[str] = Counter()
+def _one_of_each_first(ops: Sequence[OpVersion]) -> list[OpVersion]:
+    """Of each operator, the version that most backends have. Patterns come after those."""
+    earlier: Counter[str] = Counter()
     places = {}
-    for op in reversed(ops):
-        places[op] = newer[op.name], digest(op.name)
-        newer[op.name] += 1
+    for op in sorted(ops, key=lambda it: (it.deprecated, distance_from_common_opset(it))):
+        places[op] = earlier[op.name] + (op.domain == PATTERN_DOMAIN), digest(op.name)
+        earlier[op.name] += 1
     return sorted(ops, key=places.__getitem__)
+
+
+def _tiers(job: Job, op: OpVersion) -> dict[str, list[Case]]:
+    """The very first is the plain case in float32."""
+    cases = job.selection.cases_of(op)
+    plain = (it for it in cases if it.kind == "valid" and "float32" in it.types.values())
+    quick = dict.fromkeys([*islice(plain, 1), *quick_cases(op, cases)])
+    tiers = {"quick": list(quick), "rest": _spread([it for it in cases if it not in quick])}
+    return {name: [it for it in own if job.in_shard(it.id)] for name, own in tiers.items()}
 
 
 def _spread(cases: list[Case]) -> list[Case]:

@@ -26,7 +26,7 @@ _PYTEST_ARGUMENTS = (
     # Nothing of the user's own pytest set-up takes part.
     *(f"--config-file={os.devnull}", "--rootdir=/", "--noconftest", "--assert=plain", "-s"),
     *("-pno:terminal", "-pno:cacheprovider", "-pno:logging", "-pno:warnings", "-pno:faulthandler"),
-    *("-pno:unraisableexception", "-pno:threadexception"),
+    *("-pno:unraisableexception", "-pno:threadexception", "-pno:debugging"),
     *("--disable-plugin-autoload", f"-p{plugin.__name__}"),
 )
 _PYTEST_ENV = {"PYTEST_ADDOPTS": "", "PYTEST_PLUGINS": ""}
@@ -48,7 +48,8 @@ def execute(job: Job, recorder: Recorder, jobs: int, hosts: Sequence[str] = ()) 
     # Under a budget most batches are never reached, so only the cases are counted.
     total = None if job.budget else len(names)
     layout = "{percentage:3.0f}% {bar:25} {desc} [{elapsed}<{remaining}]" if total else "{desc}"
-    with tqdm(total=total, bar_format=layout, disable=None, leave=False) as progress:
+    is_quiet = True if job.debugging else None  # None leaves it to whether there is a terminal
+    with tqdm(total=total, bar_format=layout, disable=is_quiet, leave=False) as progress:
         controller = _Controller(job, recorder, progress)
         outcome = controller.outcome
         # pytest-xdist stops when a worker dies. The others then take up what is left.

@@ -8,6 +8,7 @@ from dataclasses import asdict, dataclass, field
 
 from onnx_conformance.backends.catalog import DEFAULT_MEMORY_MB, DEFAULT_TIMEOUT, Backend
 from onnx_conformance.cases.selection import Selection
+from onnx_conformance.judging.examiner import Debugging
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,7 @@ class Job:
     widened: tuple[str, ...] = ()
     shard: tuple[int, int] | None = None
     budget: float | None = None  # in seconds
+    debugging: Debugging | None = None
 
     def to_json(self) -> str:
         stored = {"backend": asdict(self.backend), "selection": self.selection.to_json()}

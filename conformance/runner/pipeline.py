@@ -24,9 +24,9 @@ _BURST_SECONDS = 0.1
 
 class Pipeline:
     def __init__(self, job: Job) -> None:
-        self.examiner = Examiner(job.backend, job.timeout, job.memory_mb)
+        self.examiner = Examiner(job.backend, job.timeout, job.memory_mb, job.debugging)
         self._widening = Widening.parse(job.widened, all_histories())
-        self._second_look = SecondLook(self.examiner)
+        self._second_look = None if job.debugging else SecondLook(self.examiner)
 
     def results(self, entries: Iterable[Entry]) -> Iterator[Result]:
         """In the entries' order."""
@@ -54,7 +54,8 @@ class Pipeline:
 
     def _examined(self, trials: list[Trial]) -> Iterator[Result]:
         for turn in self.examiner.examine_in_turns(trials):
-            yield from self._second_look.at_each(turn)
+            first_results = (it.result for it in turn)
+            yield from self._second_look.at_each(turn) if self._second_look else first_results
 
 
 def _taken(step: Callable[[Any], Any], made: Any, label: Label) -> Any:

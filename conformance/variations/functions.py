@@ -6,13 +6,17 @@ from collections.abc import Callable, Iterable, Sequence
 
 from onnx import AttributeProto, FunctionProto, NodeProto, helper
 
+from onnx_conformance.graphs.edits import renamed
 from onnx_conformance.ir import schemas
 from onnx_conformance.ir.schemas import LEGACY_ATTRIBUTE
 from onnx_conformance.variations.draft import Draft, require
 from onnx_conformance.variations.filling import shifted
+from onnx_conformance.variations.neighbours import add_reader
 from onnx_conformance.variations.subgraphs import SUBGRAPHS
 
 DOMAIN = "local"
+# Nodes whose output has the type and shape of their input.
+_ALIKE = ("Neg", "Not", "Identity")
 
 
 def _define(draft: Draft, name: str) -> FunctionProto:
@@ -61,8 +65,15 @@ def _once(draft: Draft) -> None:
 
 
 def _nested(draft: Draft) -> None:
-    """The model calls one function twice, and that calls the node's twice."""
+    """The model calls one function twice, and that calls the node's twice.
+
+    Each has values of its own, with the same names, which must differ wherever it is inlined.
+    """
     for name in ("Inner", "Outer"):
+        if not draft.original.is_ruled:
+            draft.outputs = {add_reader(draft, _ALIKE, *it): it[1] for it in draft.outputs.items()}
+        own = [it for node in draft.nodes for it in node.output if it and it not in draft.outputs]
+        draft.nodes = renamed(draft.nodes, {it: f"own{at}" for at, it in enumerate(own)})
         _define(draft, name)
         _call_again(draft)
 

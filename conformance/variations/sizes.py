@@ -18,8 +18,6 @@ from onnx_conformance.variations.draft import Draft, Inapplicable, require
 from onnx_conformance.variations.filling import FILLINGS, refilled, shifted
 
 Axis = tuple[str, int]  # of an operand
-# A race does not show in every run.
-_RUNS_WITH_THREADS = 3
 _MOST_ITEMS = 10_000
 
 
@@ -96,4 +94,3 @@ def items(draft: Draft, *, resized_axis: str, extent: str) -> None:
 def threads(draft: Draft, *, dimension: str, extent: str, filled: str) -> None:
     sizes(draft, dimension=dimension, extent=extent, filled=filled)
     draft.has_threads = True
-    draft.further_runs = [{}] * (_RUNS_WITH_THREADS - 1)

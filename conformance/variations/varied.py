@@ -13,6 +13,7 @@ from onnx_conformance.generators.planning.case import Case, Data
 from onnx_conformance.generators.recipes.stream import Stream
 from onnx_conformance.graphs.graph import Graph
 from onnx_conformance.graphs.writing import build_model
+from onnx_conformance.ids import VARIATIONS_OF_DATA
 from onnx_conformance.ir.values import Seq, Value, type_of
 from onnx_conformance.judging.trials import Label, Run, Trial
 from onnx_conformance.reference.engine.ruling import Ruling, ruling_on
@@ -59,6 +60,10 @@ class Varied(Case):
         super().__init__(original.template, generator, {**original.params, **choice})
         self.original, self.variation, self.choice = original, variation, choice
         self.data_key = self.id
+
+    @property
+    def adds_nodes(self) -> bool:
+        return self.variation not in VARIATIONS_OF_DATA
 
     def draft(self) -> Draft:
         """Raises Inapplicable."""

@@ -27,7 +27,8 @@ from onnx_conformance.generators.recipes.registry import Generator, generators_f
 from onnx_conformance.graphs.forms import FORM_AXES
 from onnx_conformance.ir.schemas import PATTERN_DOMAIN, OpVersion
 
-PROFILES = ("smoke", "standard", "full")
+# `quick` is chosen from the cases of `standard`, variations included.
+PROFILES = ("smoke", "quick", "standard", "full")
 # `full` takes a generator's whole product when it has no more rows than this.
 SMALL_PRODUCT = 200
 

@@ -115,13 +115,22 @@ def is_main_version(op: OpVersion) -> bool:
     live = [it for it in all_histories()[op.name] if not it.deprecated]
     if op.domain in ("", PATTERN_DOMAIN):
         live = [it for it in live if it.opsets[-1] >= _OLDEST_MAIN_OPSET] or live[-1:]
-    alike = [it for it in live if _signature(it) == _signature(op)]
-    return op is min(alike, key=_distance_from_common_opset, default=None)
+    return op in live and op is stand_in_for(op, live.__contains__)
+
+
+def stand_in_for(op: OpVersion, is_eligible: Callable[[OpVersion], bool] = bool) -> OpVersion:
+    """Of the versions that are like this one, the nearest to the common opset."""
+    alike = [
+        it
+        for it in all_histories()[op.name]
+        if not it.deprecated and is_eligible(it) and _signature(it) == _signature(op)
+    ]
+    return min(alike, key=distance_from_common_opset, default=op)
 
 
 def _signature(op: OpVersion) -> set[str]:
     return {*op.attributes, *(formal.name for formal in op.inputs)}
 
 
-def _distance_from_common_opset(op: OpVersion) -> int:
+def distance_from_common_opset(op: OpVersion) -> int:
     return min(abs(opset - COMMON_OPSET) for opset in op.opsets)

@@ -26,6 +26,8 @@ from onnx_conformance.results.verdicts import ANSWERS, FAILURES, FATAL, UNSCORED
 
 # The backend's message names the cause of these. For the others, only the condition can.
 _WORDED = ("error", "unsupported", *UNSCORED)
+# There a refusal is a broken claim.
+_IN_A_SCOPE = ("wrong", *FATAL, "error", "unsupported", "imprecise")
 # For one operator and verdict. Rarer messages share a finding.
 _MOST_MESSAGES = 8
 # An example has as many of these as it can, so that what is left of it is the cause.
@@ -142,7 +144,8 @@ def find(
 
 
 def _urgency(finding: Finding) -> tuple[int, int, int, str]:
-    rank = (*FAILURES, *UNSCORED).index(finding.verdict)
+    is_claimed = finding.index.run.info.selection.get("scope")
+    rank = (*(_IN_A_SCOPE if is_claimed else FAILURES), *UNSCORED).index(finding.verdict)
     return rank, KINDS.index(finding.kind), -finding.count, finding.title
 
 

@@ -70,11 +70,21 @@ def narrowings(info: RunInfo) -> list[str]:
     for key, noun in (("queries", "queries"), ("ops", "operators"), ("dtypes", "types")):
         if selection.get(key):
             found.append(f"only the {noun} {listing([str(it) for it in selection[key]])}")
+    if isinstance(scope := selection.get("scope"), dict):
+        found.append(f"only the scope {scope.get('name')}")
+    if selection.get("ids"):
+        found.append("only the cases that failed in another run")
+    if selection.get("excluded"):
+        found.append(f"without {listing([str(it) for it in selection['excluded']])}")
     if ends := selection.get("opsets"):
         pairs = zip(ends[::2], ends[1::2], strict=False)
         spelled = [" to ".join(map(str, dict.fromkeys(pair))) for pair in pairs]
         found.append(f"only opset {', '.join(spelled)}")
     return [one_line(it, 300) for it in found]
+
+
+def is_sampled(info: RunInfo) -> bool:
+    return info.selection.get("profile") in ("smoke", "quick")
 
 
 def caveats(info: RunInfo) -> list[str]:
@@ -92,7 +102,7 @@ def caveats(info: RunInfo) -> list[str]:
 
 def badge_caveat(info: RunInfo) -> str:
     """The caveats in a word or two."""
-    is_partial = narrowings(info) or info.unclaimed or info.selection.get("profile") == "smoke"
+    is_partial = narrowings(info) or info.unclaimed or is_sampled(info)
     return ", ".join(["partial"] * bool(is_partial) + ["widened"] * bool(info.widened))
 
 

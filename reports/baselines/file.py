@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 import hashlib
 import os
 import re
@@ -16,7 +15,7 @@ import tomlkit
 
 from onnx_conformance.errors import UsageError, match_name
 from onnx_conformance.ids import Query
-from onnx_conformance.ir.files import write
+from onnx_conformance.ir.files import read_text, write
 from onnx_conformance.reports.text import one_line
 from onnx_conformance.results.result import KINDS
 from onnx_conformance.results.verdicts import FAILURES
@@ -69,7 +68,7 @@ class BaselineFile:
     def read(cls, path: Path) -> BaselineFile:
         """Line by line, so that each mistake and each comment has its place."""
         stored, section = cls(), ""
-        for number, line, inner_comments in _statements(_read_text(path)):
+        for number, line, inner_comments in _statements(read_text(path, "baseline", LARGEST_FILE)):
             try:
                 (stored.closing if section else stored.opening).extend(inner_comments)
                 section = stored._take(line, number, section)
@@ -164,22 +163,6 @@ def _statements(text: str) -> Iterator[tuple[int, str, list[str]]]:
 def _split_comment(line: str) -> tuple[str, str]:
     start = _STRING.sub(lambda found: " " * len(found[0]), line).find("#")
     return (line.strip(), "") if start < 0 else (line[:start].strip(), line[start:].strip())
-
-
-def _read_text(path: Path) -> str:
-    try:
-        with path.open("rb") as file:
-            data = file.read(LARGEST_FILE + 1)
-    except OSError as error:
-        raise UsageError(f"Cannot read the baseline {path}: {error.strerror}.") from None
-    if len(data) > LARGEST_FILE:
-        raise UsageError(f"{path} is larger than the limit of {LARGEST_FILE >> 20} MB.")
-    is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        return data.decode("utf-16" if is_utf16 else "utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise UsageError(f"{path}, line {line}: it is not UTF-8. Save the file as UTF-8.") from None
 
 
 def case_digest(kind: str, case_id: str) -> int:

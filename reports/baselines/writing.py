@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from onnx_conformance.ids import Query
-from onnx_conformance.reports.analysis.scores import narrowings
+from onnx_conformance.reports.analysis.scores import is_sampled, narrowings
 from onnx_conformance.reports.analysis.shared_causes import LEAST_OPERATORS, Cases
 from onnx_conformance.reports.analysis.tables import (
     ABSENT,
@@ -60,7 +60,7 @@ def write_baseline(index: IndexedRun, path: Path) -> BaselineFile:
 
     known = {digest for table in index for _, digest in digests(table, table.judged)}
     info = index.run.info
-    if narrowings(info) or info.selection.get("profile") == "smoke":
+    if narrowings(info) or is_sampled(info):
         known |= earlier.known or set()
     path.parent.mkdir(parents=True, exist_ok=True)
     write_known_cases(path.parent / file.cases, known)
@@ -120,7 +120,7 @@ def _entries(
         return
     queries = list(_shared_queries(left, barred))
     for table, rows in left.items():
-        queries += _queries_of(table, rows, barred[table])
+        queries += queries_of(table, rows, barred[table])
     yield from (Entry(kind, str(query), verdicts) for query in queries)
 
 
@@ -150,7 +150,8 @@ def _shared_queries(left: Cases, barred: Cases) -> Iterator[Query]:
             yield query
 
 
-def _queries_of(table: Table, failing: Rows, barred: Rows) -> list[Query]:
+def queries_of(table: Table, failing: Rows, barred: Rows) -> list[Query]:
+    """Few queries, which select all the `failing` cases and none that is `barred`."""
     found: list[tuple[Query, Rows]] = []
     left = failing
     while left:

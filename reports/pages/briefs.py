@@ -9,6 +9,7 @@ from typing import Any
 from onnx_conformance.reports.analysis.changes import Changes
 from onnx_conformance.reports.analysis.findings import Finding
 from onnx_conformance.reports.analysis.gate import Comparison, Gate
+from onnx_conformance.reports.analysis.levels import LevelScore
 from onnx_conformance.reports.analysis.scores import Scores, badge_caveat
 from onnx_conformance.reports.pages.specification import specification_url
 from onnx_conformance.reports.pages.summary import Summary, describe_counts, rerun_command
@@ -67,6 +68,11 @@ def changes_data(changes: Changes) -> dict[str, Any]:
     }
 
 
+def _level_data(level: LevelScore) -> dict[str, Any]:
+    obstacles = {it.op: it.counts for it in level.obstacles}
+    return {"score": level.score, "operators": level.operators, "failing": obstacles}
+
+
 def as_json(summary: Summary) -> str:
     data = {
         "format": FORMAT,
@@ -75,6 +81,8 @@ def as_json(summary: Summary) -> str:
         "caveats": summary.caveats,
         **asdict(summary.scores),
         "patterns": asdict(summary.patterns) if summary.patterns else None,
+        "levels": {it.name: _level_data(it) for it in summary.levels},
+        "broken_claims": summary.broken_claims,
         "by_operator": {table.op: asdict(Scores.of([table])) for table in summary.index},
         "findings": [finding_data(finding) for finding in summary.findings],
         "changes": changes_data(summary.changes) if isinstance(summary.changes, Changes) else None,

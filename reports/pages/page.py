@@ -11,6 +11,7 @@ import shlex
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
@@ -20,7 +21,12 @@ from onnx_conformance.reports.analysis import matrices
 from onnx_conformance.reports.analysis.scores import Scores
 from onnx_conformance.reports.analysis.tables import VERSION, Rows, Table
 from onnx_conformance.reports.pages.specification import specification_url
-from onnx_conformance.reports.pages.summary import Summary, backend_arguments, rerun_arguments
+from onnx_conformance.reports.pages.summary import (
+    Summary,
+    backend_arguments,
+    finding_command,
+    rerun_arguments,
+)
 from onnx_conformance.reports.rendering import PAGE, render
 from onnx_conformance.results.result import VERDICTS
 from onnx_conformance.results.runs import RESULTS_FILE
@@ -82,7 +88,8 @@ def write_page(summary: Summary, folder: Path) -> None:
 
 def _data_files(summary: Summary) -> Iterator[tuple[str, bytes]]:
     index = summary.index
-    yield "findings", render("findings.html", findings=summary.findings, link=link).encode()
+    shown = {"findings": summary.findings, "command": partial(finding_command, index.run)}
+    yield "findings", render("findings.html", link=link, **shown).encode()
     yield "apart", render("apart.html", asides=_asides(index), link=link).encode()
 
     found_in: defaultdict[Table, dict[str, Rows]] = defaultdict(lambda: defaultdict(int))

@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 from onnx_conformance.errors import UsageError
 from onnx_conformance.ir.files import write
@@ -23,6 +24,7 @@ from onnx_conformance.reports.pages.summary import Summary
 from onnx_conformance.reports.rendering import PAGE, claim_folder, render
 from onnx_conformance.results.result import check_field_types
 from onnx_conformance.results.runs import Run
+from onnx_conformance.scopes.levels import LEVELS
 
 HISTORY_FILE = "history.json"
 MARKDOWN_FILE = "summary.md"
@@ -123,7 +125,8 @@ def write_scoreboard(
 
     ops = sorted({op for summary in summaries for op in summary.index.tables}, key=str.lower)
     gate = None if held_to is None else _gate_of_all(summaries, problems)
-    shown = {"entries": entries, "problems": problems, "gate": gate, "limit": FINDINGS_IN_MARKDOWN}
+    shown: dict[str, Any] = {"entries": entries, "problems": problems, "gate": gate}
+    shown |= {"levels": LEVELS, "limit": FINDINGS_IN_MARKDOWN}
     write(out / PAGE, render("scoreboard.html", ops=ops, link=link, **shown))
     write(out / MARKDOWN_FILE, render("scoreboard.md", **shown))
     if keep_history:

@@ -9,6 +9,7 @@ from functools import cached_property
 from onnx_conformance.reports.analysis.changes import Changes
 from onnx_conformance.reports.analysis.findings import Finding, find, top_lines
 from onnx_conformance.reports.analysis.gate import Gate, unfinished
+from onnx_conformance.reports.analysis.levels import LevelScore, level_scores
 from onnx_conformance.reports.analysis.scores import (
     Scores,
     backend_label,
@@ -21,11 +22,11 @@ from onnx_conformance.reports.analysis.tables import IndexedRun
 from onnx_conformance.reports.baselines.checking import Check
 from onnx_conformance.reports.text import listing, one_line, percent, plural
 from onnx_conformance.results.result import BROKEN_CASE_STAGE, SUITE_FAULT, Result
-from onnx_conformance.results.runs import RunInfo
+from onnx_conformance.results.runs import Run, RunInfo
 
 FINDINGS_IN_TERMINAL = 5
 # Without this, a rerun of one case would take the place of the run that it came from.
-_RERUN_FOLDER = "conformance-results/rerun"
+RERUN_FOLDER = "conformance-results/rerun"
 
 
 @dataclass(frozen=True)
@@ -78,6 +79,28 @@ class Summary:
         return pattern_scores(self.index)
 
     @cached_property
+    def levels(self) -> list[LevelScore]:
+        return level_scores(self.index)
+
+    @property
+    def core(self) -> LevelScore | None:
+        return self.levels[0] if self.levels and self.levels[0].operators else None
+
+    @cached_property
+    def broken_claims(self) -> int | None:
+        """How many valid cases inside the run's scope are unsupported. None without a scope."""
+        if not self.info.selection.get("scope"):
+            return None
+        return sum(table.having(["unsupported"]).bit_count() for table in self.index)
+
+    @property
+    def claim(self) -> str:
+        if not self.broken_claims:
+            return ""
+        cases = plural(self.broken_claims, "case")
+        return f"Broken claims: the backend refuses {cases} inside the scope as unsupported."
+
+    @cached_property
     def findings(self) -> list[Finding]:
         return find(self.index)
 
@@ -96,7 +119,13 @@ class Summary:
                     f" correctness {percent(scores.correctness)})",
                     f"  Valid cases: {describe_counts(scores.counts)}",
                 ]
-        return lines + [f"  Note: {caveat}" for caveat in self.caveats]
+        if levels := [f"{it.name} {percent(it.score)}" for it in self.levels if it.operators]:
+            lines.append(f"Levels: {', '.join(levels)}")
+        if self.core and self.core.obstacles:
+            names = listing([it.op for it in self.core.obstacles])
+            failing = f"{len(self.core.obstacles)} of {plural(self.core.operators, 'operator')}"
+            lines.append(f"  Short of core in {failing}: {names}")
+        return lines + [self.claim] * bool(self.claim) + [f"  Note: {it}" for it in self.caveats]
 
     @cached_property
     def instability(self) -> str:
@@ -139,10 +168,18 @@ def backend_arguments(info: RunInfo) -> list[str]:
 
 def rerun_arguments(info: RunInfo) -> list[str]:
     widened = [part for bound in info.widened for part in ("--widen", str(bound))]
-    return [*backend_arguments(info), *widened, "--out", _RERUN_FOLDER]
+    return [*backend_arguments(info), *widened, "--out", RERUN_FOLDER]
 
 
 def rerun_command(info: RunInfo, result: Result) -> str:
     stored = info.selection.get("cases")
     case = ["--cases", f"{stored}/{result.id}"] if stored else [result.id]
     return shlex.join(["onnx-conformance", "run", *case, *rerun_arguments(info)])
+
+
+def finding_command(run: Run, number: int) -> str:
+    """Runs all the cases of a finding again. Stored cases have no such command."""
+    if run.info.selection.get("cases"):
+        return ""
+    chosen = ["--failed-in", str(run.folder), "--finding", str(number)]
+    return shlex.join(["onnx-conformance", "run", *chosen, *rerun_arguments(run.info)])

@@ -52,7 +52,7 @@ def importable_support(monkeypatch):
         ("one_buffer", RERUN, "wrong", "changed after the run had returned it"),
         ("in_place", RERUN, "wrong", "run 1 changed its input"),
         ("raises", RERUN, "error", "in run 2: ValueError: the arena is spent"),
-        ("race", THREADS, "wrong", "in run 3: "),
+        ("race", THREADS, "wrong", "in a repeat of the run: "),
         ("race", RERUN, "pass", ""),
         ("none", EXTERNAL, "pass", ""),
         ("no_files", EXTERNAL, "error", "cannot open the external data"),
@@ -68,7 +68,7 @@ def test_an_adapter_with_only_run_is_asked_for_nothing_new():
     with Examiner(backend) as examiner:
         verdicts = [
             examiner.examine(prepare(first_case(query))).result.verdict
-            for query in (RERUN, EXTERNAL, "Neg/13/*.sizes")
+            for query in (RERUN, EXTERNAL, THREADS)
         ]
     assert verdicts == ["not-run", "not-run", "pass"]
 

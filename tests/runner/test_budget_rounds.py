@@ -28,3 +28,15 @@ def test_few_cases_stay_in_memory_between_rounds():
     gc.collect()
     assert len(cases) > 500
     assert sum(case() is not None for case in cases) <= 16 * len(SELECTION.op_versions())
+
+
+def test_the_plain_cases_come_first_and_then_quick():
+    selection = Selection(ops=("Abs", "Flatten"))
+    batches = batches_of(Job(find_backend("reference"), selection, budget=60))
+    cases = [entry.source for batch in batches for entry in batch.entries()]
+    assert {(it.op.name, it.types["T"]) for it in cases[:2]} == {
+        ("Abs", "float32"),
+        ("Flatten", "float32"),
+    }
+    quick = {it.id for it in Selection(ops=selection.ops, profile="quick").cases()}
+    assert {it.id for it in cases[: len(quick)]} == quick

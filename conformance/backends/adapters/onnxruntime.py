@@ -88,6 +88,8 @@ class OnnxRuntime(Adapter):
             onnxruntime.GraphOptimizationLevel, _LEVELS[level]
         )
         settings.intra_op_num_threads, settings.inter_op_num_threads = thread_count(options), 1
+        if settings.intra_op_num_threads > 1:  # waiting threads would take other workers' cores
+            settings.add_session_config_entry("session.intra_op.allow_spinning", "0")
         settings.log_severity_level = 4
         self._providers = Providers(onnxruntime, options, settings)
         session_options = prefixed(options, "session.")

@@ -24,7 +24,8 @@ def dimensions_of(case: Case) -> list[tuple[list[Axis], int]]:
     lengths = {
         (it.name, axis): it.value.shape[axis]
         for it in operands
-        if isinstance(it.value, np.ndarray) and it.symbols and any(it.symbols)
+        # A vector that is written out holds such things as axes, of which there is a fixed number.
+        if isinstance(it.value, np.ndarray) and (any(it.symbols or ()) or it.value.ndim > 1)
         for axis in reversed(range(it.value.ndim))
         if it.value.size
     }

@@ -19,14 +19,14 @@ from onnx_conformance.variations.sifting.sieve import (
     Sieve,
     shows_faults,
 )
-from onnx_conformance.variations.sizes import spell_dimensions
+from onnx_conformance.variations.sizes import axes_in, spell_dimensions
 from onnx_conformance.variations.varied import Varied
 
 # Of vector registers, and of the blocks into which kernels cut their work.
 WIDTHS = (16, 64, 8, 32, 128, 256)
 LARGE = (1031, 521, 2053)
-# onnxruntime splits even an addition of this many elements across threads.
-THREADED_ELEMENTS = 150_000
+# onnxruntime splits even its cheapest kernels across threads at this many elements.
+THREADED_ELEMENTS = 300_000
 _THREADED_SECONDS = 0.06
 # A bound is tight within this many steps of the type, or within a few times the original's.
 _TIGHT_STEPS = 1000
@@ -133,7 +133,7 @@ def choose_resizes(sieve: Sieve, count: int) -> None:
 
 
 def choose_threads(sieve: Sieve, *, is_deep: bool) -> None:
-    """The plainest recipe's first and last dimension; and each mode's, which may have a kernel."""
+    """Kernels split the first axis of an operand, or the last. Each mode may have a kernel."""
     modes: set[tuple[str, bytes]] = set()
     originals = list(_with_dimensions(sieve))
     for rank, original in enumerate(originals if is_deep else originals[:1]):
@@ -143,8 +143,9 @@ def choose_threads(sieve: Sieve, *, is_deep: bool) -> None:
             continue
         modes |= own
         dimensions = list(_each_dimension(original))
-        ends = dict.fromkeys([dimensions[-1], dimensions[0]][: 2 if is_deep else 1])
-        for dimension, usual in ends if not rank else [dimensions[-1]]:
+        leading = [it for it in dimensions if any(axis == 0 for _, axis in axes_in(it[0]))]
+        chosen = [*leading[:2], *dimensions[: not rank]] if is_deep else dimensions[-1:]
+        for dimension, usual in dict.fromkeys(chosen):
             _offer_threads(sieve, original, dimension, usual)
 
 

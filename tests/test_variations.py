@@ -1,0 +1,116 @@
+"""What `standard` has of each variation, and that their ids and answers can be relied on."""
+
+from collections import defaultdict
+
+import numpy as np
+import onnx
+import pytest
+
+from onnx_conformance.cases.export import export_cases, folder_name
+from onnx_conformance.cases.preparing import prepare
+from onnx_conformance.cases.selection import Selection, find_case
+from onnx_conformance.errors import UsageError
+from onnx_conformance.ir import schemas
+from onnx_conformance.ir.values import to_plain
+from onnx_conformance.judging.compare import compare
+from onnx_conformance.reference.bounds.answers import value_of
+from onnx_conformance.reference.engine.interpreter import run_model
+from onnx_conformance.variations.listing import listing_of, read_listing
+from onnx_conformance.variations.sifting.rules import choose
+from onnx_conformance.variations.sifting.small_errors import SMALL_ERRORS, catches
+from onnx_conformance.variations.varied import VARIATIONS, Varied
+
+EVERYONE_HAS = (
+    *("sizes", "values", "reruns", "resizes", "threads"),
+    *("neighbours", "wiring", "twice", "subgraph", "function", "storage"),
+)
+
+
+def cases_of(query):
+    return list(Selection.parse([query]).cases())
+
+
+def listed_in_float32():
+    """The variations that each operator has in float32."""
+    found = defaultdict(set)
+    for path, by_original in read_listing().items():
+        for params, entries in by_original.items():
+            if "float32" in params:
+                found[path.partition("/")[0]].update(it.partition(":")[0] for it in entries)
+    return found
+
+
+def test_every_operator_with_float32_has_each_kind_in_it():
+    found, lacking = listed_in_float32(), defaultdict(set)
+    for name, history in schemas.operators().items():
+        types = {it for op in history if not op.deprecated for it in op.type_params.values()}
+        if any("float32" in it for it in types):
+            for variation in set(EVERYONE_HAS) - found[name]:
+                lacking[variation].add(name)
+    assert lacking == {}
+
+
+@pytest.mark.parametrize("variation", VARIATIONS)
+def test_the_model_as_written_gives_the_expected_answers(variation):
+    """The reference answered for the graph. Here it reads the file that a backend gets."""
+    cases = [it for op in ("Gemm", "Tile") for it in cases_of(f"{op}/*/*.{variation}")]
+    assert cases
+    for case in cases:
+        trial, again = prepare(case), prepare(find_case(case.id))
+        assert again.model == trial.model
+        onnx.checker.check_model(trial.model, full_check=True)
+        for run in trial.runs:
+            actual = [to_plain(value_of(it)) for it in run_model(again.model, run.inputs)]
+            assert not compare(list(dict(trial.outputs)), run.expected, actual), case.id
+
+
+def test_the_listing_is_what_the_rules_choose(monkeypatch):
+    monkeypatch.setattr("time.process_time", lambda: 0.0)  # a busy machine must not thin it
+    op = schemas.at_opset("Neg", 13)
+    listed = {path: it for path, it in read_listing().items() if path.startswith(f"{op}/")}
+    assert listing_of(choose(op)) == listed
+
+
+def test_filters_select_variations_and_smoke_has_none():
+    selected = Selection.parse(ops=["Neg"], dtypes=["float16"]).cases()
+    assert {"reruns", "values"} <= {it.variation for it in selected if isinstance(it, Varied)}
+    smoke = Selection.parse(ops=["Neg"], profile="smoke").cases()
+    assert not any(isinstance(it, Varied) for it in smoke)
+
+
+def test_an_id_that_is_not_listed_names_a_case_too():
+    listed = cases_of("Neg/13/*.sizes:extent=17")[0].id
+    trial = prepare(find_case(listed.replace("extent=17", "extent=777")))
+    assert 777 in np.shape(trial.inputs["X"])
+
+
+@pytest.mark.parametrize("extent", ["999999", "10000000000", "-1", "many"])
+def test_a_length_past_the_limit_names_no_case(extent):
+    listed = cases_of("Neg/13/*.sizes:extent=17")[0].id
+    with pytest.raises(UsageError):
+        find_case(listed.replace("extent=17", f"extent={extent}"))
+
+
+def test_a_retired_generator_is_in_no_profile_and_still_resolves():
+    retired = cases_of("Flatten/1/with_special_values")
+    assert retired
+    assert not {it.id for it in retired} & {it.id for it in cases_of("Flatten/1")}
+
+
+@pytest.mark.parametrize("type_name", SMALL_ERRORS)
+@pytest.mark.parametrize("name", ["Softmax", "LSTM", "MatMul", "LayerNormalization"])
+def test_a_small_error_in_16_bits_is_caught(name, type_name):
+    newest = schemas.versions_of(name)[-1]
+    cases = Selection.parse([str(newest)], dtypes=[type_name]).cases()
+    assert any(catches(prepare(it).expected or (), type_name) for it in cases)
+
+
+def test_an_export_has_each_run_and_the_external_data(tmp_path):
+    queries = ("*.resizes", "*.storage:stored=external_data", "*.storage:stored=overridden")
+    resized, external, overridden = (cases_of(f"Gemm/13/{it}")[0] for it in queries)
+    done = export_cases([resized, external, overridden], tmp_path)
+    assert list(done.left_out) == [overridden.id]
+    assert len(list((tmp_path / folder_name(resized.id)).glob("test_data_set_*"))) == 5
+    path = tmp_path / folder_name(external.id) / "model.onnx"
+    assert onnx.load(path, load_external_data=False).graph.initializer[0].external_data
+    assert onnx.load(path).graph.initializer[0].raw_data
