@@ -1,7 +1,7 @@
 """A conformance suite for ONNX runtimes, compilers and converters.
 
-The public API is `all_versions_for`, the adapter interface in `onnx_conformance.backends.adapter`
-and the command line. Everything else is internal.
+The public API is `all_versions_for`, `onnx_conformance.testing`, the adapter interface in
+`onnx_conformance.backends.adapter` and the command line. Everything else is internal.
 """
 
 from __future__ import annotations

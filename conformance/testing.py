@@ -5,7 +5,7 @@ def backend():
     with testing.Backend("module:my_runtime") as started:
         yield started
 
-@pytest.mark.parametrize("case", testing.case_ids(scope="core", profile="quick"))
+@pytest.mark.parametrize("case", testing.cases(scope="core", profile="quick"))
 def test_conformance(backend, case):
     backend.check(case)
 """
@@ -13,7 +13,7 @@ def test_conformance(backend, case):
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Self
 
 import pytest
@@ -27,16 +27,17 @@ from onnx_conformance.reports.text import harmless
 from onnx_conformance.results.result import Result
 from onnx_conformance.results.verdicts import standing
 
-__all__ = ["Backend", "case_ids"]
+__all__ = ["Backend", "cases"]
 
 
-def case_ids(
+def cases(
     *queries: str, scope: str | os.PathLike[str] | None = None, profile: str = "standard"
-) -> list[str]:
-    """Of the valid cases, in the same order everywhere. Raises ValueError for a mistake."""
+) -> Sequence[object]:
+    """The valid cases' ids, for `parametrize`. Raises ValueError for a mistake."""
     selection = Selection.parse(queries, profile=profile, scope=scope and os.fspath(scope))
     selection.require_cases()
-    return [case.id for case in selection.cases() if case.kind == "valid"]
+    # Left to itself, pytest numbers a test whose parameter is long, and `-k` cannot find it.
+    return [pytest.param(it.id, id=it.id) for it in selection.cases() if it.kind == "valid"]
 
 
 class Backend:

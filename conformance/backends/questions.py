@@ -27,9 +27,8 @@ class Reply:
     had_company: bool = False  # whether its process had run other cases
     inferred: Sequence[wire.Inferred] | None = None  # in place of `outputs`, from `infer`
     rewritten: str = ""  # as text, the model that a rewriter returned
-    further_outputs: Sequence[
-        Sequence[Any]
-    ] = ()  # of each further run, or of a repeat that differed
+    # Of each further run, or of a repeat that differed.
+    further_outputs: Sequence[Sequence[Any]] = ()
     changed: str = ""  # says which input a run changed, or which output changed after its run
     traceback: str = ""  # of an error
 

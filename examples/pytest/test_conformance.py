@@ -11,7 +11,7 @@ import pytest
 
 from onnx_conformance import testing
 
-CASES = testing.case_ids(scope=Path(__file__).with_name("scope.toml"), profile="quick")
+CASES = testing.cases(scope=Path(__file__).with_name("scope.toml"), profile="quick")
 
 
 @pytest.fixture(scope="session")
