@@ -109,3 +109,9 @@ def test_pad_into_average_pool_counts_the_zeros():
     graph = next(Selection.parse([query]).cases()).graph()
     (answer,) = ruling_on(graph).answers
     assert np.array_equal(answer.value[..., -1, -1], graph.values["x"][..., -1, -1] / 4)
+
+
+@pytest.mark.parametrize(("x", "kind"), [(1, "valid"), (0, "unspecified"), (np.nan, "unspecified")])
+def test_the_bits_of_a_computed_nan_or_zero_are_open(x, kind):
+    parsed = parser.parse_graph("g () => () { t = Neg(x) y = BitCast<to = 6>(t) }")
+    assert ruling_on(graph_of(parsed.node, {"x": floats([x])}, ["y"], {"": 26})).kind == kind

@@ -42,3 +42,9 @@ def test_a_masked_logit_has_weight_zero():
         weights = (Tracked.of(np.float32([1, -np.inf])) * 2).exp().bounded()
     assert weights.value[1] == 0
     assert weights.bound[1] < 1e-40
+
+
+def test_an_unbounded_error_stays_so_through_a_factor_of_zero():
+    unbounded = Tracked(np.ones(2), np.full(2, np.inf), np.dtype(np.float32))
+    with np.errstate(all="ignore"):
+        assert (unbounded @ np.float32([[0], [1]])).bounded().bound == np.inf

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import numpy as np
 
+from onnx_conformance.ir.types import BY_DTYPE
 from onnx_conformance.ir.values import Array
 from onnx_conformance.reference.bounds.answers import Bounded
 from onnx_conformance.reference.bounds.numerics import (
@@ -26,11 +29,26 @@ def computable(array: Array) -> Array:
     return widen(array) if is_float(array) else array
 
 
-def within_product(exact: Array, dtype: DType, factors: Array | int, *operands: Array) -> Bounded:
-    """A product in any order. That of whole numbers is exact for as long as the type holds it."""
+def within_product(
+    product: Callable[..., Array], factors: Array | int, *operands: Array
+) -> Bounded:
+    """A product in any order. That of whole numbers is exact for as long as the type holds it.
+
+    `product` multiplies the operands' elements as the operator does.
+    """
+    dtype, wide = operands[0].dtype, [widen(it) for it in operands]
+    exact = product(*wide)
     error = factors * epsilon(dtype) * np.abs(exact)
     if all(map(is_whole, operands)):
         error = np.where(np.abs(exact) <= 2 / epsilon(dtype), 0, error)
+
+    # The small factors may all come first, and underflow before the large ones make up for it.
+    sizes = [np.where(np.isfinite(it) & (it != 0), np.abs(it), 1) for it in wide]
+    least = product(*(np.minimum(it, 1) for it in sizes))
+    greatest = product(*(np.maximum(it, 1) for it in sizes))
+    limits = BY_DTYPE[dtype].finfo
+    lost = factors * float(limits.smallest_subnormal) * greatest
+    error = error + np.where(least < float(limits.smallest_normal), lost, 0)
     return within(exact, dtype, error)
 
 

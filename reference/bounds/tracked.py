@@ -34,7 +34,6 @@ from onnx_conformance.reference.bounds.numerics import (
 
 Operand: TypeAlias = "Tracked | Array | float"
 Axes: TypeAlias = int | tuple[int, ...] | None
-_ZERO = np.zeros(())
 
 
 @dataclass(slots=True, eq=False)
@@ -218,8 +217,11 @@ def _without_error(exact: Array, precision: DType) -> Tracked:
 
 
 def _settled(error: Array, exact: Array) -> Array:
-    """An infinity or a NaN must be matched, and must not spoil the bounds of later steps."""
-    return zero_unless(np.isfinite(exact), np.fmax(error, _ZERO))
+    """An infinity or a NaN must be matched, and must not spoil the bounds of later steps.
+
+    An unbounded error times 0 is NaN, which stays unbounded.
+    """
+    return zero_unless(np.isfinite(exact), np.fmin(error, np.inf))
 
 
 def concatenate(parts: Sequence[Tracked], axis: int = 0) -> Tracked:

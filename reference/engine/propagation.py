@@ -104,6 +104,10 @@ class _Propagating(Interpreter):
         names = [name for name in node.input if name in scope]
         radii = {name: _radius(scope[name], node) for name in names if not is_exact(scope[name])}
         answers = super().run_node(node, scope, earlier_nodes)
+        unanswerable_if(
+            node.op_type == "BitCast" and _has_open_bits(scope[node.input[0]]),
+            "The text does not fix the bits of a NaN or a zero that another node has made.",
+        )
         if not all(map(is_elementwise, answers)):
             if radii:
                 raise no_bound_through(node)
@@ -149,6 +153,12 @@ class _Propagating(Interpreter):
             size = sum(np.abs(widen(inputs[name])) for name in node.input)
             bound = bound + _REASSOCIATION_EPSILONS * epsilon(first.dtype) * size
         return bound
+
+
+def _has_open_bits(answer: Answer) -> bool:
+    if not isinstance(answer, Bounded) or not is_float(answer.value):
+        return False
+    return bool(np.any(np.isnan(answer.exact) | (answer.exact == 0)))
 
 
 def _is_not_rounded(node: NodeProto, inputs: Mapping[str, Array], answer: Answer) -> bool:

@@ -40,6 +40,7 @@ def _scores(q: Array, k: Array, v: Array, scale: float | None) -> Tracked:
     error = 2 * epsilon(FLOAT32) * exact * (exact.astype(FLOAT32) != exact)
     root = Tracked(exact, np.asarray(error), q.dtype).cast(q.dtype, force=True)
     scores = (queries * root) @ (keys * root).transpose(0, 1, 3, 2)
+    unspecified_if(np.isinf(scores.exact).any(), "The text has no softmax of an infinite score.")
     return -scores if factor < 0 else scores
 
 

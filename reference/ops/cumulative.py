@@ -54,11 +54,14 @@ def cum_sum(x: Array, axis: Array, *, exclusive: int, reverse: int) -> Array | B
 @implements("CumProd", versions=[26])
 def cum_prod(x: Array, axis: Array, *, exclusive: int, reverse: int) -> Array | Bounded:
     along = _axis_of(x, axis)
+
+    def product(factors: Array) -> Array:
+        return _running(np.multiply, factors, along, exclusive, reverse)
+
     if not is_float(x):
-        return in_integers(lambda it: _running(np.multiply, it, along, exclusive, reverse), x)
-    exact = _running(np.multiply, widen(x), along, exclusive, reverse)
+        return in_integers(product, x)
     counts = _running(np.add, np.ones(x.shape), along, exclusive, reverse)
-    return within_product(exact, x.dtype, counts, x)
+    return within_product(product, counts, x)
 
 
 @implements("LogCumSumExp", versions=[29])

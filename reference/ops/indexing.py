@@ -149,7 +149,7 @@ def _scattered(
         extreme = np.maximum if reduction == "max" else np.minimum
         return with_either_zero(folded(extreme, start, terms).astype(dtype))
     if reduction == "mul" and is_float(data):
-        return within_product(folded(np.multiply, start, terms), dtype, hits, data, updates)
+        return within_product(partial(folded, np.multiply), hits, data, updates)
     if not is_float(data):
         if reduction in ("add", "mul"):
             combine = np.add if reduction == "add" else np.multiply

@@ -151,6 +151,10 @@ def _batch_inference(
     precision = coarsest(x.dtype, scale.dtype, mean.dtype)
     deviation = _deviation(Tracked.of(variance, precision), epsilon)
     gain = Tracked.of(scale, precision) / deviation
+    unspecified_if(
+        np.isinf(gain.exact).any(),
+        "An infinite factor gives infinity as written, and NaN once the mean is folded into it.",
+    )
     # Folded into one product and one sum, the formula rounds at the size of x and of the mean,
     # not of their difference. That bound holds for the formula as written, too.
     offset = Tracked.of(bias, precision) - Tracked.of(mean, precision) * gain

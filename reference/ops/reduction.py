@@ -107,7 +107,7 @@ def reduce_sum_square(groups: Array) -> Answer:
 def reduce_prod(groups: Array) -> Answer:
     if not is_float(groups):
         return in_integers(lambda it: it.prod(-1, dtype=it.dtype), groups)
-    return within_product(widen(groups).prod(-1), groups.dtype, groups.shape[-1], groups)
+    return within_product(lambda it: it.prod(-1), groups.shape[-1], groups)
 
 
 @_reduces("ReduceMax", versions=[1, 11, 12, 13, 18, 20])

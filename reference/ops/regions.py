@@ -176,6 +176,7 @@ def non_max_suppression(
     )
     first, second = widen(boxes[..., :2]), widen(boxes[..., 2:])
     if center_point_box:
+        unspecified_if(np.any(second < 0), "The text has no negative width or height.")
         first, second = first - second / 2, first + second / 2
     lows, highs = np.minimum(first, second), np.maximum(first, second)
 

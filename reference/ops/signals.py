@@ -51,8 +51,9 @@ def _transform(
     to_real = inverse and onesided
     used = length // 2 + 1 if to_real else length
     signal = np.moveaxis(signal, axis, -1)[..., :used]
+    is_nan = np.isnan(signal)
     unspecified_if(
-        (np.isnan(signal).any(-1) != np.isnan(signal).all(-1)).any(),
+        np.any(is_nan.any(-1) & ~(is_nan.all(-1) & (signal.shape[-1] > 1))),
         "Which parts of a result a lone NaN reaches depends on the algorithm.",
     )
     magnitude = (np.abs(signal.real) + np.abs(signal.imag)).sum(-1, keepdims=True)
