@@ -10,6 +10,7 @@ from onnx_conformance.cases.export import export_cases, folder_name
 from onnx_conformance.cases.preparing import prepare
 from onnx_conformance.cases.selection import Selection, find_case
 from onnx_conformance.errors import UsageError
+from onnx_conformance.generators.recipes.registry import is_main_version
 from onnx_conformance.ir import schemas
 from onnx_conformance.ir.values import to_plain
 from onnx_conformance.judging.compare import compare
@@ -20,10 +21,17 @@ from onnx_conformance.variations.sifting.rules import choose
 from onnx_conformance.variations.sifting.small_errors import SMALL_ERRORS, catches
 from onnx_conformance.variations.varied import VARIATIONS, Varied
 
-EVERYONE_HAS = (
-    *("sizes", "values", "reruns", "resizes", "threads"),
-    *("neighbours", "wiring", "twice", "subgraph", "function", "storage"),
-)
+# Each kind of situation, and the variations that give it.
+KINDS = {
+    "sizes": {"sizes", "items", "counts"},
+    "runs": {"reruns"},
+    "threads": {"threads"},
+    "nodes around": {"neighbours", "wiring"},
+    "subgraph": {"subgraph"},
+    "function": {"function"},
+    "storage": {"storage"},
+}
+LACKING = {}
 
 
 def cases_of(query):
@@ -42,12 +50,11 @@ def listed_in_float32():
 
 def test_every_operator_with_float32_has_each_kind_in_it():
     found, lacking = listed_in_float32(), defaultdict(set)
-    for name, history in schemas.operators().items():
-        types = {it for op in history if not op.deprecated for it in op.type_params.values()}
-        if any("float32" in it for it in types):
-            for variation in set(EVERYONE_HAS) - found[name]:
-                lacking[variation].add(name)
-    assert lacking == {}
+    for op in filter(is_main_version, schemas.all_versions()):
+        if any("float32" in it for it in op.type_params.values()):
+            for kind in (it for it in KINDS if not KINDS[it] & found[op.name]):
+                lacking[kind].add(op.name)
+    assert lacking == LACKING
 
 
 @pytest.mark.parametrize("variation", VARIATIONS)

@@ -1,4 +1,4 @@
-"""Gives a dimension another length, and runs large cases on several threads.
+"""Gives a dimension another length.
 
 A dimension is the axes that must change together. `A.1+B.0` is the inner one of a product, and
 `A.0-B.1` is its two outer ones.
@@ -89,8 +89,3 @@ def items(draft: Draft, *, resized_axis: str, extent: str) -> None:
         draft.set_value(
             it.name, lengthen(it.value) if is_lengthened else map_tensors(resize, it.value)
         )
-
-
-def threads(draft: Draft, *, dimension: str, extent: str, filled: str) -> None:
-    sizes(draft, dimension=dimension, extent=extent, filled=filled)
-    draft.has_threads = True

@@ -25,9 +25,10 @@ from onnx_conformance.variations.functions import function
 from onnx_conformance.variations.neighbours import neighbours
 from onnx_conformance.variations.quantized import quantized
 from onnx_conformance.variations.runs import parameters, reruns, resizes
-from onnx_conformance.variations.sizes import items, sizes, threads
+from onnx_conformance.variations.sizes import items, sizes
 from onnx_conformance.variations.storing import storage
 from onnx_conformance.variations.subgraphs import subgraph
+from onnx_conformance.variations.threads import threads
 from onnx_conformance.variations.values import values
 from onnx_conformance.variations.wiring import twice, wiring
 

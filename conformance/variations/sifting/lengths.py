@@ -20,6 +20,7 @@ from onnx_conformance.variations.sifting.sieve import (
     shows_faults,
 )
 from onnx_conformance.variations.sizes import axes_in, spell_dimensions
+from onnx_conformance.variations.threads import COUNTED
 from onnx_conformance.variations.varied import Varied
 
 # Of vector registers, and of the blocks into which kernels cut their work.
@@ -45,8 +46,8 @@ def tightest(
     usual = measures.looseness(ruling_on(original_of(original).graph).answers or ())
     is_coarse = not {"float16", "bfloat16"}.isdisjoint(original.types.values())
     limit = max(8 if is_coarse else _TIGHT_STEPS, usual * (1.5 if is_coarse else _TIGHT_GROWTH))
-    for filled in FILLINGS:
-        params = {name: str(it) for name, it in choice.items()} | {"filled": filled}
+    for filled in [choice["filled"]] if "filled" in choice else FILLINGS:
+        params = {name: str(it) for name, it in (choice | {"filled": filled}).items()}
         case = Varied(original, variation, params)
         trial = sieve.tried(case, seconds)
         if trial is None or not shows_faults(case, trial):
@@ -146,15 +147,17 @@ def choose_threads(sieve: Sieve, *, is_deep: bool) -> None:
         leading = [it for it in dimensions if any(axis == 0 for _, axis in axes_in(it[0]))]
         chosen = [*leading[:2], *dimensions[: not rank]] if is_deep else dimensions[-1:]
         for dimension, usual in dict.fromkeys(chosen):
-            _offer_threads(sieve, original, dimension, usual)
+            _offer_threads(sieve, original, usual, dimension=dimension)
+    if not any(it.variation == "threads" for it in sieve.kept.values()):
+        for case in [it for it in sieve.kept.values() if it.variation == "counts"][:1]:
+            counted = case.choice["counted"]
+            _offer_threads(sieve, case.original, 1, dimension=counted, filled=COUNTED)
 
 
-def _offer_threads(sieve: Sieve, original: Case, dimension: str, usual: int) -> None:
+def _offer_threads(sieve: Sieve, original: Case, usual: int, **choice: str) -> None:
     """The length grows by steps, so that the reference is never asked for far too much."""
     best, length = None, 32 * usual
-    while found := tightest(
-        sieve, original, "threads", _THREADED_SECONDS, dimension=dimension, extent=length
-    ):
+    while found := tightest(sieve, original, "threads", _THREADED_SECONDS, extent=length, **choice):
         elements = measures.largest_tensor(found[1])
         if elements > 1.5 * THREADED_ELEMENTS:
             break
