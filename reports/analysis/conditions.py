@@ -7,6 +7,7 @@ then widened to take in all the failures that it can, and loses each term that i
 from __future__ import annotations
 
 import math
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
@@ -30,8 +31,10 @@ MOST_CONDITIONS = 5
 LEAST_SHARE = 0.2
 FORMS = ("operands", "dims", "encoding", "defaults", "absent", "opset")
 _ORDERED = (VERSION, "opset")
+_VARIATION = "/variation"
 # Where two terms explain as much, the likelier cause wins.
-_WEIGHTS = {VERSION: 1.01, GENERATOR: 0.99, **dict.fromkeys(FORMS, 0.98), "opset": 0.9}
+_WEIGHTS = {VERSION: 1.01, GENERATOR: 0.99, _VARIATION: 0.99}
+_WEIGHTS |= {**dict.fromkeys(FORMS, 0.98), "opset": 0.9}
 # That a case lacks a parameter says less than the name of its generator.
 _ABSENT_WEIGHT = 0.9
 _PHRASES = {
@@ -82,6 +85,17 @@ def explain(table: Table, failing: Rows, contrast: Rows, scope: Rows) -> list[Co
     return found
 
 
+def _with_variations_apart(table: Table) -> dict[str, dict[str, Rows]]:
+    """A generator's fault shows in all its variations, and a variation's in any generator."""
+    generators: dict[str, Rows] = defaultdict(int)
+    variations: dict[str, Rows] = defaultdict(int)
+    for name, rows in table.columns.get(GENERATOR, {}).items():
+        generator, _, variation = name.partition(".")
+        generators[generator] |= rows
+        variations[variation] |= rows
+    return table.columns | {GENERATOR: generators, _VARIATION: variations}
+
+
 class _Search:
     def __init__(self, table: Table, failing: Rows, contrast: Rows, scope: Rows) -> None:
         self._table = table
@@ -90,7 +104,7 @@ class _Search:
         self._scope = scope
         self._columns = {
             name: {value: rows for value, rows in column.items() if rows & scope}
-            for name, column in table.columns.items()
+            for name, column in _with_variations_apart(table).items()
             if name != MAIN_TYPE or not table.has_queries
         }
 
