@@ -32,12 +32,15 @@ from onnx_conformance.ir import value_files
 from onnx_conformance.ir.types import BY_DTYPE
 from onnx_conformance.ir.values import Array, Map, Opt, Seq
 from onnx_conformance.reference.bounds.answers import Answer, Bounded, Either, Judged, value_of
+from onnx_conformance.reference.bounds.numerics import is_float, ulp
 
 RELEASED = Path(__file__).parents[1] / "tests" / "released"
 # Of the cases that only `full` has, one in this many is pinned.
 FULL_SAMPLE = 32
 # Far above what another processor's last bits add up to, and below one step of float16.
 FLOAT_TOLERANCE = 1e-6
+# A last bit can double one element's bound, or cut an integer the other way, but not many.
+MEAN_TOLERANCE = 0.005
 
 
 @dataclass
@@ -45,48 +48,59 @@ class Pin:
     path: str  # OPERATOR/VERSION/GENERATOR
     parameters: list[str]  # what follows the colon in each id
     cases: str  # a hash of the kinds, the models and the inputs
-    answers: str  # a hash of the answers, but for the values of floats
-    # Their last bits depend on the processor, so a weighted sum stands for them and their bounds.
-    floats: float
+    answers: str  # a hash of the answers, but for what depends on the processor:
+    floats: float  # a weighted sum of the floats
+    bounds: float  # a mean of the bounds, and of the integers that have one
 
 
 def pin_of(path: str, cases: Iterable[Case]) -> Pin:
     by_parameters = {case.id.partition(":")[2]: case for case in cases}
     parameters = sorted(by_parameters)
     of_cases, of_answers, floats = hashlib.sha256(), hashlib.sha256(), 0.0
+    bounds = [np.zeros(1)]
     for position, case in enumerate(map(by_parameters.__getitem__, parameters)):
         trial = prepare(case)
         of_cases.update(trial.label.kind.encode() + trial.model.SerializeToString())
         for name, value in trial.inputs.items():
             of_cases.update(value_files.serialize(value, name))
-        for array in _arrays(trial.expected or ()):
+        for part in _parts(trial.expected or ()):
+            array = part.exact if isinstance(part, Bounded) else part
             of_answers.update(f"{array.dtype} {array.shape}".encode())
             if array.dtype == np.longdouble or BY_DTYPE[array.dtype].family == "float":
                 floats += _weighted_sum(array, position)
-            else:
+            elif not isinstance(part, Bounded):
                 of_answers.update(value_files.serialize(array, ""))
+            if isinstance(part, Bounded):
+                bounds.append(_scaled_bound(part).ravel())
     hashes = of_cases.hexdigest()[:16], of_answers.hexdigest()[:16]
-    return Pin(path, parameters, *hashes, round(floats, 9))
+    mean = float(np.concatenate(bounds).mean())
+    return Pin(path, parameters, *hashes, round(floats, 9), round(mean, 5))
 
 
-def _arrays(answers: Iterable[Answer]) -> Iterator[Array]:
+def _parts(answers: Iterable[Answer]) -> Iterator[Array | Bounded]:
     for answer in answers:
         if isinstance(answer, Seq):
-            yield from _arrays(answer.items)
+            yield from _parts(answer.items)
         elif isinstance(answer, Opt):
-            yield from _arrays([] if answer.item is None else [answer.item])
+            yield from _parts([] if answer.item is None else [answer.item])
         elif isinstance(answer, Map):
             yield from (answer.keys, answer.values)
         elif isinstance(answer, Either):
-            yield from _arrays(answer.right)
-        elif isinstance(answer, Bounded):
-            with np.errstate(over="ignore"):
-                bound = np.float64(answer.bound)
-            yield from (answer.exact, np.broadcast_to(bound, answer.exact.shape))
+            yield from _parts(answer.right)
         elif isinstance(answer, Judged):
             yield np.array(answer.example.shape, np.int64)
         else:
-            yield np.asarray(value_of(answer))
+            yield answer if isinstance(answer, Bounded) else np.asarray(value_of(answer))
+
+
+@np.errstate(all="ignore")
+def _scaled_bound(answer: Bounded) -> Array:
+    """A float's in steps of its type, so that a looser one shows at any size."""
+    if is_float(answer.value):
+        scaled = np.arcsinh(answer.bound / ulp(answer.exact, answer.value.dtype))
+    else:
+        scaled = np.arcsinh(answer.exact.astype(np.float64)) + np.arcsinh(answer.bound)
+    return np.nan_to_num(np.asarray(scaled, np.float64), nan=3, posinf=5, neginf=7)
 
 
 def _weighted_sum(array: Array, position: int) -> float:
@@ -111,7 +125,9 @@ def broken(pin: Pin) -> str:
     if today.cases != pin.cases:
         return "a kind, a model or an input has changed"
     if today.answers != pin.answers or abs(today.floats - pin.floats) > FLOAT_TOLERANCE:
-        return "an answer or a bound has changed"
+        return "an answer has changed"
+    if abs(today.bounds - pin.bounds) > MEAN_TOLERANCE:
+        return "a bound, or an integer that has one, has changed"
     return ""
 
 

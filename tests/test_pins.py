@@ -21,6 +21,7 @@ def test_each_kind_of_change_breaks_a_pin():
     assert "name no case" in broken(replace(pin, parameters=[*pin.parameters, "T=int8,opset=13"]))
     assert "a model or an input" in broken(replace(pin, parameters=pin.parameters[1:]))
     assert "an answer" in broken(replace(pin, floats=pin.floats + 1e-5))
+    assert "a bound" in broken(replace(pin, bounds=pin.bounds + 0.01))
 
 
 def test_a_recipe_that_the_reference_contradicts_is_never_scored():

@@ -10,7 +10,7 @@ from onnx_conformance.cases.export import export_cases, folder_name
 from onnx_conformance.cases.preparing import prepare
 from onnx_conformance.cases.selection import Selection, find_case
 from onnx_conformance.errors import UsageError
-from onnx_conformance.generators.recipes.registry import is_main_version
+from onnx_conformance.generators.recipes.registry import is_lead_version
 from onnx_conformance.ir import schemas
 from onnx_conformance.ir.values import to_plain
 from onnx_conformance.judging.compare import compare
@@ -50,7 +50,7 @@ def listed_in_float32():
 
 def test_every_operator_with_float32_has_each_kind_in_it():
     found, lacking = listed_in_float32(), defaultdict(set)
-    for op in filter(is_main_version, schemas.all_versions()):
+    for op in filter(is_lead_version, schemas.all_versions()):
         if any("float32" in it for it in op.type_params.values()):
             for kind in (it for it in KINDS if not KINDS[it] & found[op.name]):
                 lacking[kind].add(op.name)

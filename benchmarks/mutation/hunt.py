@@ -25,7 +25,7 @@ from onnx_conformance.generators.planning.spaces import (
     space_of,
 )
 from onnx_conformance.generators.planning.template import Template
-from onnx_conformance.generators.recipes.registry import is_main_version
+from onnx_conformance.generators.recipes.registry import is_lead_version
 from onnx_conformance.graphs.forms import FORM_AXES
 from onnx_conformance.ir.values import to_plain
 from onnx_conformance.judging.compare import compare
@@ -66,7 +66,7 @@ def hunt(cases: Iterable[Case]) -> list[Mutant]:
     hunter = _Hunter([it for it in valid if not isinstance(it, Varied) or it.variation in _OF_DATA])
     with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
         mutants = [mutant for fault in faults_of(op) for mutant in hunter.mutants_of(fault)]
-        return mutants + list(_of_situations(valid) if is_main_version(op) else ())
+        return mutants + list(_of_situations(valid) if is_lead_version(op) else ())
 
 
 def _of_situations(cases: Sequence[Case]) -> Iterator[Mutant]:

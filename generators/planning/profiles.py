@@ -1,7 +1,7 @@
 """Which cases each profile holds.
 
-Each generator is planned alone, so adding one changes no other's cases. A profile's list begins
-with the list of the profile above it.
+Each generator is planned alone, so adding one changes no other's cases. A profile holds the
+profiles before it.
 """
 
 from __future__ import annotations
@@ -20,6 +20,7 @@ from onnx_conformance.generators.planning.spaces import (
     space_of,
 )
 from onnx_conformance.generators.planning.template import Template, spell
+from onnx_conformance.generators.planning.thinning import thinned
 from onnx_conformance.generators.recipes.covering import Choice, Cover, Row, Space
 from onnx_conformance.generators.recipes.operator import Op
 from onnx_conformance.generators.recipes.recipe import Fill
@@ -46,13 +47,19 @@ def plan(op: OpVersion, generator: Generator, profile: str) -> list[Case]:
         rows = [(template, _plain_row(space)) for template, space in choices[:1]]
     elif generator.planning == "plain":
         rows = list(_plain_rows(choices))
+    elif is_paired:
+        rows = list(_leading_rows(choices))
+        leading = len(rows)
+        rows += _paired_rows(choices, rows)
     else:
-        rows = list(_standard_rows(choices) if is_paired else _thin_rows(choices))
+        rows = list(_thin_rows(choices))
     opsets = _OpsetCycle(op)
     cases = [opsets.case(template, generator.name, row) for template, row in rows]
     if profile != "smoke" and is_paired:
         cases += opsets.unvisited(cases)
-        if is_main_version(op) and op.domain != PATTERN_DOMAIN:
+        if not is_main_version(op) and profile != "full":
+            cases = thinned(cases, required=leading)
+        elif is_main_version(op) and op.domain != PATTERN_DOMAIN:
             triples = _triple_rows(choices, choices_of(op, generator, full=True))
             cases += [opsets.case(template, generator.name, row) for template, row in triples]
     if profile == "full" and is_paired:
@@ -152,18 +159,21 @@ def _required_rows(template: Template, space: Space, is_first: bool) -> Iterator
         yield from space.product(plain, ["operands"])
 
 
-def _standard_rows(choices: Choices) -> Chosen:
-    cover = Cover(2)
+def _leading_rows(choices: Choices) -> Chosen:
     for index, (template, space) in enumerate(choices):
-        for row in _required_rows(template, space, is_first=index == 0):
-            if template.kind == "valid":
-                cover.add(row)
-            yield template, row
-    valid = [it for it in choices if it[0].kind == "valid"]
-    for template, row in _telling_rows(valid):
-        cover.add(row)
-        yield template, row
-    yield from _completed(cover, valid)
+        yield from ((template, row) for row in _required_rows(template, space, index == 0))
+    yield from _telling_rows([it for it in choices if it[0].kind == "valid"])
+
+
+def _paired_rows(
+    choices: Choices, leading: list[tuple[Template, Row]]
+) -> list[tuple[Template, Row]]:
+    """Those that complete all pairs."""
+    cover = Cover(2)
+    for template, row in leading:
+        if template.kind == "valid":
+            cover.add(row)
+    return list(_completed(cover, [it for it in choices if it[0].kind == "valid"]))
 
 
 def _triple_rows(standard: Choices, full: Choices) -> Chosen:

@@ -118,6 +118,12 @@ def is_main_version(op: OpVersion) -> bool:
     return op in live and op is stand_in_for(op, live.__contains__)
 
 
+def is_lead_version(op: OpVersion) -> bool:
+    """Of an operator's main versions, the one that most backends have."""
+    main = filter(is_main_version, all_histories()[op.name])
+    return op is min(main, key=distance_from_common_opset, default=None)
+
+
 def stand_in_for(op: OpVersion, is_eligible: Callable[[OpVersion], bool] = bool) -> OpVersion:
     """Of the versions that are like this one, the nearest to the common opset."""
     alike = [

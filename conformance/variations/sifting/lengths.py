@@ -133,11 +133,10 @@ def choose_resizes(sieve: Sieve, count: int) -> None:
                 count -= sieve.keep(*found)
 
 
-def choose_threads(sieve: Sieve, *, is_deep: bool) -> None:
+def choose_threads(sieve: Sieve) -> None:
     """Kernels split the first axis of an operand, or the last. Each mode may have a kernel."""
     modes: set[tuple[str, bytes]] = set()
-    originals = list(_with_dimensions(sieve))
-    for rank, original in enumerate(originals if is_deep else originals[:1]):
+    for rank, original in enumerate(_with_dimensions(sieve)):
         nodes = original_of(original).graph.nodes
         own = {(it.name, it.s) for node in nodes for it in node.attribute if it.s}
         if rank and (own <= modes or len(modes) > 6):
@@ -145,8 +144,7 @@ def choose_threads(sieve: Sieve, *, is_deep: bool) -> None:
         modes |= own
         dimensions = list(_each_dimension(original))
         leading = [it for it in dimensions if any(axis == 0 for _, axis in axes_in(it[0]))]
-        chosen = [*leading[:2], *dimensions[: not rank]] if is_deep else dimensions[-1:]
-        for dimension, usual in dict.fromkeys(chosen):
+        for dimension, usual in dict.fromkeys([*leading[:2], *dimensions[: not rank]]):
             _offer_threads(sieve, original, usual, dimension=dimension)
     if not any(it.variation == "threads" for it in sieve.kept.values()):
         for case in [it for it in sieve.kept.values() if it.variation == "counts"][:1]:

@@ -11,7 +11,7 @@ from onnx import AttributeProto
 
 from onnx_conformance.generators.planning.case import Case
 from onnx_conformance.generators.planning.template import spell
-from onnx_conformance.generators.recipes.registry import is_main_version
+from onnx_conformance.generators.recipes.registry import is_lead_version, is_main_version
 from onnx_conformance.ids import WORD
 from onnx_conformance.ir.protos import read_attribute
 from onnx_conformance.ir.schemas import PATTERN_DOMAIN, OpVersion
@@ -46,12 +46,17 @@ def choose(op: OpVersion) -> list[Varied]:
             shapes.choose_ranks(sieve)
             shapes.choose_broadcasts(sieve)
             _twice(sieve)
-            _quantized(sieve)
         lengths.choose_sizes(sieve, is_deep=is_operator)
         lengths.choose_resizes(sieve, 4 if is_operator else 2)
-        lengths.choose_threads(sieve, is_deep=is_operator)
         _neighbours(sieve, is_deep=is_operator)
-        for rule in (_runs, _wirings, _constants, _contexts, _storage):
+        _runs(sieve)
+        _constants(sieve)
+    # These hardly depend on what another version adds.
+    if is_lead_version(op):
+        if is_operator:
+            _quantized(sieve)
+            lengths.choose_threads(sieve)
+        for rule in (_wirings, _contexts, _storage):
             rule(sieve)
     return list(sieve.kept.values())
 
