@@ -90,7 +90,8 @@ def _parts(answers: Iterable[Answer]) -> Iterator[Array | Bounded]:
         elif isinstance(answer, Judged):
             yield np.array(answer.example.shape, np.int64)
         else:
-            yield answer if isinstance(answer, Bounded) else np.asarray(value_of(answer))
+            value = np.asarray(value_of(answer))
+            yield answer if isinstance(answer, Bounded) and value.dtype != object else value
 
 
 @np.errstate(all="ignore")

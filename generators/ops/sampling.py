@@ -71,6 +71,12 @@ def distributions(op: Op) -> Iterator[Recipe]:
         yield replace(point, types={"T": ["float32"]}, kind="unspecified")
 
 
+@generator("RandomNormal", "RandomNormalLike")
+def narrow_spread(op: Op) -> Iterator[Recipe]:
+    """An error of 1% in the draws is several deviations."""
+    yield from _with_output_types(op, _draws(op, (16, 16), {"mean": 100.0, "scale": 0.25}))
+
+
 @generator(*FROM_SHAPE, *FROM_INPUT)
 def output_shapes(op: Op) -> Iterator[Recipe]:
     for name, shape in shapes.CLASSES.items():

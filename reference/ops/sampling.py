@@ -98,6 +98,12 @@ def _float_type(dtype: int) -> DType:
     return element.dtype
 
 
+def _note_overflow(dtype: DType, *numbers: float) -> None:
+    greatest = BY_DTYPE[dtype].limits[1]
+    is_held = all(abs(number) <= greatest for number in numbers)
+    unspecified_if(not is_held, "The distribution reaches beyond the output's type.")
+
+
 def _precision(dtype: DType) -> float:
     """Attributes are float32, and arithmetic on them may be too."""
     return max(epsilon(dtype), epsilon(FLOAT32))
@@ -110,6 +116,7 @@ def random_normal(
     checked_shape(list(shape), "shape")
     unspecified_if(scale <= 0, "The text has only a positive standard deviation.")
     output_type, reach = _float_type(dtype), FURTHEST_DEVIATION * abs(scale)
+    _note_overflow(output_type, mean - reach, mean + reach)
     return _continuous(
         round_to(mean + scale * _source().standard_normal(tuple(shape)), output_type),
         f"a normal distribution of mean {mean:g} and deviation {scale:g}",
@@ -126,6 +133,7 @@ def random_uniform(
     checked_shape(list(shape), "shape")
     unspecified_if(low > high, "The text has no lower boundary above the upper.")
     output_type = _float_type(dtype)
+    _note_overflow(output_type, low, high, high - low)
     return _continuous(
         round_to(low + (high - low) * _source().random(tuple(shape)), output_type),
         f"a uniform distribution on [{low:g}, {high:g}]",

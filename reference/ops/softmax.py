@@ -49,6 +49,11 @@ def softmax(x: Array, *, axis: int) -> Bounded:
     parts = _Exponentials(x, axis)
     exact = parts.terms / parts.total
     relative = parts.term_error + parts.total_error + DIVISION_ULPS * epsilon(x.dtype)
+    if x.dtype.itemsize == 2:
+        # Equal terms have equal errors, which cancel. In 16 bits, that decides whether 1% shows.
+        ulps = max(x.shape[axis] / 2 + DIVISION_ULPS, transcendental_ulps(x.dtype))
+        is_level = (parts.shifted == 0).all(axis, keepdims=True)
+        relative = np.where(is_level, ulps * epsilon(x.dtype), relative)
     underflow = transcendental_ulps(x.dtype) * float(BY_DTYPE[x.dtype].finfo.smallest_subnormal)
     return within(exact, x.dtype, relative * exact + underflow, slack=epsilon(accumulator(x.dtype)))
 
