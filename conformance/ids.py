@@ -1,8 +1,8 @@
 """Case ids, and the queries that select them.
 
 An id reads `Reshape/14/zeros:T=float32,allowzero=0,...`. A query is a prefix of the path with any
-subset of the parameters. `*` stands for any operator, version or generator, and `*.sizes` for that
-variation of any generator.
+subset of the parameters. `*` stands for any operator, version or generator, `*.sizes` for that
+variation of any generator, and `*.*` for any variation.
 """
 
 from __future__ import annotations

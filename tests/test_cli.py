@@ -50,8 +50,9 @@ def test_a_mistake_gets_one_line(command, line, hint):
 
 def test_letter_case_does_not_matter(command):
     assert command("LIST --op TILE --dtype Float16 --profile Standard") == command(
-        "list Tile:t=FLOAT16"
+        "list --op Tile --dtype float16"
     )
+    assert command("list TILE:t=FLOAT16") == command("list Tile:T=float16")
 
 
 def test_filters_narrow_the_list(command):

@@ -10,6 +10,7 @@ from onnx.backend.test.loader import load_model_tests
 
 from onnx_conformance.cases.export import export_cases, folder_name
 from onnx_conformance.cases.selection import Selection
+from support.cases import unvaried
 from support.commands import call
 
 OPEN = ("NonMaxSuppression/11", "Cast/13:T2=string", "TopK/11:sorted=0", "MelWeightMatrix")
@@ -54,7 +55,7 @@ def test_onnxs_runner_runs_an_export(tmp_path, monkeypatch, is_faulty):
     import onnxruntime
 
     queries = ["Exp/13/typical:T=float32", "SequenceAt/11:T=float32", "StringConcat/20"]
-    cases = [it for it in Selection.parse(queries, opsets=["11-21"]).cases() if it.kind == "valid"]
+    cases = [it for it in unvaried(*queries, opsets=["11-21"]) if it.kind == "valid"]
     export_cases(cases, tmp_path / "ours")
 
     def prepare(model, device):

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from onnx import numpy_helper
 
 from onnx_conformance.cases.preparing import prepare
-from onnx_conformance.cases.selection import Selection, find_case
+from onnx_conformance.cases.selection import find_case
 from onnx_conformance.errors import UsageError
 from onnx_conformance.generators.recipes.covering import Cover, Space
 from onnx_conformance.generators.recipes.stream import Stream
@@ -18,13 +18,14 @@ from onnx_conformance.ids import WORD, Query, format_id
 from onnx_conformance.ir.packing import pack, unpack
 from onnx_conformance.ir.protos import make_tensor, read_tensor
 from onnx_conformance.ir.types import ELEMENTS
+from support.cases import unvaried
 
 quick = settings(max_examples=60, derandomize=True, database=None, deadline=None)
 words = st.text("abcXY019_.+-", min_size=1, max_size=6)
 
 
 def cases(query, profile="standard"):
-    return list(Selection.parse([query], profile=profile).cases())
+    return unvaried(query, profile=profile)
 
 
 def tuples_in(rows, size):

@@ -58,4 +58,5 @@ def test_each_way_in_is_seen(source):
     "folder", ["conformance", "generators", "reference", "reports", "templates"]
 )
 def test_a_top_level_folder_keeps_few_loose_modules(folder):
-    assert 1 <= len(list((ROOT / folder).glob("*.py"))) <= 5
+    written = {it.name for it in (ROOT / folder).glob("*.py")} - {"_version.py"}  # by the build
+    assert 1 <= len(written) <= 5

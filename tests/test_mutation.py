@@ -2,11 +2,8 @@
 
 from benchmarks.mutation.excuses import excuse
 from benchmarks.mutation.hunt import hunt, moved
-from onnx_conformance.cases.selection import Selection, find_case
-
-
-def cases_of(query):
-    return list(Selection.parse([query]).cases())
+from onnx_conformance.cases.selection import find_case
+from support.cases import cases_of
 
 
 def fates(cases):
@@ -16,16 +13,17 @@ def fates(cases):
 def test_a_fault_survives_without_the_cases_that_kill_it():
     cases = cases_of("Flatten/1")
     assert fates(cases)["Flatten/1/nan"] == "killed"
-    without = fates(case for case in cases if case.generator != "with_special_values")
+    without = fates(case for case in cases if not case.generator.endswith(".values"))
     assert without["Flatten/1/nan"] == "survived"
     assert without["Flatten/1/empty"] == "killed"
 
 
 def test_a_fault_in_one_type_survives_without_that_types_cases():
+    def is_empty(case):
+        return case.params["shape"] == "empty" or case.params.get("extent") == "0"
+
     found = fates(
-        case
-        for case in cases_of("Flatten/1")
-        if (case.params["T"], case.params["shape"]) != ("float16", "empty")
+        it for it in cases_of("Flatten/1") if it.params["T"] != "float16" or not is_empty(it)
     )
     assert found["Flatten/1/empty:T=float16"] == "survived"
     assert found["Flatten/1/empty:T=float32"] == "killed"

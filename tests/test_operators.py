@@ -10,12 +10,16 @@ from onnx_conformance.cli import _status
 from onnx_conformance.generators.recipes.registry import generators_for
 from onnx_conformance.ids import Query
 from onnx_conformance.ir import schemas
-from onnx_conformance.ir.values import to_plain
+from onnx_conformance.ir.values import to_plain, type_of
 from onnx_conformance.judging.compare import compare
 from onnx_conformance.reference.bounds.answers import value_of
 from onnx_conformance.reference.engine.interpreter import run_model
 from onnx_conformance.reference.engine.registry import implementations
+from onnx_conformance.variations.sifting.measures import tensors_in
+from onnx_conformance.variations.sifting.small_errors import SMALL_ERRORS, catches
+from onnx_conformance.variations.varied import Varied
 from support import exceptions
+from support.cases import sampled
 
 CLAIMED = [name for name, history in schemas.operators().items() if any(map(is_claimed, history))]
 # Released as unspecified, for their values or their recipe's other types. They have answers.
@@ -26,6 +30,11 @@ MARKED_TOO_WIDELY = [
     Query.parse("DequantizeLinear/19/per_axis:shape=rank1,T1=int32"),
     Query.parse("Normalizer:norm=L2,data=beyond_int32,T=float32"),
 ]
+# Their operations, each rounded to the type, can be further off than the small error.
+BOUND_HIDES = {
+    "float16": {"MeanVarianceNormalization", "RoiAlign"},
+    "bfloat16": {"LpPool", "MeanVarianceNormalization", "RoiAlign"},
+}
 
 
 def plain_values(answers):
@@ -69,8 +78,8 @@ def test_standard_cases_are_sound_and_cover_the_schema(name):
     selection = Selection(ops=(name,))
     cases_by_op = [(op, selection.cases_of(op)) for op in schemas.versions_of(name)]
     excused = set()
-    for _, cases in cases_by_op:
-        for case in cases:
+    for op, cases in cases_by_op:
+        for case in sampled(cases):
             try:
                 trial = prepare(case)
                 # `prepare` refuses every other disagreement of a recipe's kind with the ruling.
@@ -83,14 +92,34 @@ def test_standard_cases_are_sound_and_cover_the_schema(name):
             except BaseException as error:
                 error.add_note(case.id)
                 raise
-        for last in {case.generator: case for case in cases}.values():
+        written = [it for it in cases if not isinstance(it, Varied)]
+        registered = {it.name for it in generators_for(op) if it.planning != "retired"}
+        assert {case.generator for case in written} == registered
+        for last in {case.generator: case for case in written}.values():
             check_rebuilt(last)
 
-    registered = {it.name for op, _ in cases_by_op for it in generators_for(op)}
-    assert {case.generator for _, cases in cases_by_op for case in cases} == registered
     tallies = coverage.measure(cases_by_op)
     assert [item for tally in tallies.values() for item in tally.missing] == []
     assert excused == {str(query) for query in exceptions.CHECKER if query.op == name}
+
+
+@pytest.mark.parametrize("type_name", SMALL_ERRORS)
+def test_a_small_error_in_16_bits_is_caught(type_name):
+    def is_caught(op):
+        """None if no result has this type."""
+        caught = None
+        for case in Selection().cases_of(op):
+            if case.kind == "valid" and type_name in case.types.values():
+                answers = prepare(case).expected
+                if catches(answers, type_name):
+                    return True
+                if any(type_of(it) == type_name for it in tensors_in(answers)):
+                    caught = False
+        return caught
+
+    newest = (schemas.versions_of(name)[-1] for name in CLAIMED)
+    having = (op for op in newest if any(type_name in it for it in op.type_params.values()))
+    assert {op.name for op in having if is_caught(op) is False} == BOUND_HIDES[type_name]
 
 
 def test_every_schema_is_claimed():

@@ -45,7 +45,7 @@ def test_each_exception_is_needed(query):
 
 def test_a_bound_that_is_too_tight_shows(monkeypatch):
     monkeypatch.setattr(numerics, "sum_error", lambda terms, magnitude, dtype: 0 * magnitude)
-    assert any(it.verdict == "wrong" for it in examine(sampled("MatMul/13")))
+    assert any(it.verdict == "wrong" for it in examine(sampled("MatMul/13/ranks")))
 
 
 @pytest.mark.parametrize(("order", "total"), [(forward, 2048), (backward, 2052), (pairwise, 2050)])

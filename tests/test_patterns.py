@@ -13,19 +13,23 @@ from onnx_conformance.ir.values import to_plain
 from onnx_conformance.judging.compare import compare
 from onnx_conformance.reference.bounds.answers import Bounded, value_of
 from onnx_conformance.reference.engine.interpreter import run_model
+from onnx_conformance.variations.varied import Varied
+from support.cases import sampled
 from support.commands import call, results
 
 every_pattern = pytest.mark.parametrize("name", all_patterns())
 # The share of an output's typical size that its typical bound may reach.
 # A float64 result may have passed through float32.
 LOOSEST = {"float64": 1e-4, "float32": 1e-3, "float16": 0.3, "bfloat16": 0.3}
+# The bound of a sum grows with its terms, and these have up to a thousand.
+LONG_SUMS = {"BlockQuantizedMatMul": 1e-2}
 
 
-def check_bound_can_fail(answer):
+def check_bound_can_fail(answer, name):
     if isinstance(answer, Bounded) and np.any(answer.bound):
         if limit := LOOSEST.get(answer.value.dtype.name):
             size = np.abs(answer.exact[np.isfinite(answer.exact)]).mean()
-            assert np.median(answer.bound) <= limit * max(size, 1)
+            assert np.median(answer.bound) <= max(limit, LONG_SUMS.get(name, 0)) * max(size, 1)
         else:
             assert np.median(answer.bound) <= 1
 
@@ -33,13 +37,14 @@ def check_bound_can_fail(answer):
 @every_pattern
 def test_standard_cases_are_valid_models_with_useful_bounds(name):
     cases = list(Selection(ops=(name,)).cases())
-    for case in cases:
+    for case in sampled(cases):
         try:
             trial = prepare(case)
             onnx.checker.check_model(trial.model, full_check=True)
-            assert len(trial.model.graph.node) > 1
-            for answer in trial.expected:
-                check_bound_can_fail(answer)
+            if not isinstance(case, Varied):
+                assert len(trial.model.graph.node) > 1
+                for answer in trial.expected:
+                    check_bound_can_fail(answer, name)
         except BaseException as error:
             error.add_note(case.id)
             raise

@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 from onnx_conformance.cases.preparing import label_of, prepare
-from onnx_conformance.cases.selection import Selection
 from onnx_conformance.generators.data.values import every_pattern, special_floats
 from onnx_conformance.generators.recipes.stream import Stream
 from onnx_conformance.ir import json_lines
@@ -20,6 +19,7 @@ from onnx_conformance.reference.engine.subnormals import allowing_flush
 from onnx_conformance.reference.parts.conversion import convert
 from onnx_conformance.reports.analysis.tables import Table
 from onnx_conformance.results.result import Result
+from support.cases import unvaried
 
 
 def described(answer):
@@ -36,7 +36,7 @@ def described(answer):
     "query", ["Softplus/1", "MaxPool/12:T=float32", "If/13:V=float32", "WrittenOutSwish", "Elu/6"]
 )
 def test_forms_that_share_their_work_get_the_same_trials(query):
-    cases = sorted(Selection.parse([query]).cases(), key=lambda it: hash(it.data_key))
+    cases = sorted(unvaried(query), key=lambda it: hash(it.data_key))
     assert len({case.data_key for case in cases}) < len(cases)
     for case in cases:
         shared, alone = prepare(case), Trial.of_graph(label_of(case), case.graph(), case.form)

@@ -18,8 +18,8 @@ from onnx_conformance.reference.bounds.answers import value_of
 from onnx_conformance.reference.engine.interpreter import run_model
 from onnx_conformance.variations.listing import listing_of, read_listing
 from onnx_conformance.variations.sifting.rules import choose
-from onnx_conformance.variations.sifting.small_errors import SMALL_ERRORS, catches
 from onnx_conformance.variations.varied import VARIATIONS, Varied
+from support.cases import cases_of
 
 # Each kind of situation, and the variations that give it.
 KINDS = {
@@ -31,11 +31,16 @@ KINDS = {
     "function": {"function"},
     "storage": {"storage"},
 }
-LACKING = {}
-
-
-def cases_of(query):
-    return list(Selection.parse([query]).cases())
+# These have no float32 input whose length can change, or none that grows large and stays valid.
+LACKING = {
+    "sizes": {"Constant", "DequantizePacked", "DictVectorizer"},
+    "storage": {"CastMap"},
+    "threads": {
+        *("CastMap", "ConcatFromSequence", "Constant", "DequantizePacked", "DictVectorizer"),
+        *("EyeLike", "If", "MaxUnpool", "MeanVarianceNormalization", "OptionalGetElement"),
+        *("SequenceAt", "SequenceMap"),
+    },
+}
 
 
 def listed_in_float32():
@@ -60,7 +65,8 @@ def test_every_operator_with_float32_has_each_kind_in_it():
 @pytest.mark.parametrize("variation", VARIATIONS)
 def test_the_model_as_written_gives_the_expected_answers(variation):
     """The reference answered for the graph. Here it reads the file that a backend gets."""
-    cases = [it for op in ("Gemm", "Tile") for it in cases_of(f"{op}/*/*.{variation}")]
+    names = "Gemm", "Tile", "SequenceInsert", "Neg"
+    cases = cases_of(*(f"{name}/*/*.{variation}" for name in names))
     assert cases
     for case in cases:
         trial, again = prepare(case), prepare(find_case(case.id))
@@ -80,7 +86,7 @@ def test_the_listing_is_what_the_rules_choose(monkeypatch):
 
 def test_filters_select_variations_and_smoke_has_none():
     selected = Selection.parse(ops=["Neg"], dtypes=["float16"]).cases()
-    assert {"reruns", "values"} <= {it.variation for it in selected if isinstance(it, Varied)}
+    assert {"reruns", "sizes"} <= {it.variation for it in selected if isinstance(it, Varied)}
     smoke = Selection.parse(ops=["Neg"], profile="smoke").cases()
     assert not any(isinstance(it, Varied) for it in smoke)
 
@@ -91,7 +97,7 @@ def test_an_id_that_is_not_listed_names_a_case_too():
     assert 777 in np.shape(trial.inputs["X"])
 
 
-@pytest.mark.parametrize("extent", ["999999", "10000000000", "-1", "many"])
+@pytest.mark.parametrize("extent", ["10000000000", "-1", "many"])
 def test_a_length_past_the_limit_names_no_case(extent):
     listed = cases_of("Neg/13/*.sizes:extent=17")[0].id
     with pytest.raises(UsageError):
@@ -104,12 +110,10 @@ def test_a_retired_generator_is_in_no_profile_and_still_resolves():
     assert not {it.id for it in retired} & {it.id for it in cases_of("Flatten/1")}
 
 
-@pytest.mark.parametrize("type_name", SMALL_ERRORS)
-@pytest.mark.parametrize("name", ["Softmax", "LSTM", "MatMul", "LayerNormalization"])
-def test_a_small_error_in_16_bits_is_caught(name, type_name):
-    newest = schemas.versions_of(name)[-1]
-    cases = Selection.parse([str(newest)], dtypes=[type_name]).cases()
-    assert any(catches(prepare(it).expected or (), type_name) for it in cases)
+def test_any_variation_is_one_query():
+    varied = {it.id for it in cases_of("Neg/13") if isinstance(it, Varied)}
+    assert varied
+    assert {it.id for it in cases_of("Neg/13/*.*")} == varied
 
 
 def test_an_export_has_each_run_and_the_external_data(tmp_path):

@@ -243,7 +243,7 @@ def checked(query: Query) -> Query:
     """With its names spelled properly. Raises UsageError, with the nearest match."""
     generator, dot, variation = (query.generator or "*").partition(".")
     if dot:
-        dot += match_name(variation, VARIATIONS, "variation")
+        dot += "*" if variation == "*" else match_name(variation, VARIATIONS, "variation")
     if query.op is None:
         return replace(query, generator=query.generator and generator + dot)
     history = history_of(query.op)

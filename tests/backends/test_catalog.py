@@ -14,7 +14,7 @@ from onnx_conformance.errors import RunError, UsageError
 from support.commands import call, results
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "entry-point"
-TRANSPOSE = "Transpose/13:T=float32,operands=inputs,dims=static,perm=omitted"
+TRANSPOSE = "Transpose/13/orders:T=float32,operands=inputs,dims=static,perm=omitted"
 
 
 def register(folder, line):
@@ -58,7 +58,7 @@ def test_a_program_that_speaks_the_protocol(tmp_path):
 
 def test_the_entry_point_example(tmp_path):
     register(tmp_path, "tiny = tiny_runtime:TinyAdapter")
-    flatten = "Flatten/13:T=float32,operands=inputs,dims=static,axis=0"
+    flatten = "Flatten/13/every_axis:T=float32,operands=inputs,dims=static,axis=0"
     env = {"PYTHONPATH": f"{tmp_path}:{EXAMPLE}"}
     call("run", TRANSPOSE, flatten, "--backend=tiny", "--out", tmp_path / "run", env=env)
     found = {(it["op"], it["verdict"]) for it in results(tmp_path / "run").values()}

@@ -121,7 +121,7 @@ def test_a_mistake_stops_the_run_with_its_cause(folder, arguments, words):
 
 def test_an_adapter_class_loads_by_name(folder):
     shutil.copy(EXAMPLE, folder)
-    query = "Transpose/13:T=float32,operands=inputs,dims=static,perm=omitted"
+    query = "Transpose/13/orders:T=float32,operands=inputs,dims=static,perm=omitted"
     backend = "--backend=adapter:tiny_runtime:TinyAdapter"
     call("run", query, backend, "--fail-under=100", "-n1", "--out", "run", cwd=folder)
     assert json.loads((folder / "run/summary.json").read_text())["counts"]["pass"]

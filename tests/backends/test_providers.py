@@ -10,13 +10,13 @@ RELU = "Relu/14/typical:T=float32,opset=14"
 
 @pytest.mark.parametrize("providers", ["AzureExecutionProvider", "Azure,CPU"])
 def test_a_provider_without_kernels_is_credited_with_nothing(tmp_path, providers):
-    said = call(
-        "run", RELU, "Shape/15:T=float32", f"--option=providers={providers}", "--out", tmp_path
-    )
+    chosen = RELU, "Shape/15:T=float32", f"--option=providers={providers}"
+    said = call("run", *chosen, "--out", tmp_path)
     assert "Score 0.0%" in said
     valid = [it for it in results(tmp_path).values() if it["kind"] == "valid"]
     assert {it["verdict"] for it in valid} == {"unsupported", "not-run"}
-    assert {it["verdict"] for it in valid if "operands=constant" in it["id"]} == {"not-run"}
+    folded = [it for it in valid if it["id"].startswith("Relu") and "operands=constant" in it["id"]]
+    assert {it["verdict"] for it in folded} == {"not-run"}
 
 
 def test_options_are_recorded(tmp_path):

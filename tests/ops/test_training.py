@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from onnx_conformance.cases.selection import Selection
 from onnx_conformance.reference.bounds.answers import value_of
+from support.cases import unvaried
 from support.nodes import evaluate, floats, ints, run_nodes
 
 
@@ -29,7 +29,7 @@ def loss_with(graph, values, name, index, step):
 def test_gradients_agree_with_central_differences():
     cases = {
         case.params.get("graph"): case
-        for case in Selection(ops=("Gradient",)).cases()
+        for case in unvaried("Gradient")
         if case.kind == "valid" and case.types["T2"] == "float64"
     }
     assert len(cases) > 10

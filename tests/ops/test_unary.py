@@ -6,9 +6,9 @@ import pytest
 from mpmath import mpf
 
 from onnx_conformance.cases.preparing import prepare
-from onnx_conformance.cases.selection import Selection
 from onnx_conformance.judging.compare import compare
 from onnx_conformance.reference.bounds.answers import Either
+from support.cases import unvaried
 from support.nodes import answers, evaluate, floats, ints
 
 
@@ -53,7 +53,7 @@ def precisely(number):
 
 
 def newest_cases(name, type_name):
-    cases = [it for it in Selection(ops=(name,)).cases() if it.kind == "valid"]
+    cases = [it for it in unvaried(name) if it.kind == "valid"]
     newest = max(case.op.version for case in cases)
     by_recipe = {
         case.template: case

@@ -18,7 +18,7 @@ from onnx_conformance.cases.selection import Selection
 from onnx_conformance.judging.judge import judge
 from onnx_conformance.reference.bounds.answers import Bounded
 from support import planted_backend
-from support.commands import call
+from support.commands import NO_VARIATIONS, call
 from support.made_runs import HOSTILE, failing, grid, make_run
 
 # Runs a script as if the suite were not installed.
@@ -38,21 +38,8 @@ def run_outside(folder, cwd):
 def test_a_planted_fault_is_one_finding_and_its_reproducer_stands_alone(tmp_path):
     backend = Path(shutil.copy(planted_backend.__file__, tmp_path / "planted.py"))
     choice = ("--backend", "module:planted")
-    call(
-        "run",
-        "--op",
-        "Flatten",
-        "--dtype",
-        "float32",
-        "--dtype",
-        "int8",
-        *choice,
-        "-n",
-        1,
-        "--out",
-        "run",
-        cwd=tmp_path,
-    )
+    selection = "--op=Flatten", "--dtype=float32", "--dtype=int8", NO_VARIATIONS
+    call("run", *selection, *choice, "-n1", "--out=run", cwd=tmp_path)
     (finding,) = json.loads((tmp_path / "run/summary.json").read_text())["findings"]
     assert (finding["verdict"], finding["title"]) == (
         "wrong",
@@ -117,7 +104,7 @@ def test_diff_and_baseline_and_report(tmp_path):
 
 
 def test_a_night_says_what_changed_since_the_last_that_ran(tmp_path):
-    night = ("nightly", "Flatten/13:axis=0", "-n", 1, "--out", tmp_path, "--backend")
+    night = ("nightly", "Flatten/13/every_axis:axis=0", "-n", 1, "--out", tmp_path, "--backend")
     backend = "module:support.faulty_backend"
     assert "Score 100.0%" in call(*night, backend)
     assert "No new run of" in call(*night, f"{backend}={tmp_path}/gone", status=3)

@@ -7,8 +7,17 @@ import sys
 import psutil
 import pytest
 
-from onnx_conformance.cases.selection import Selection
-from support.commands import FAULTY, call, environment, has_results, results, start, wait_until
+from support.cases import unvaried
+from support.commands import (
+    FAULTY,
+    NO_VARIATIONS,
+    call,
+    environment,
+    has_results,
+    results,
+    start,
+    wait_until,
+)
 
 SERVER = """
 import sys
@@ -43,9 +52,8 @@ def hosts(tmp_path):
 
 def test_a_host_that_is_killed_loses_no_case(tmp_path, hosts):
     out = tmp_path / "run"
-    process = start(
-        "run", "Expand", "Concat/1", "Tile", FAULTY, "--out", out, *(f"--tx={it}" for it in hosts)
-    )
+    queries, workers = ("Expand", "Concat/1", "Tile"), [f"--tx={it}" for it in hosts]
+    process = start("run", *queries, NO_VARIATIONS, FAULTY, "--out", out, *workers)
     doomed_spec, doomed = next(iter(hosts.items()))
     wait_until(lambda: has_results(out) and psutil.Process(doomed.pid).children(), 60)
     doomed.kill()
@@ -53,9 +61,7 @@ def test_a_host_that_is_killed_loses_no_case(tmp_path, hosts):
     assert process.returncode == 0, err
     assert doomed_spec in err
     found = results(out)
-    assert found.keys() == {
-        case.id for case in Selection.parse(["Expand", "Concat/1", "Tile"]).cases()
-    }
+    assert found.keys() == {case.id for case in unvaried(*queries)}
     assert {result["verdict"] for result in found.values()} == {"pass"}
 
 

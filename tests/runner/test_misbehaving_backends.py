@@ -3,7 +3,7 @@
 import pytest
 
 from onnx_conformance.results.result import PASSES_ALONE
-from support.commands import FAULTY, call, is_alive, results, wait_until
+from support.commands import FAULTY, NO_VARIATIONS, call, is_alive, results, wait_until
 
 PLAIN = "dims=static,encoding=raw,operands=inputs,opset=13,shape=rank3"
 STRUCK = f"Identity/13/any_value:T=int16,{PLAIN}"
@@ -67,7 +67,7 @@ def test_a_failure_that_needs_earlier_cases_is_marked(tmp_path):
 
 
 def test_refusing_everything_passes_only_invalid_cases(tmp_path):
-    arguments = "run", "Flatten/13", FAULTY, "--out", tmp_path, "--fail-under=1"
+    arguments = "run", "Flatten/13", NO_VARIATIONS, FAULTY, "--out", tmp_path, "--fail-under=1"
     call(*arguments, env={"FAULT": "refuse"}, status=1)
     seen = {(result["kind"], result["verdict"]) for result in results(tmp_path).values()}
     assert seen == {("valid", "unsupported"), ("invalid", "pass")}

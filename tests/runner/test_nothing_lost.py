@@ -13,6 +13,7 @@ from onnx_conformance.results.runs import Run
 from onnx_conformance.runner.merging import merge_shards
 from support.commands import (
     FAULTY,
+    NO_VARIATIONS,
     call,
     has_results,
     is_alive,
@@ -22,7 +23,7 @@ from support.commands import (
     wait_until,
 )
 
-RUN = ("run", "Size/13", "Size/1", "Flatten/9", FAULTY)
+RUN = ("run", "Size/13", "Size/1", "Flatten/9", NO_VARIATIONS, FAULTY)
 FAULT = {"FAULT": "value"}
 
 

@@ -9,7 +9,7 @@ from support.commands import environment
 
 def test_a_refusal_that_the_optimizer_causes_is_an_error(monkeypatch):
     monkeypatch.setenv("PYTHONPATH", environment()["PYTHONPATH"])
-    selection = Selection.parse(["WrittenOutSwish/13:alpha=scalar"])
+    selection = Selection.parse(["WrittenOutSwish/13/graph:alpha=scalar"])
     cases = {it.types["T"]: it for it in selection.cases() if it.form.operands == "initializers"}
     backend = Backend("fusing", "support.fusing_backend:FusingAdapter", {}, None)
     pipeline = Pipeline(Job(backend=backend, selection=selection))

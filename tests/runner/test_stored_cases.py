@@ -13,13 +13,14 @@ from onnx_conformance.ir import value_files
 from onnx_conformance.ir.values import Map, Opt, Seq, to_plain, type_of
 from onnx_conformance.judging.compare import compare
 from onnx_conformance.reference.bounds.numerics import within
+from support.cases import unvaried
 from support.commands import call, results
 from support.nodes import floats, ints
 
 
 @pytest.fixture
 def exported(tmp_path):
-    export_cases(Selection.parse(["Flatten/13:T=float32"]).cases(), tmp_path / "cases")
+    export_cases(unvaried("Flatten/13:T=float32"), tmp_path / "cases")
     return sorted((tmp_path / "cases").glob("test_*"))
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 import psutil
 
 FAULTY = "--backend=module:support.faulty_backend"
+NO_VARIATIONS = "--exclude=*/*/*.*"
 
 
 def environment(**variables):

@@ -64,7 +64,10 @@ class Prepared:
         time.sleep(float(os.environ.get("DELAY", 0)))
         if FAULT == "stdout":
             os.write(1, b'@onnx-conformance {"status": "error"}\nno newline \xff')
-        feeds = dict(zip([it.name for it in self.model.graph.input], inputs, strict=True))
+        graph = self.model.graph
+        defaults = {it.name for it in graph.initializer}
+        names = [it.name for it in graph.input if it.name not in defaults]
+        feeds = dict(zip(names, inputs, strict=True))
         outputs = [value_of(answer) for answer in run_model(self.model, feeds)]
         return _strike(outputs) if inputs and inputs[0].dtype == np.int16 else outputs
 
