@@ -15,11 +15,13 @@ import json
 import lzma
 import os
 import sys
+import tomllib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from typing import Any
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
@@ -135,7 +137,15 @@ def broken(pin: Pin) -> str:
 def released_pins() -> list[Pin]:
     files = sorted(RELEASED.glob("pins-*.jsonl.xz"))
     lines = (line for file in files for line in lzma.decompress(file.read_bytes()).splitlines())
-    return [Pin(**json.loads(line)) for line in lines]
+    corrected = tomllib.loads((RELEASED / "corrected.toml").read_text(encoding="utf-8"))
+    pins = (Pin(**json.loads(line)) for line in lines)
+    return [_with_answers(pin, corrected.get(pin.path, {})) for pin in pins]
+
+
+def _with_answers(pin: Pin, correction: dict[str, Any]) -> Pin:
+    """A correction can change the answers, and never the models or the inputs."""
+    answers = {it: correction[it] for it in ("answers", "floats", "bounds") if it in correction}
+    return replace(pin, **answers)
 
 
 def _pins_of_version(query: str) -> list[Pin]:

@@ -54,7 +54,7 @@ def test_each_profile_holds_the_one_above(query):
 
 
 def test_standard_pairs_every_type_with_every_attribute_and_form():
-    rows = [case.params for case in cases("DepthToSpace/13")]
+    rows = [case.params for case in cases("DepthToSpace/13/blocks")]
     for axis in ("mode", "blocksize", "operands", "dims", "encoding", "defaults"):
         wanted = product({row["T"] for row in rows}, {row[axis] for row in rows})
         assert {(row["T"], row[axis]) for row in rows} == set(wanted)

@@ -31,10 +31,7 @@ MARKED_TOO_WIDELY = [
     Query.parse("Normalizer:norm=L2,data=beyond_int32,T=float32"),
 ]
 # Their operations, each rounded to the type, can be further off than the small error.
-BOUND_HIDES = {
-    "float16": {"MeanVarianceNormalization", "RoiAlign"},
-    "bfloat16": {"LpPool", "MeanVarianceNormalization", "RoiAlign"},
-}
+BOUND_HIDES = {"float16": {"RoiAlign"}, "bfloat16": {"LpPool", "RoiAlign"}}
 
 
 def plain_values(answers):
@@ -77,7 +74,7 @@ def check_rebuilt(case):
 def test_standard_cases_are_sound_and_cover_the_schema(name):
     selection = Selection(ops=(name,))
     cases_by_op = [(op, selection.cases_of(op)) for op in schemas.versions_of(name)]
-    excused = set()
+    excused, met, registered = set(), set(), set()
     for op, cases in cases_by_op:
         for case in sampled(cases):
             try:
@@ -93,11 +90,12 @@ def test_standard_cases_are_sound_and_cover_the_schema(name):
                 error.add_note(case.id)
                 raise
         written = [it for it in cases if not isinstance(it, Varied)]
-        registered = {it.name for it in generators_for(op) if it.planning != "retired"}
-        assert {case.generator for case in written} == registered
+        met |= {case.generator for case in written}
+        registered |= {it.name for it in generators_for(op) if it.planning != "retired"}
         for last in {case.generator: case for case in written}.values():
             check_rebuilt(last)
 
+    assert met == registered
     tallies = coverage.measure(cases_by_op)
     assert [item for tally in tallies.values() for item in tally.missing] == []
     assert excused == {str(query) for query in exceptions.CHECKER if query.op == name}

@@ -86,7 +86,8 @@ def test_the_listing_is_what_the_rules_choose(monkeypatch):
 
 def test_filters_select_variations_and_smoke_has_none():
     selected = Selection.parse(ops=["Neg"], dtypes=["float16"]).cases()
-    assert {"reruns", "sizes"} <= {it.variation for it in selected if isinstance(it, Varied)}
+    varied = [it for it in selected if isinstance(it, Varied)]
+    assert {(it.op.name, it.types["T"]) for it in varied} == {("Neg", "float16")}
     smoke = Selection.parse(ops=["Neg"], profile="smoke").cases()
     assert not any(isinstance(it, Varied) for it in smoke)
 

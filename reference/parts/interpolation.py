@@ -45,8 +45,9 @@ def cubic(a: float) -> Filter:
     """Equation 4 of Keys, "Cubic convolution interpolation for digital image processing"."""
 
     def weight(s: Array) -> Array:
-        inner = (a + 2) * s**3 - (a + 3) * s**2 + 1
-        outer = a * (s**3 - 5 * s**2 + 8 * s - 4)
+        cube = np.float_power(s, 3)  # `**` has another last bit on processors with AVX-512
+        inner = (a + 2) * cube - (a + 3) * s**2 + 1
+        outer = a * (cube - 5 * s**2 + 8 * s - 4)
         return np.where(s < 1, inner, np.where(s < 2, outer, 0))
 
     # The terms of the outer piece are far larger than their sum.

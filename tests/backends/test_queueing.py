@@ -34,7 +34,10 @@ def queue_lengths(monkeypatch):
 
 @pytest.fixture(params=["yes", "no"], ids=["forking", "restarting"])
 def process(request):
-    with BackendProcess(Backend("scripted", ADAPTER, {"forks": request.param}), 2, 300) as started:
+    # On a busy machine, it takes more than 2 seconds to fill 300 MB.
+    timeout = 60 if request.node.callspec.params.get("fault") == "eat" else 2
+    backend = Backend("scripted", ADAPTER, {"forks": request.param})
+    with BackendProcess(backend, timeout, 300) as started:
         yield started
 
 
