@@ -37,7 +37,9 @@ def selecting_nothing(texts):
                 for text in near:
                     if any(queries[text].admits(case.params) for case in cases):
                         del queries[text]
-    return [text for queries in left.values() for text in queries]
+    # What is left can still name variations.
+    texts = [text for queries in left.values() for text in queries]
+    return [text for text in texts if not ("." in text and any(Selection((text,)).cases()))]
 
 
 @pytest.mark.parametrize("page", ["gaps.md", "bugs.md"])

@@ -23,7 +23,7 @@ _REACH = {"float32": 1.0, "int64": 0.8, "int32": 0.8, "bool": 0.8, "float16": 0.
 _REACH |= {"int8": 0.5, "uint8": 0.5, "string": 0.3}
 _RARE = 0.25
 # The cases for a version, as a multiple of the root of its count of recipes.
-_MAIN, _OTHER, _PATTERN = 6.5, 1.0, 2.2
+_MAIN, _OTHER, _PATTERN = 3.7, 0.5, 1.3
 
 Features = dict[Hashable, float]  # each with its weight
 
