@@ -90,9 +90,9 @@ def read_bugs() -> list[Bug]:
     ]
 
 
-def valid_trials(query: str) -> list[Trial]:
+def valid_trials(query: str, *, excluded: Sequence[str] = ()) -> list[Trial]:
     """Only cases that the profile plans: a whole id would also rebuild one that it lacks."""
-    selection = Selection.parse([query])
+    selection = Selection.parse([query], excluded=excluded)
     planned = Selection(tuple(it.partition(":")[0] for it in selection.queries))
     chosen = {case.id for case in selection.cases() if case.kind == "valid"}
     return [prepare(case) for case in planned.cases() if case.id in chosen]
@@ -141,7 +141,8 @@ def examine(bug: Bug, releases: Releases) -> tuple[str, str]:
         return "missed", _tally(results)
 
     control = bug.control
-    controls = valid_trials(control.cases) if control.cases else witnesses
+    # A variation brings triggers of its own, and may meet another bug of an old release.
+    controls = valid_trials(control.cases, excluded=["*/*/*.*"]) if control.cases else witnesses
     checks = releases.run(bug.backend, control.release or bug.release, controls, control.options)
     if not any(it.verdict == "pass" for it in checks) or any(map(bug.shows_in, checks)):
         return "control fails", _tally(checks)

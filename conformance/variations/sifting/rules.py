@@ -46,9 +46,10 @@ def choose(op: OpVersion) -> list[Varied]:
             shapes.choose_ranks(sieve)
             shapes.choose_broadcasts(sieve)
             _twice(sieve)
-        lengths.choose_sizes(sieve, is_deep=is_operator)
-        lengths.choose_resizes(sieve, 4 if is_operator else 2)
-        _neighbours(sieve, is_deep=is_operator)
+        is_deep = is_operator and is_lead_version(op)
+        lengths.choose_sizes(sieve, is_deep=is_deep)
+        lengths.choose_resizes(sieve, 4 if is_deep else 2)
+        _neighbours(sieve, is_deep=is_deep)
         _runs(sieve)
         _constants(sieve)
     # These hardly depend on what another version adds.
