@@ -90,9 +90,9 @@ def read_bugs() -> list[Bug]:
     ]
 
 
-def valid_trials(query: str, *, excluded: Sequence[str] = ()) -> list[Trial]:
+def valid_trials(query: str) -> list[Trial]:
     """Only cases that the profile plans: a whole id would also rebuild one that it lacks."""
-    selection = Selection.parse([query], excluded=excluded)
+    selection = Selection.parse([query])
     planned = Selection(tuple(it.partition(":")[0] for it in selection.queries))
     chosen = {case.id for case in selection.cases() if case.kind == "valid"}
     return [prepare(case) for case in planned.cases() if case.id in chosen]
@@ -141,12 +141,16 @@ def examine(bug: Bug, releases: Releases) -> tuple[str, str]:
         return "missed", _tally(results)
 
     control = bug.control
-    # A variation brings triggers of its own, and may meet another bug of an old release.
-    controls = valid_trials(control.cases, excluded=["*/*/*.*"]) if control.cases else witnesses
+    controls = _plainest(valid_trials(control.cases) if control.cases else witnesses)
     checks = releases.run(bug.backend, control.release or bug.release, controls, control.options)
     if not any(it.verdict == "pass" for it in checks) or any(map(bug.shows_in, checks)):
         return "control fails", _tally(checks)
     return CAUGHT, f"{len(witnesses)} of {len(trials)} cases, such as {witnesses[0].label.id}"
+
+
+def _plainest(trials: Sequence[Trial]) -> Sequence[Trial]:
+    """A variation brings triggers of its own, and may meet another bug of an old release."""
+    return [it for it in trials if "." not in it.label.id.partition(":")[0]] or trials
 
 
 def _tally(results: Sequence[Result]) -> str:

@@ -34,7 +34,8 @@ def cases(
     *queries: str, scope: str | os.PathLike[str] | None = None, profile: str = "standard"
 ) -> Sequence[object]:
     """The valid cases' ids, for `parametrize`. Raises ValueError for a mistake."""
-    selection = Selection.parse(queries, profile=profile, scope=scope and os.fspath(scope))
+    named = None if scope is None else os.fspath(scope)
+    selection = Selection.parse(queries, profile=profile, scope=named)
     selection.require_cases()
     # Left to itself, pytest numbers a test whose parameter is long, and `-k` cannot find it.
     return [pytest.param(it.id, id=it.id) for it in selection.cases() if it.kind == "valid"]

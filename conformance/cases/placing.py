@@ -39,7 +39,8 @@ class Placing:
 
     def inside(self, planned: Iterable[Case]) -> list[Case]:
         """The planned cases at the region's opsets, and one of each recipe that loses them all."""
-        placed, recipes = {}, {}
+        placed: dict[str, Case] = {}
+        recipes: dict[Template, None] = {}
         for case in planned:
             if (moved := self._at_an_opset_inside(case)) and self._admits(moved):
                 placed[moved.id] = moved
@@ -140,7 +141,7 @@ class Placing:
             types = dict(zip(axes, names, strict=True))
             fitting = [it for it in opsets if self._region.admits_types(self._op, it, types)]
             for operands in space.axes["operands"] if fitting else ():
-                row = plain | types | {"operands": operands}
+                row: Row = plain | types | {"operands": operands}
                 for opset in _writable_in(template, row, fitting)[:1]:
                     if space.allows(row := row | {"opset": str(opset)}):
                         yield row

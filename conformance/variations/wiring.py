@@ -28,7 +28,7 @@ def among_nodes(draft: Draft) -> None:
 def _one_value_twice(draft: Draft) -> None:
     """Each operand that can be is replaced by an earlier one of its type and shape."""
     first: dict[Any, str] = {}
-    same = {}
+    same: dict[str, str] = {}
     for operand, tensor in draft.tensors():
         earlier = first.setdefault((type_of(tensor), tensor.shape), operand.name)
         if earlier != operand.name and earlier not in same.values():

@@ -53,7 +53,12 @@ def check_resumes(out, unbroken):
 def test_an_interrupted_run_resumes(tmp_path, unbroken, stop, jobs):
     out = tmp_path / "run"
     env = {**FAULT, "DELAY": "0.1", "PID_FOLDER": str(tmp_path)}
-    process = start(*RUN, "-n", jobs, "--out", out, env=env, start_new_session=True)
+    # A shell's background job ignores SIGINT, and so would its children.
+    in_a_terminal = {
+        "start_new_session": True,
+        "preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    }
+    process = start(*RUN, "-n", jobs, "--out", out, env=env, **in_a_terminal)
     wait_until(lambda: has_results(out))
     if stop == "kill":
         process.kill()

@@ -120,8 +120,8 @@ def fill_every_type_and_form(sieve: Sieve) -> None:
         for axes, usual in dimensions if length else dimensions[::-1]:
             if offer_size(sieve, case, spell_dimensions([axes]), usual, length):
                 return True
-        axes = ("last", "first") if length else ("first", "last")
-        return any(sieve.offer(case, "items", resized_axis=it, extent=length) for it in axes)
+        ends = ("last", "first") if length else ("first", "last")
+        return any(sieve.offer(case, "items", resized_axis=it, extent=length) for it in ends)
 
     _fill_scopes(
         sieve.cases,

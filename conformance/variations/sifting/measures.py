@@ -48,7 +48,8 @@ def is_finite(tensor: Array) -> bool:
 def is_varied(tensor: Array) -> bool:
     """Whether misplacing an element would change it. Nine in ten alike is too many."""
     flat = tensor.ravel()
-    return flat.size < 2 or np.count_nonzero(flat != np.roll(flat, 1)) >= max(1, flat.size // 10)
+    changes = int(np.count_nonzero(flat != np.roll(flat, 1)))
+    return flat.size < 2 or changes >= max(1, flat.size // 10)
 
 
 @np.errstate(all="ignore")

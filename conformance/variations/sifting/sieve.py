@@ -25,7 +25,7 @@ MOST_SECONDS = 0.025
 _ORIGINALS = 32
 _TRIES = 8
 # The forms that the originals after the first take in turn.
-_FORMS = (
+_FORMS: tuple[dict[str, str], ...] = (
     {},
     {"dims": "symbolic"},
     {"operands": "inputs"},
@@ -76,7 +76,8 @@ class Sieve:
         """The plainest recipe, and then each that brings most that is new."""
         in_float32 = list(filter(_is_in_float32, self.recipes))
         left = {case: _features(case) for case in in_float32 or self.recipes}
-        chosen, met = [], set[Hashable]()
+        chosen: list[Case] = []
+        met: set[Hashable] = set()
         while left and len(chosen) < _ORIGINALS:
             best = max(left, key=lambda it: len(left[it] - met)) if chosen else next(iter(left))
             chosen.append(best)
