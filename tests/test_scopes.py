@@ -162,6 +162,11 @@ def test_a_mistake_is_reported_with_its_line(old, new, message):
     assert message in str(raised.value)
 
 
+def test_an_empty_file_is_not_taken_for_everything():
+    with pytest.raises(UsageError, match=r"scope\.toml is empty"):
+        parse_scope("# to do\n", "scope.toml")
+
+
 def test_a_released_level_never_changes():
     digests = {it: hashlib.sha256(level(it).text.encode()).hexdigest()[:12] for it in LEVELS}
     assert digests == {

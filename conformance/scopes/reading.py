@@ -102,6 +102,8 @@ class _Table:
 
 
 def _scope(stored: Any, name: str, text: str, check_query: Callable[[Query], Query]) -> Scope:
+    if not stored:  # as a failed download or export leaves it
+        raise UsageError(f"{name} is empty. For a scope of everything, write format = {FORMAT}.")
     # First, since a newer format may have other keys.
     for typed in (it for it in stored if it.casefold() == "format"):
         with _at(typed):
