@@ -9,7 +9,7 @@ from itertools import compress
 
 from onnx_conformance.ir.schemas import PATTERN_DOMAIN
 from onnx_conformance.judging.examiner import Examination, Examiner
-from onnx_conformance.reference.bounds.answers import Judged
+from onnx_conformance.reference.bounds.answers import NEAR_CHANCE, Judged
 from onnx_conformance.results.result import (
     FAILS_UNOPTIMIZED,
     PASSES_ALONE,
@@ -54,6 +54,9 @@ class SecondLook:
             return replace(result, verdict="error", notes=(PASSES_UNOPTIMIZED,))
         if not _has_failed(result):
             return result
+
+        if NEAR_CHANCE in result.detail:  # no number of repeats would settle it
+            return replace(result, unstable=(result.verdict, "pass"))
 
         fresh = self._in_fresh_process(first, apart)
         for again in (*fresh, apart):

@@ -67,6 +67,16 @@ class Judged:
 
 Answer: TypeAlias = Value | Bounded | Either | Judged
 
+# Ends the fault of draws whose source may well pass the next time.
+NEAR_CHANCE = "; chance can hide this in another run"
+# The surprise at twice the deviation that is allowed.
+_DECISIVE_SURPRISE = 4
+
+
+def fault_of_counts(fault: str, surprise: float) -> str:
+    """`surprise` is the logarithm of the counts' probability over that of the least allowed."""
+    return fault if surprise >= _DECISIVE_SURPRISE else fault + NEAR_CHANCE
+
 
 def only_where(is_fixed: Array, result: Array) -> Bounded:
     """`result` exactly where `is_fixed`, and anything elsewhere."""

@@ -11,7 +11,7 @@ import numpy as np
 from onnx_conformance.ir.schemas import OpVersion
 from onnx_conformance.ir.values import Array
 from onnx_conformance.reference import implements, require, unspecified_if
-from onnx_conformance.reference.bounds.answers import Answer, Bounded, Judged
+from onnx_conformance.reference.bounds.answers import Answer, Bounded, Judged, fault_of_counts
 from onnx_conformance.reference.bounds.numerics import FLOAT32, coarsest, widen
 from onnx_conformance.reference.bounds.tracked import Tracked
 from onnx_conformance.reference.parts.operands import scalar
@@ -112,6 +112,9 @@ def _share_fault(is_dropped: Array, share: float) -> str | None:
     """Hoeffding's inequality limits how far the count may be from its mean."""
     count, dropped = is_dropped.size, np.count_nonzero(is_dropped)
     allowed = math.sqrt(count * math.log(2 / FALSE_ALARM) / 2)
-    if abs(dropped - share * count) <= allowed:
+    deviation = abs(dropped - share * count)
+    if deviation <= allowed:
         return None
-    return f"{dropped} of {count} are dropped, expected {share * count:.0f} +/- {allowed:.0f}"
+    fault = f"{dropped} of {count} are dropped, expected {share * count:.0f} +/- {allowed:.0f}"
+    has_drawn = 0 < dropped < count
+    return fault_of_counts(fault, (deviation / allowed) ** 2) if has_drawn else fault

@@ -17,7 +17,7 @@ import numpy as np
 from onnx_conformance.ir.types import BY_DTYPE
 from onnx_conformance.ir.values import Array
 from onnx_conformance.reference import implements, require, unspecified_if
-from onnx_conformance.reference.bounds.answers import Judged
+from onnx_conformance.reference.bounds.answers import Judged, fault_of_counts
 from onnx_conformance.reference.bounds.numerics import FLOAT32, DType, epsilon, round_to, widen
 from onnx_conformance.reference.parts.operands import checked_shape, element_coded
 
@@ -35,22 +35,22 @@ def _source() -> np.random.Generator:
     return np.random.default_rng(0)
 
 
-def _too_many(count: Array, trials: Array | int, probability: Array, checks: int) -> Array:
-    """Chernoff's bound: whether so many successes are less likely than one check's false alarm."""
+def _surprise_of_many(count: Array, trials: Array | int, probability: Array, checks: int) -> Array:
+    """Chernoff's bound: over 1 if so many successes are rarer than one check's false alarm."""
     share = count / np.maximum(trials, 1)
     with np.errstate(all="ignore"):
         hits = np.where(share > 0, share * np.log(share / probability), 0)
         misses = np.where(share < 1, (1 - share) * np.log((1 - share) / (1 - probability)), 0)
         surprise = trials * (hits + misses)
-    return np.asarray((share > probability) & (surprise > math.log(checks / FALSE_ALARM)))
+    return np.where(share > probability, surprise / math.log(checks / FALSE_ALARM), 0)
 
 
-def _implausible(count: Array, trials: Array | int, probability: Array, margin: float) -> Array:
-    """Whether a count is too high or too low for every probability within `margin`."""
+def _surprise(count: Array, trials: Array | int, probability: Array, margin: float) -> Array:
+    """Over 1 where a count is too high or too low for every probability within `margin`."""
     checks = 2 * max(count.size, 1)
-    too_high = _too_many(count, trials, probability + margin, checks)
-    too_low = _too_many(trials - count, trials, 1 - probability + margin, checks)
-    return np.asarray(too_high | too_low)
+    if_high = _surprise_of_many(count, trials, probability + margin, checks)
+    if_low = _surprise_of_many(trials - count, trials, 1 - probability + margin, checks)
+    return np.asarray(np.fmax(if_high, if_low))
 
 
 def _continuous(
@@ -70,9 +70,11 @@ def _continuous(
         below = (draws[:, None] < quantiles - rounding(quantiles)).sum(0)
         above = (draws[:, None] > quantiles + rounding(quantiles)).sum(0)
         for side, counts, shares in (("below", below, LEVELS), ("above", above, 1 - LEVELS)):
-            for at in np.flatnonzero(_too_many(counts, draws.size, shares, 4 * len(LEVELS))):
+            surprise = _surprise_of_many(counts, draws.size, shares, 4 * len(LEVELS))
+            for at in np.flatnonzero(surprise > 1):
                 found = f"{counts[at] / draws.size:.1%} of the draws are {side} {quantiles[at]:g}"
-                return f"{found}, expected {shares[at]:.1%} for {rule}"
+                expected = f"expected {shares[at]:.1%} for {rule}"
+                return fault_of_counts(f"{found}, {expected}", surprise.max())
         middle = quantiles[len(LEVELS) // 2]
         return _dependence(draws > middle + rounding(middle))
 
@@ -87,8 +89,10 @@ def _dependence(is_high: Array) -> str | None:
         "the two halves": is_high[: 2 * half].reshape(2, half).all(0),
     }
     for name, both in pairings.items():
-        if _too_many(np.asarray(both.sum()), half, np.asarray(0.25), 2 * len(pairings)):
-            return f"{name} are not independent"
+        count = np.asarray(both.sum())
+        surprise = float(_surprise_of_many(count, half, np.asarray(0.25), 2 * len(pairings)))
+        if surprise > 1:
+            return fault_of_counts(f"{name} are not independent", surprise)
     return None
 
 
@@ -171,10 +175,11 @@ def bernoulli(p: Array, *, dtype: int | None = None, seed: float | None = None) 
         if len(others := draws[(draws != 0) & (draws != 1)]):
             return f"{others[0]:g} is neither 0 nor 1"
         ones = np.bincount(group, draws)
-        for at in np.flatnonzero(_implausible(ones, trials, mean_chance, epsilon(p.dtype))):
-            return (
-                f"{ones[at]:g} of {trials[at]} draws are 1, where p is about {mean_chance[at]:.2g}"
-            )
+        surprise = _surprise(ones, trials, mean_chance, epsilon(p.dtype))
+        for at in np.flatnonzero(surprise > 1):
+            found = f"{ones[at]:g} of {trials[at]} draws are 1"
+            expected = f"where p is about {mean_chance[at]:.2g}"
+            return fault_of_counts(f"{found}, {expected}", surprise.max())
         return None
 
     example = (_source().random(p.shape) < chances.reshape(p.shape)).astype(np.float64)
@@ -204,9 +209,11 @@ def multinomial(
         counts = np.zeros(chances.shape)
         np.add.at(counts, (np.arange(batch)[:, None], actual), 1)
         margin = (classes + 4) * epsilon(logits.dtype)  # of a running sum of the probabilities
-        for row, outcome in np.argwhere(_implausible(counts, sample_size, chances, margin)):
+        surprise = _surprise(counts, sample_size, chances, margin)
+        for row, outcome in np.argwhere(surprise > 1):
             found = f"row {row} has class {outcome} {counts[row, outcome]:g} times in {sample_size}"
-            return f"{found}, where its probability is {chances[row, outcome]:.2g}"
+            expected = f"where its probability is {chances[row, outcome]:.2g}"
+            return fault_of_counts(f"{found}, {expected}", surprise.max())
         return None
 
     points = _source().random((batch, sample_size, 1))

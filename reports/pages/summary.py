@@ -129,7 +129,7 @@ class Summary:
 
     @cached_property
     def instability(self) -> str:
-        """A sentence on the cases that gave another result when they were run again, if any did."""
+        """A sentence on the cases that give another result when they are run again, if any do."""
         counts = {table.op: table.unstable.bit_count() for table in self.index if table.unstable}
         if not counts:
             return ""

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from onnx_conformance.ir.types import BY_DTYPE
+from onnx_conformance.reference.bounds.answers import NEAR_CHANCE
 from support.nodes import answers, floats
 
 COUNT = 4095
@@ -66,3 +67,14 @@ def test_multinomial_reads_log_probabilities():
         )
         assert fault("Multinomial", right, logits, sample_size=2047) is None
         assert fault("Multinomial", wrong, logits, sample_size=2047)
+
+
+@pytest.mark.parametrize("count", [10, 12, 14, 16, 24, 48, COUNT])
+def test_a_fault_that_can_also_pass_says_so(count):
+    p = np.full(count, 0.09, np.float32)
+    (rule,) = answers("Bernoulli", 22, p)
+    randoms = map(np.random.default_rng, range(200))
+    faults = [rule.fault(random.random(count) > p, ()) for random in randoms]
+    decisive = [it for it in faults if it and NEAR_CHANCE not in it]
+    assert not (decisive and None in faults)
+    assert (len(decisive) == len(faults)) == (count == COUNT)
