@@ -154,6 +154,8 @@ class Baseline:
                     expected[table].expect_if_unstable(rows, entry.verdicts)
                     continue
                 expected[table].expect(rows, entry.expected)
+                if self.file.format < 2:  # it could not say which of its failures come and go
+                    expected[table].expect_if_unstable(_generators_of(table, rows), entry.verdicts)
                 if "pass" not in entry.verdicts:
                     fixed[table] |= rows & matcher.standings[table, kind_of(entry)].get("pass", 0)
             counts = {} if entry.section == UNSTABLE else matcher.verdicts(entry)
@@ -193,6 +195,11 @@ class Baseline:
         for table, rows in unjudged.items():
             clashing = [row for row, digest in digests(table, rows) if digest in taken]
             expected[table].known &= ~rows_from(clashing)
+
+
+def _generators_of(table: Table, rows: Rows) -> Rows:
+    """The cases that share a generator with one of these, if any case proved unstable."""
+    return union(it for it in table.by_generator().values() if it & rows) if table.unstable else 0
 
 
 def digests(table: Table, rows: Rows) -> Iterator[tuple[int, int]]:

@@ -86,6 +86,17 @@ def test_luck_does_not_fail_the_gate_and_hides_nothing_that_is_stable(compare):
     assert compare(first, failing(PASSING, "error", "Abs/13:T=int8")).regressions
 
 
+def test_format_1_excuses_luck_beside_a_failure_that_it_knows(tmp_path):
+    def regressions(query, number=1, **fields):
+        text = f'format = {number}\n[valid]\n"Abs/13:T=int8" = "wrong"\n'
+        return check(tmp_path, text, failing(PASSING, "wrong", query, **fields)).regressions
+
+    assert not regressions("Abs/13:T=bool", **FLAKY)
+    assert regressions("Abs/13:T=bool")
+    assert regressions("Cos/13:T=bool", **FLAKY)
+    assert regressions("Abs/13:T=bool", 2, **FLAKY)
+
+
 def test_nights_remember_instability_without_going_blind(tmp_path):
     def night(results):
         runners = [("made", lambda folder: make_run(folder, results))]
