@@ -1,4 +1,4 @@
-"""The reference rules on any node. For a longer search: FUZZ_COUNT=500 FUZZ_SEED=1 pytest ..."""
+"""The reference rules on any node. FUZZ_COUNT and FUZZ_SEED set a longer or another search."""
 
 import os
 from collections import Counter
@@ -15,6 +15,7 @@ from support.fuzzing import fuzzed_graphs
 COUNT, SEED = int(os.environ.get("FUZZ_COUNT", 20)), os.environ.get("FUZZ_SEED", "0")
 
 
+@pytest.mark.oracles
 @pytest.mark.parametrize("name", all_histories())
 def test_it_answers_or_says_why_not(name):
     versions = Selection(ops=(name,)).op_versions()

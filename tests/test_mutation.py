@@ -33,7 +33,8 @@ def test_a_fault_that_changes_nothing_is_dormant():
     assert fates(cases_of("And/7"))["And/7/swap_inputs.A.B"] == "dormant"
 
 
-def test_an_endless_loop_counts_as_killed():
+def test_an_endless_loop_counts_as_killed(monkeypatch):
+    monkeypatch.setattr("benchmarks.mutation.calls.MOST_STEPS", 1000)
     assert fates(cases_of("Loop/1/carried_type"))["Loop/1/ignore_input.M"] == "killed"
 
 

@@ -5,6 +5,7 @@ import warnings
 
 import numpy as np
 import onnx
+import pytest
 from onnx.backend.test.case.node import collect_testcases
 
 from onnx_conformance.ir import value_files
@@ -46,6 +47,7 @@ def write_case(case, folder):
             (data_set / f"{role}_{position}.pb").write_bytes(serialized(value, declared[position]))
 
 
+@pytest.mark.oracles
 def test_the_reference_passes_all_but_the_listed_exceptions(tmp_path):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
