@@ -117,3 +117,16 @@ class Query:
         return self.reaches(case.op or "", case.version or 0, case.generator) and self.admits(
             case.params
         )
+
+
+def spell(value: object) -> str:
+    """A parameter's value as an id holds it."""
+    if value is None:
+        return "none"
+    if isinstance(value, bool):
+        return str(int(value))
+    if isinstance(value, float):
+        return f"{value:g}"
+    if isinstance(value, tuple | list):
+        return "x".join(map(spell, value)) or "scalar"
+    return str(value)

@@ -92,7 +92,7 @@ def plainest_cases(op):
 
 
 @pytest.mark.parametrize("name", sorted({op.name for op in WITH_BODIES}))
-@pytest.mark.oracles
+@pytest.mark.slow
 def test_the_reference_agrees_with_the_function_body(name):
     unexcused, excused, agreed = {}, set(), 0
     for case in (it for op in WITH_BODIES if op.name == name for it in plainest_cases(op)):

@@ -15,7 +15,7 @@ from support.fuzzing import fuzzed_graphs
 COUNT, SEED = int(os.environ.get("FUZZ_COUNT", 20)), os.environ.get("FUZZ_SEED", "0")
 
 
-@pytest.mark.oracles
+@pytest.mark.slow
 @pytest.mark.parametrize("name", all_histories())
 def test_it_answers_or_says_why_not(name):
     versions = Selection(ops=(name,)).op_versions()

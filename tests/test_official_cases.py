@@ -47,7 +47,7 @@ def write_case(case, folder):
             (data_set / f"{role}_{position}.pb").write_bytes(serialized(value, declared[position]))
 
 
-@pytest.mark.oracles
+@pytest.mark.slow
 def test_the_reference_passes_all_but_the_listed_exceptions(tmp_path):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")

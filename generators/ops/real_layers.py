@@ -14,7 +14,7 @@ from typing import Any
 from onnx_conformance.generators import Op, Recipe, generator
 from onnx_conformance.generators.data import values
 from onnx_conformance.generators.data.windows import Layout
-from onnx_conformance.generators.planning.template import spell
+from onnx_conformance.ids import spell
 from onnx_conformance.ir.values import Shape
 
 _TOKENS = 7

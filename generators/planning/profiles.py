@@ -19,13 +19,14 @@ from onnx_conformance.generators.planning.spaces import (
     plain_opset,
     space_of,
 )
-from onnx_conformance.generators.planning.template import Template, spell
+from onnx_conformance.generators.planning.template import Template
 from onnx_conformance.generators.planning.thinning import thinned
 from onnx_conformance.generators.recipes.covering import Choice, Cover, Row, Space
 from onnx_conformance.generators.recipes.operator import Op
 from onnx_conformance.generators.recipes.recipe import Fill
 from onnx_conformance.generators.recipes.registry import Generator, generators_for, is_main_version
 from onnx_conformance.graphs.forms import FORM_AXES
+from onnx_conformance.ids import spell
 from onnx_conformance.ir.schemas import PATTERN_DOMAIN, OpVersion
 
 # `quick` is chosen from the cases of `standard`, variations included.

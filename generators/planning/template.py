@@ -10,7 +10,7 @@ import numpy as np
 from onnx import AttributeProto
 
 from onnx_conformance.generators.recipes.recipe import Fill, Recipe
-from onnx_conformance.ids import WORD
+from onnx_conformance.ids import WORD, spell
 from onnx_conformance.ir.schemas import LEGACY_ATTRIBUTE, OpVersion
 from onnx_conformance.ir.values import Map, Opt, Seq, type_of
 
@@ -32,19 +32,6 @@ class Slot:
     def can_be_dynamic(self) -> bool:
         """A parameter that is written out, such as a list of axes, keeps its static shape."""
         return isinstance(self.source, Fill) or not self.is_parameter
-
-
-def spell(value: Any) -> str:
-    """A parameter's value as an id holds it."""
-    if value is None:
-        return "none"
-    if isinstance(value, bool):
-        return str(int(value))
-    if isinstance(value, float):
-        return f"{value:g}"
-    if isinstance(value, tuple | list):
-        return "x".join(map(spell, value)) or "scalar"
-    return str(value)
 
 
 class Template:

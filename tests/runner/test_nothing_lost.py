@@ -23,6 +23,8 @@ from support.commands import (
     wait_until,
 )
 
+pytestmark = pytest.mark.slow
+
 RUN = ("run", "Size/13", "Size/1", "Flatten/9", NO_VARIATIONS, FAULTY)
 FAULT = {"FAULT": "value"}
 

@@ -10,9 +10,8 @@ import numpy as np
 from onnx import AttributeProto
 
 from onnx_conformance.generators.planning.case import Case
-from onnx_conformance.generators.planning.template import spell
 from onnx_conformance.generators.recipes.registry import is_lead_version, is_main_version
-from onnx_conformance.ids import WORD
+from onnx_conformance.ids import WORD, spell
 from onnx_conformance.ir.protos import read_attribute
 from onnx_conformance.ir.schemas import PATTERN_DOMAIN, OpVersion
 from onnx_conformance.ir.values import Value, type_of
