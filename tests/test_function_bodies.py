@@ -1,71 +1,26 @@
 """Where a schema has a function body, that body and the reference must agree."""
 
-import onnx
 import pytest
-from onnx import inliner
 
 from onnx_conformance.cases.selection import Selection, is_claimed
+from onnx_conformance.graphs.bodies import expanded, has_body
 from onnx_conformance.ir import schemas
-from onnx_conformance.ir.protos import make_attribute, make_type
-from onnx_conformance.ir.values import to_plain, type_of
+from onnx_conformance.ir.values import to_plain
 from onnx_conformance.judging.compare import Grade, compare
 from onnx_conformance.reference.bounds.answers import value_of
 from support import exceptions
 from support.nodes import run_nodes
-
-
-def has_body(op):
-    return op.schema.has_function or op.schema.has_context_dependent_function
-
 
 WITH_BODIES = [
     op for op in schemas.all_versions() if has_body(op) and is_claimed(op) and not op.deprecated
 ]
 
 
-def body_of(op, node, values):
-    schema = op.schema
-    if schema.has_function:
-        data = schema.get_function_with_opset_version(min(schema.function_opset_versions))
-    else:
-        types = [
-            make_type(type_of(values[name]), getattr(values[name], "shape", None))
-            if name
-            else onnx.TypeProto()
-            for name in node.input
-        ]
-        data = schema.get_context_dependent_function_with_opset_version(
-            min(schema.context_dependent_function_opset_versions),
-            node.SerializeToString(),
-            [it.SerializeToString() for it in types],
-        )
-    return onnx.FunctionProto.FromString(data)
-
-
 def run_body(op, graph, values):
-    (node,) = graph.nodes
-    body = body_of(op, node, values)
-    assert body.node, "onnx builds no body for this case"
-    call = onnx.NodeProto.FromString(node.SerializeToString())
-    for name in op.defaults.keys() - {attribute.name for attribute in call.attribute}:
-        call.attribute.append(make_attribute(name, op.attributes[name], op.defaults[name]))
-    call.domain = body.domain = "body"
-    del call.input[len(body.input) :], call.output[len(body.output) :]
-    # A body in another domain may not say which default opset it is written in.
-    opsets = {"": onnx.defs.onnx_opset_version(), op.domain: graph.opsets[op.domain]}
-    opsets |= {it.domain: it.version for it in body.opset_import}
-    model = onnx.ModelProto(
-        graph=onnx.GraphProto(
-            node=[call],
-            input=[onnx.ValueInfoProto(name=name) for name in values],
-            output=[onnx.ValueInfoProto(name=name) for name in graph.outputs],
-        ),
-        functions=[body],
-        opset_import=[onnx.helper.make_opsetid(*it) for it in {**opsets, "body": 1}.items()],
-    )
-    nodes = inliner.inline_local_functions(model).graph.node
-    assert all(inlined.domain != "body" for inlined in nodes)
-    return run_nodes(nodes, values, list(graph.outputs), opsets)
+    body = expanded(op, graph)
+    assert body is not None, "onnx builds no body for this case"
+    assert all(inlined.domain != "body" for inlined in body.nodes)
+    return run_nodes(body.nodes, values, list(graph.outputs), body.opsets)
 
 
 def disagreement(case):

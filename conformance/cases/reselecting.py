@@ -9,7 +9,7 @@ from onnx_conformance.cases.selection import Selection, checked
 from onnx_conformance.errors import UsageError
 from onnx_conformance.ids import Query
 from onnx_conformance.ir.files import read_text
-from onnx_conformance.reports.analysis.findings import find
+from onnx_conformance.reports.analysis.findings import Finding, find
 from onnx_conformance.reports.analysis.tables import IndexedRun, Rows, Table, members
 from onnx_conformance.results.runs import Run
 from onnx_conformance.results.verdicts import FAILURES, FATAL
@@ -34,7 +34,7 @@ def queries_in(path: Path) -> list[str]:
     return queries
 
 
-def failed_in(run: Run, finding: int | None, selection: Selection) -> Selection:
+def failed_in(run: Run, finding: str | None, selection: Selection) -> Selection:
     """The selection's queries narrow the failures."""
     if run.info.selection.get("cases"):
         raise UsageError(f"The run in {run.folder} is of stored cases, which have no ids.")
@@ -44,11 +44,8 @@ def failed_in(run: Run, finding: int | None, selection: Selection) -> Selection:
             table: _failures(table, bool(run.info.selection.get("scope"))) for table in index
         }
     else:
-        findings = find(index)
-        if finding > len(findings):
-            raise UsageError(f"The run in {run.folder} has only {len(findings)} findings.")
         failures = {}
-        for part in findings[finding - 1].parts:
+        for part in _named(finding, index).parts:
             failures[part.table] = failures.get(part.table, 0) | part.rows
 
     queries = list(map(Query.parse, selection.queries))
@@ -61,6 +58,18 @@ def failed_in(run: Run, finding: int | None, selection: Selection) -> Selection:
         raise UsageError(f"No {'such ' * bool(queries)}case failed in {run.folder}.")
     _check_count(len(ids), f"The failures in {run.folder}")
     return replace(selection, queries=(), ids=tuple(ids))
+
+
+def _named(typed: str, index: IndexedRun) -> Finding:
+    """By its id, or by its place in the list."""
+    findings, name = find(index), typed.strip().removeprefix("#").lower()
+    if found := next((it for it in findings if name in it.ids), None):
+        return found
+    if not (name.isascii() and name.isdecimal() and len(name) < 8 and int(name)):
+        raise UsageError(f"The run in {index.run.folder} has no finding {typed!r}.")
+    if int(name) > len(findings):
+        raise UsageError(f"The run in {index.run.folder} has only {len(findings)} findings.")
+    return findings[int(name) - 1]
 
 
 def _failures(table: Table, has_scope: bool) -> Rows:

@@ -228,6 +228,13 @@ def _case_named(op: OpVersion, query: Query) -> Case | None:
     return None
 
 
+def case_with_id(case_id: str) -> Case | None:
+    """Quicker than `find_case`, for an id that a run has written."""
+    query = Query.parse(case_id)
+    ops = [op for op in history_of(query.op or "") if op.version == query.version]
+    return _case_named(ops[0], query) if ops else None
+
+
 def find_case(case_id: str) -> Case:
     """The one case that an id, or a narrow enough query, names."""
     selection = Selection.parse([case_id])

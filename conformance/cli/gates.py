@@ -13,6 +13,7 @@ from onnx_conformance.cli.options import Command
 from onnx_conformance.errors import RunError, UsageError
 
 if TYPE_CHECKING:
+    from onnx_conformance.reports.analysis.tables import IndexedRun
     from onnx_conformance.reports.baselines.checking import Baseline
     from onnx_conformance.reports.pages.summary import Summary
     from onnx_conformance.results.runs import Run
@@ -57,14 +58,15 @@ class Demands:
         return {"baseline": path, "fail_under": self.fail_under}
 
 
-def judge_and_publish(run: Run, demands: Demands, out: Path) -> Summary:
+def judge_and_publish(finished: Run | IndexedRun, demands: Demands, out: Path) -> Summary:
     """With no demands, the report repeats the decision that the run has stored."""
     from onnx_conformance.reports.analysis.tables import IndexedRun
     from onnx_conformance.reports.pages.publish import publish
     from onnx_conformance.reports.pages.summary import Summary
     from onnx_conformance.reports.rendering import PAGE
 
-    index, settings = IndexedRun.read(run), demands.to_json()
+    index = finished if isinstance(finished, IndexedRun) else IndexedRun.read(finished)
+    run, settings = index.run, demands.to_json()
     if settings is None:
         summary = Summary.as_stored(index)
     else:

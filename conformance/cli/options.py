@@ -48,9 +48,7 @@ def with_selection(command: Command) -> Command:
         metavar="RUN",
         help="Only the cases that failed in this run.",
     )
-    @click.option(
-        "--finding", type=click.IntRange(1), metavar="N", help="Of those, only the N-th finding's."
-    )
+    @click.option("--finding", metavar="ID|N", help="Of those, only this finding's.")
     @functools.wraps(command)
     def selecting(
         queries: tuple[str, ...],
@@ -62,14 +60,14 @@ def with_selection(command: Command) -> Command:
         exclude: tuple[str, ...],
         ids_from: Path | None,
         failed_in: Path | None,
-        finding: int | None,
+        finding: str | None,
         **others: Any,
     ) -> Any:
         from onnx_conformance.cases import reselecting
         from onnx_conformance.cases.selection import Selection
         from onnx_conformance.results.runs import Run
 
-        if finding and not failed_in:
+        if finding is not None and not failed_in:
             raise UsageError("--finding needs --failed-in, to say of which run.")
         if ids_from:
             queries += tuple(reselecting.queries_in(ids_from))

@@ -40,6 +40,12 @@ _POSITIVE = click.FloatRange(0, 1e9, min_open=True)
 @click.option(
     "--budget", type=_POSITIVE, metavar="MINUTES", help="Run a spread of cases, then stop."
 )
+@click.option(
+    "--diagnose",
+    type=click.FloatRange(0, 1e9),
+    metavar="SECONDS",
+    help="For finding causes; 0 skips it.  [default: a fifth of the run, or 10]",
+)
 @click.option("--resume", is_flag=True, help="Go on with the unfinished run in --out.")
 @click.option(
     "--in-process", is_flag=True, help="Run the backend in this process, and print its tracebacks."
@@ -59,6 +65,7 @@ def run(
     fail_under: float | None,
     shard: str | None,
     budget: float | None,
+    diagnose: float | None,
     resume: bool,
     in_process: bool,
     pdb: bool,
@@ -73,6 +80,7 @@ def run(
     from onnx_conformance.judging.widening import Widening
     from onnx_conformance.reports.pages.summary import RERUN_FOLDER
     from onnx_conformance.results.runs import RUN_FILE, Run
+    from onnx_conformance.runner.diagnosing import diagnose_run
     from onnx_conformance.runner.job import Job
     from onnx_conformance.runner.session import run_job
 
@@ -112,7 +120,9 @@ def run(
         click.echo(f"warning: the worker {spec} was lost. Its cases were run again.", err=True)
     if outcome.error is not None:
         raise outcome.error
-    summary = judge_and_publish(finished, demands, out)
+    is_left_as_it_is = outcome.interrupted or job.debugging or diagnose == 0
+    index = finished if is_left_as_it_is else diagnose_run(finished, job, jobs, diagnose)
+    summary = judge_and_publish(index, demands, out)
     _require_sound(summary, outcome)
     return exit_status(summary, demands)
 

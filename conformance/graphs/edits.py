@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from onnx import GraphProto, NodeProto
+from onnx import AttributeProto, GraphProto, NodeProto
 
 from onnx_conformance.graphs.graph import all_nodes, subgraphs_of
 
@@ -35,3 +35,20 @@ def renamed(nodes: Iterable[NodeProto], new_names: Mapping[str, str]) -> list[No
 def _declared_in(node: NodeProto) -> Iterator[Any]:
     for graph in subgraphs_of(node):
         yield from (*graph.input, *graph.initializer, *graph.value_info, *graph.output)
+
+
+def names_read(nodes: Iterable[NodeProto]) -> set[str]:
+    """By the nodes or their subgraphs, which may also hand an outer value straight back."""
+    names: set[str] = set()
+    for node in all_nodes(nodes):
+        names.update(node.input, (it.name for graph in subgraphs_of(node) for it in graph.output))
+    return names - {""}
+
+
+def set_attribute(node: NodeProto, name: str, attribute: AttributeProto | None) -> None:
+    """None leaves it out."""
+    others = [it for it in node.attribute if it.name != name]
+    kept = sorted([*others, attribute] if attribute else others, key=lambda it: it.name)
+    copies = NodeProto(attribute=kept).attribute[:]
+    del node.attribute[:]
+    node.attribute.extend(copies)

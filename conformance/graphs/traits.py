@@ -21,7 +21,7 @@ from onnx_conformance.ir.values import Array
 _ENUMERATED = re.compile(r"to|p|.*(type|precision|mode)")
 _POSITIONS = re.compile(r".*axis|start|end")
 # A list of only this number means what no list means.
-_NEUTRAL = {"strides": 1, "dilations": 1, "pads": 0, "output_padding": 0}
+NEUTRAL = {"strides": 1, "dilations": 1, "pads": 0, "output_padding": 0}
 _NUMBERS = (AttributeProto.INT, AttributeProto.INTS, AttributeProto.FLOAT, AttributeProto.FLOATS)
 _LONGEST_SPELLED = 12
 
@@ -134,7 +134,7 @@ def spelled(value: Any) -> str:
 
 def _add_attribute(traits: Traits, op: OpVersion, name: str, value: Any) -> None:
     kind = op.attributes.get(name)
-    if name in _NEUTRAL and isinstance(value, list) and set(value) == {_NEUTRAL[name]}:
+    if name in NEUTRAL and isinstance(value, list) and set(value) == {NEUTRAL[name]}:
         value = None
     if kind == AttributeProto.GRAPH:
         traits.details[f"operators of {name}"] = spelled(value)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import signal
+from functools import lru_cache
 
 # The surest signs first. A later one counts only if no line shows an earlier one.
 _SIGNS = [
@@ -16,6 +17,12 @@ _SIGNS = [
         r"^(?:\w+\.)*\w*(?:Error|Exception): |\b(?:ERROR|FATAL|CRITICAL)\b|\b[Ff]atal\b",
     )
 ]
+_PARTICULARS = re.compile(
+    r"\([^()]*\)|\[[^\[\]]*\]|\{[^{}]*\}"  # brackets
+    r"""|(?<!\w)(?:'[^']{0,80}'|"[^"]{0,80}")"""  # quotations
+    r"|\b(?=[^\W\d]*\d)\w+"  # numbers, and words such as int8
+    r"|\b(?:bool|string|float|double|half|object|tensor|seq|optional)\b|[^\w\s]"
+)
 LONGEST_DIAGNOSTIC = 600
 _MANY_LINES = 4
 _GAP = "\n[...]\n"
@@ -42,6 +49,15 @@ def gist(message: str) -> str:
         return message
     # The first line may only say that a tool failed.
     return diagnostic(message.partition("\n")[2]) or message
+
+
+@lru_cache(maxsize=4096)
+def words_of(message: str, op: str) -> str:
+    """A message without what varies from case to case."""
+    message = gist(message)
+    if len(message) > 600:
+        message = f"{message[:300]} {message[-300:]}"
+    return " ".join(word for word in _PARTICULARS.sub(" ", message).split() if word != op)
 
 
 def shortened(text: str, limit: int) -> str:

@@ -83,6 +83,11 @@ class Examiner:
     def examine(self, trial: Trial) -> Examination:
         return next(self.examine_in_turns([trial]))[0]
 
+    def result_of(self, trial: Trial) -> Result:
+        """Without evidence, which takes time to write."""
+        ((reply,),) = self._ask("main", {}, [trial])
+        return self._examination(trial, reply, evidence=False).result
+
     def examine_in_turns(self, trials: Sequence[Trial]) -> Iterator[list[Examination]]:
         """As many at a time as were queued together. The backend is idle between turns."""
         waiting = iter(trials)

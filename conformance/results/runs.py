@@ -44,6 +44,8 @@ class RunInfo:
     # `baseline` and `fail_under` as they were asked for, and once it is decided, `objections`
     gate: dict[str, Any] | None = None
     times: dict[str, float] = field(default_factory=dict)  # seconds, by operator version
+    timeout: float | None = None  # these two are None where they were the default
+    memory_mb: int | None = None
     format: int = FORMAT
 
     @property

@@ -8,6 +8,7 @@ from itertools import islice
 from pathlib import Path
 
 from onnx_conformance.errors import UsageError
+from onnx_conformance.results.causes import Diagnoses
 from onnx_conformance.results.runs import Run, difference
 from onnx_conformance.runner.job import digest
 from onnx_conformance.runner.recorder import Recorder
@@ -39,6 +40,8 @@ def merge_shards(shards: Sequence[Run], out: Path) -> Run:
             while part := list(islice(results, _LINES_AT_ONCE)):
                 lines = "".join(f"{result.to_line()}\n" for result in part)
                 recorder.append(versions, lines, [digest(result.id) for result in part])
+        if diagnosed := [it for shard in shards if (it := Diagnoses.read(shard.folder))]:
+            Diagnoses.joined(diagnosed).write(out)
         return recorder.finish(
             complete=all(shard.info.complete for shard in shards),
             left_out=sum(shard.info.left_out for shard in shards),

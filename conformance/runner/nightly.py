@@ -20,9 +20,11 @@ from onnx_conformance.reports.pages.scoreboard import (
     folder_name,
     write_scoreboard,
 )
+from onnx_conformance.results.causes import move_causes
 from onnx_conformance.results.result import NOT_JUDGED_SINCE, ONCE_UNSTABLE, SUITE_FAULT, Result
 from onnx_conformance.results.runs import RESULTS_FILE, RUN_FILE, Run
 from onnx_conformance.results.verdicts import UNSCORED
+from onnx_conformance.runner.diagnosing import diagnose_run
 from onnx_conformance.runner.job import Job, digest
 from onnx_conformance.runner.locking import locked
 from onnx_conformance.runner.session import run_job
@@ -84,6 +86,7 @@ class Archive:
         target = self.folder / name
         target.mkdir(parents=True, exist_ok=True)
         (target / RUN_FILE).unlink(missing_ok=True)
+        move_causes(source, target)
         for file in (RESULTS_FILE, RUN_FILE):
             (source / file).replace(target / file)
         if source.name.startswith(_UNFINISHED):
@@ -169,6 +172,7 @@ def finished_run(job: Job, jobs: int | None, folder: Path) -> Run:
         raise KeyboardInterrupt
     if outcome.error is not None:
         raise outcome.error
+    diagnose_run(run, job, jobs)
     return run
 
 

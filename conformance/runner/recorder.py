@@ -13,6 +13,7 @@ from typing import Self
 from onnx_conformance.errors import RunError, UsageError
 from onnx_conformance.ir.files import write
 from onnx_conformance.reports.pages.publish import OWN_NAMES
+from onnx_conformance.results.causes import CAUSES_FILE, move_causes
 from onnx_conformance.results.runs import RESULTS_FILE, RUN_FILE, Run, RunInfo, difference
 from onnx_conformance.runner.job import digest
 from onnx_conformance.runner.locking import locked
@@ -123,6 +124,7 @@ class Recorder:
             previous.mkdir(exist_ok=True)
             write(previous / RUN_FILE, (self.folder / RUN_FILE).read_bytes())
             results.replace(previous / RESULTS_FILE)
+            move_causes(self.folder, previous)
         self.info.write(self.folder)
         return os.open(results, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o666)
 
@@ -132,7 +134,7 @@ def _run_in(folder: Path) -> Run | None:
     if (folder / RUN_FILE).exists():
         run = Run.open(folder)
         return run if (folder / RESULTS_FILE).exists() else None
-    for name in (RESULTS_FILE, *OWN_NAMES):
+    for name in (RESULTS_FILE, CAUSES_FILE, *OWN_NAMES):
         if (folder / name).exists():
             raise UsageError(f"{folder / name} is not from a run. Choose another --out.")
     return None

@@ -14,6 +14,7 @@ from typing import Any
 import onnx
 
 from onnx_conformance import __version__
+from onnx_conformance.backends.catalog import DEFAULT_MEMORY_MB, DEFAULT_TIMEOUT
 from onnx_conformance.cases.coverage import unclaimed_versions
 from onnx_conformance.errors import UsageError
 from onnx_conformance.results.runs import Run, RunInfo
@@ -38,7 +39,7 @@ def run_job(
     if not any(batch.entries() for batch in batches_of(job)):
         raise UsageError("No selected case falls in this shard. Use fewer shards.")
     if jobs is None:
-        jobs = 0 if hosts else _usable_cores()
+        jobs = 0 if hosts else usable_cores()
     with Recorder(out, replace(_describe(job), gate=gate), resume=resume) as recorder:
         outcome = execute(job, recorder, jobs if hosts else max(jobs, 1), hosts)
         if outcome.interrupted and not recorder.has_begun:
@@ -68,11 +69,13 @@ def _describe(job: Job) -> RunInfo:
         cpu=_cpu_name(),
         shard=list(job.shard) if job.shard else None,
         widened=list(job.widened),
+        timeout=None if job.timeout == DEFAULT_TIMEOUT else job.timeout,
+        memory_mb=None if job.memory_mb == DEFAULT_MEMORY_MB else job.memory_mb,
         unclaimed=unclaimed_versions() if job.cases is None else [],
     )
 
 
-def _usable_cores() -> int:
+def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 

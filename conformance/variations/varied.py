@@ -3,24 +3,20 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from functools import cache
-
-import numpy as np
-from onnx import ModelProto
 
 from onnx_conformance.generators.planning.case import Case, Data
 from onnx_conformance.generators.recipes.stream import Stream
 from onnx_conformance.graphs.graph import Graph
-from onnx_conformance.graphs.writing import build_model
 from onnx_conformance.ids import VARIATIONS_OF_DATA
-from onnx_conformance.ir.values import Seq, Value, type_of
-from onnx_conformance.judging.trials import Label, Run, Trial
-from onnx_conformance.reference.engine.ruling import Ruling, ruling_on
+from onnx_conformance.judging.several_runs import Misfit, trial_of_runs
+from onnx_conformance.judging.trials import Label, Trial
+from onnx_conformance.reference.engine.ruling import ruling_on
 from onnx_conformance.variations.broadcasts import broadcasts
 from onnx_conformance.variations.constants import constants
 from onnx_conformance.variations.counts import counts, ranks
-from onnx_conformance.variations.draft import Draft, original_of, require
+from onnx_conformance.variations.draft import Draft, Inapplicable, original_of, require
 from onnx_conformance.variations.functions import function
 from onnx_conformance.variations.neighbours import neighbours
 from onnx_conformance.variations.quantized import quantized
@@ -88,60 +84,9 @@ class Varied(Case):
                 ruling.kind == "valid", f"the reference finds it {ruling.kind}: {ruling.reason}"
             )
 
-        is_sized = _have_equal(np.shape, rulings)
-        require(_have_equal(np.ndim, rulings), "an output's rank differs between the runs")
-        model, inputs = build_model(graphs[0], draft.form, rulings[0].results, sized=is_sized)
-        further = [
-            Run(
-                {
-                    it.name: it.value
-                    for it in graph.operands
-                    if it.name in inputs and it.value is not it.default
-                },
-                ruling.answers,
-            )
-            for graph, ruling in zip(graphs[1:], rulings[1:], strict=True)
-        ]
-        trial = Trial(
-            label_of(self),
-            model,
-            inputs,
-            rulings[0].answers,
-            further,
-            draft.has_threads,
-            draft.has_external_data,
-        )
-        if further or draft.form.dims == "symbolic":
-            for run in trial.runs:
-                _require_declared_sizes(model, run.inputs)
+        try:
+            trial = trial_of_runs(label_of(self), graphs, rulings, draft.form)
+        except Misfit as error:
+            raise Inapplicable(str(error)) from None
+        trial.has_threads, trial.has_external_data = draft.has_threads, draft.has_external_data
         return trial
-
-
-def _have_equal(measure: Callable[..., object], rulings: Sequence[Ruling]) -> bool:
-    def measured(value: Value) -> object:
-        if isinstance(value, Seq):
-            return {measured(item) for item in value.items}
-        return measure(value) if isinstance(value, np.ndarray) else type_of(value)
-
-    first, *others = ([measured(it) for it in ruling.results or ()] for ruling in rulings)
-    return all(it == first for it in others)
-
-
-def _require_declared_sizes(model: ModelProto, inputs: Mapping[str, Value]) -> None:
-    """The reference sees a run's values, and not what the one model says of them all."""
-    symbols: dict[str, int] = {}
-    for declared in model.graph.input:
-        value, kind = inputs.get(declared.name), declared.type
-        if isinstance(value, Seq):
-            tensors, kind = list(value.items), kind.sequence_type.elem_type
-        else:
-            tensors = [value]
-        if not kind.tensor_type.HasField("shape"):
-            continue
-        dims = kind.tensor_type.shape.dim[:]
-        for tensor in (it for it in tensors if isinstance(it, np.ndarray)):
-            require(len(dims) == tensor.ndim, f"{declared.name} has another rank")
-            for dim, size in zip(dims, tensor.shape, strict=True):
-                due = symbols.setdefault(dim.dim_param, size) if dim.dim_param else size
-                due = dim.dim_value if dim.HasField("dim_value") else due
-                require(size == due, f"{declared.name} does not have the sizes that are declared")

@@ -29,7 +29,7 @@ from onnx_conformance.reference.engine.validity import (
 )
 
 # In every operator that has one of these attributes, the text gives a meaning to 0 and 1 only.
-_FLAGS = frozenset(
+FLAGS = frozenset(
     """
     align_corners allowzero antialias broadcast ceil_mode count_include_pad detect_negative
     detect_positive exclude_outside exclusive fmod input_forget interleaved inverse
@@ -114,7 +114,7 @@ def _value_of(op: OpVersion, attribute: AttributeProto) -> Any:
             _MAY_BE_EMPTY.isdisjoint((name, op.name)),
             f"The text does not say whether an empty {name} counts as left out.",
         )
-    elif name in _FLAGS:
+    elif name in FLAGS:
         unspecified_if(value not in (0, 1), f"The text gives {name} a meaning only for 0 and 1.")
     elif name in ("axis", "axes") and op.version < NEGATIVE_AXES_SINCE and not op.domain:
         is_negative = min(attribute.ints[:] or [attribute.i]) < 0 and value != op.defaults.get(name)

@@ -2,113 +2,36 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
+import textwrap
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 
-from onnx_conformance.ir.messages import gist
 from onnx_conformance.reports.analysis.conditions import Condition, explain, name_versions
+from onnx_conformance.reports.analysis.diagnosed import leading, take_diagnosed
+from onnx_conformance.reports.analysis.finding import Finding, Part
+from onnx_conformance.reports.analysis.harm import by_harm
 from onnx_conformance.reports.analysis.shared_causes import LEAST_OPERATORS, Cases, take_gaps
 from onnx_conformance.reports.analysis.tables import (
     GENERATOR,
-    MAIN_TYPE,
     VERSION,
     IndexedRun,
     Rows,
     Table,
-    members,
     union,
 )
-from onnx_conformance.reports.text import listing, one_line, plural
-from onnx_conformance.results.result import FAILS_UNOPTIMIZED, KINDS, PASSES_UNOPTIMIZED, Result
+from onnx_conformance.reports.text import listing, plural
+from onnx_conformance.results.causes import Cause
+from onnx_conformance.results.result import KINDS
+from onnx_conformance.results.titles import LONGEST_TITLE, title_of
 from onnx_conformance.results.verdicts import ANSWERS, FAILURES, FATAL, UNSCORED
+
+__all__ = ["Finding", "Part", "find", "suspects", "top_lines"]
 
 # The backend's message names the cause of these. For the others, only the condition can.
 _WORDED = ("error", "unsupported", *UNSCORED)
-# There a refusal is a broken claim.
-_IN_A_SCOPE = ("wrong", *FATAL, "error", "unsupported", "imprecise")
 # For one operator and verdict. Rarer messages share a finding.
 _MOST_MESSAGES = 8
-# An example has as many of these as it can, so that what is left of it is the cause.
-_PLAIN = (
-    *((MAIN_TYPE, "float32"), ("dims", "static"), ("encoding", "raw")),
-    *(("defaults", "omitted"), ("absent", "short")),
-)
-
-
-@dataclass(frozen=True)
-class Part:
-    """One operator's share of a finding."""
-
-    table: Table
-    rows: Rows
-    passing: int  # the cases that meet the conditions and do not fail
-    conditions: tuple[str, ...]
-
-
-@dataclass(frozen=True, eq=False)
-class Finding:
-    index: IndexedRun
-    kind: str
-    verdict: str
-    title: str
-    parts: Sequence[Part]
-    # What other operators' findings have too if the cause is the same: a message or a condition.
-    likeness: str = ""
-
-    @cached_property
-    def count(self) -> int:
-        return sum(part.rows.bit_count() for part in self.parts)
-
-    @property
-    def out_of(self) -> int:
-        return self.count + sum(part.passing for part in self.parts)
-
-    @property
-    def tally(self) -> str:
-        kind = "" if self.kind == "valid" else f" {self.kind} cases"
-        return f"{self.count:,} of {self.out_of:,}{kind} fail"
-
-    @cached_property
-    def smallest(self) -> tuple[Table, int]:
-        part = max(self.parts, key=lambda it: it.rows.bit_count())
-        table, rows = part.table, part.rows
-        # Many tools cannot read the oldest opsets, and the reader may want to compare.
-        old = union(table.columns["opset"].get(str(opset), 0) for opset in range(1, 7))
-        plain = [table.columns.get(name, {}).get(value, 0) for name, value in _PLAIN]
-        for preferred in (~table.unstable, ~old, *plain):
-            rows = rows & preferred or rows
-        return table, min(members(rows), key=lambda row: table.sizes[row])
-
-    @cached_property
-    def example(self) -> Result:
-        return self.index.result(*self.smallest)
-
-    @property
-    def message(self) -> str:
-        return one_line(gist(self.example.detail), 240)
-
-    @cached_property
-    def notes(self) -> list[str]:
-        """What the cases that were run again agree on."""
-        counts: Counter[str] = Counter()
-        for part in self.parts:
-            for outcome, rows in part.table.outcomes.items():
-                for note in outcome.notes if rows & part.rows else ():
-                    counts[note] += (rows & part.rows).bit_count()
-        if PASSES_UNOPTIMIZED in counts and FAILS_UNOPTIMIZED in counts:
-            del counts[FAILS_UNOPTIMIZED]
-        return [
-            one_line(note if count == self.count else f"{note} ({count:,} of {self.count:,})")
-            for note, count in counts.most_common(3)
-        ]
-
-    def lines(self) -> list[str]:
-        return [
-            f"  {self.verdict:<11} {one_line(self.title, 300)}: {self.tally}",
-            *(f"{'':14}> {one_line(it, 140)}" for it in (self.message, *self.notes) if it),
-        ]
 
 
 def find(
@@ -117,36 +40,72 @@ def find(
     rivals: Cases | None = None,
     verdicts: Sequence[str] = FAILURES,
 ) -> list[Finding]:
-    """The findings of a run, or of some of its cases, the most urgent first.
+    """The findings of a run, or of some of its cases, the most harmful first.
 
     Conditions also tell the focus from `rivals` that fail alike, such as the rest of a partial fix.
     """
-    found: list[Finding] = []
+    left = {table: table.having(verdicts, kind=None) for table in index}
+    if focus is not None:
+        left = {table: rows & focus.get(table, 0) for table, rows in left.items()}
+    found = [_of_causes(index, causes, cases) for causes, cases in take_diagnosed(index, left)]
+    return sorted([*found, *_correlated(index, left, rivals or {}, verdicts)], key=by_harm)
+
+
+def suspects(index: IndexedRun) -> list[Finding]:
+    """The findings as results alone suggest them, which is where experiments start."""
+    return sorted(
+        _correlated(index, {it: it.everything for it in index}, {}, FAILURES), key=by_harm
+    )
+
+
+def _of_causes(index: IndexedRun, causes: Sequence[Cause], cases: Cases) -> Finding:
+    verdict = min((it.verdict for it in causes), key=FAILURES.index)
+    parts = []
+    for table, rows in cases.items():
+        working = _working(table, "valid", verdict) & ~rows
+        conditions = explain(table, rows, working, table.having())
+        passing = (union(it.rows for it in conditions) & working).bit_count()
+        parts.append(Part(table, rows, passing, tuple(it.text for it in conditions)))
+    return Finding(index, "valid", verdict, title_of(leading(causes)), parts, causes=causes)
+
+
+def _correlated(
+    index: IndexedRun, cases: Cases, rivals: Cases, verdicts: Sequence[str]
+) -> Iterator[Finding]:
     for kind in KINDS:
         for verdict in (it for it in verdicts if kind == "valid" or it in FATAL):
-            left = {table: table.having([verdict], kind) for table in index}
-            if focus is not None:
-                left = {table: rows & focus.get(table, 0) for table, rows in left.items()}
+            left = {table: rows & table.having([verdict], kind) for table, rows in cases.items()}
             if not any(left.values()):
                 continue
-            if kind == "valid" and verdict in FAILURES:
-                found += _shared(index, left, verdict)
+            if kind != "valid" and verdict in FATAL:
+                yield from _by_reason(index, left, kind, verdict)
+                continue
+            if verdict in FAILURES:
+                yield from _shared(index, left, verdict)
             own = [
                 finding
                 for table, rows in left.items()
                 if rows
-                for finding in _of_operator(
-                    index, table, rows, (rivals or {}).get(table, 0), kind, verdict
-                )
+                for finding in _of_operator(index, table, rows, rivals.get(table, 0), kind, verdict)
             ]
-            found += _joined(own)
-    return sorted(found, key=_urgency)
+            yield from _joined(own)
 
 
-def _urgency(finding: Finding) -> tuple[int, int, int, str]:
-    is_claimed = finding.index.run.info.selection.get("scope")
-    rank = (*(_IN_A_SCOPE if is_claimed else FAILURES), *UNSCORED).index(finding.verdict)
-    return rank, KINDS.index(finding.kind), -finding.count, finding.title
+def _by_reason(index: IndexedRun, left: Cases, kind: str, verdict: str) -> Iterator[Finding]:
+    """What makes a model invalid, or leaves its answer open, is what the backend trips over."""
+    symptom = "crashes" if verdict == "crash" else "hangs"
+    where = "on an invalid model" if kind == "invalid" else "where the answer is open"
+    for table, failing in left.items():
+        for reason in dict.fromkeys(
+            it.reason for it, rows in table.outcomes.items() if rows & failing
+        ):
+            alike = union(rows for it, rows in table.outcomes.items() if it.reason == reason)
+            rows, passing = alike & failing, alike & _working(table, kind, verdict)
+            part = Part(table, rows, passing.bit_count(), (name_versions(table, rows),))
+            title = textwrap.shorten(
+                f"{table.op}: {symptom} {where}. {reason}", LONGEST_TITLE, placeholder="..."
+            )
+            yield Finding(index, kind, verdict, title, [part])
 
 
 def _working(table: Table, kind: str, verdict: str) -> Rows:
@@ -171,7 +130,7 @@ def _shared(index: IndexedRun, left: Cases, verdict: str) -> Iterator[Finding]:
             left[table] &= ~rows
             passing = (gap.region[table] & working[table]).bit_count()
             parts.append(Part(table, rows, passing, (name_versions(table, rows),)))
-        yield Finding(index, "valid", verdict, gap.title, parts)
+        yield Finding(index, "valid", verdict, gap.title, parts, is_wholesale=True)
 
 
 def _by_message(table: Table, failing: Rows) -> dict[str, Rows]:

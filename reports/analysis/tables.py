@@ -13,12 +13,13 @@ from array import array
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property, lru_cache, partial, reduce
+from functools import cached_property, partial, reduce
 from operator import or_
 from typing import NamedTuple
 
 from onnx_conformance.ids import Query
-from onnx_conformance.ir.messages import gist
+from onnx_conformance.ir.messages import words_of
+from onnx_conformance.results.causes import Diagnoses
 from onnx_conformance.results.result import KINDS, ONCE_UNSTABLE, Result
 from onnx_conformance.results.runs import RESULTS_FILE, Run
 from onnx_conformance.results.verdicts import FAILURES, UNSCORED, standing, standings
@@ -35,12 +36,6 @@ _MOST_OUTCOMES = 300
 _IDS_PACKED_AT = 2**15  # bytes
 
 _TYPE = re.compile(r"((seq|optional|map)\..+)|bool|string|(u?int|b?float|complex)[0-9]\w*")
-_PARTICULARS = re.compile(
-    r"\([^()]*\)|\[[^\[\]]*\]|\{[^{}]*\}"  # brackets
-    r"""|(?<!\w)(?:'[^']{0,80}'|"[^"]{0,80}")"""  # quotations
-    r"|\b(?=[^\W\d]*\d)\w+"  # numbers, and words such as int8
-    r"|\b(?:bool|string|float|double|half|object|tensor|seq|optional)\b|[^\w\s]"
-)
 
 
 class Outcome(NamedTuple):
@@ -51,14 +46,6 @@ class Outcome(NamedTuple):
     reason: str
     notes: tuple[str, ...]
     seen: tuple[str, ...]  # the verdicts of an unstable case
-
-
-@lru_cache(maxsize=4096)
-def _words(message: str, op: str) -> str:
-    message = gist(message)
-    if len(message) > 600:
-        message = f"{message[:300]} {message[-300:]}"
-    return " ".join(word for word in _PARTICULARS.sub(" ", message).split() if word != op)
 
 
 def union(sets: Iterable[Rows]) -> Rows:
@@ -113,7 +100,7 @@ class Table:
         for pair in pairs:
             self._by_pair[pair].append(row)
 
-        words = _words(result.detail, self.op) if result.detail and not result.aspect else ""
+        words = words_of(result.detail, self.op) if result.detail and not result.aspect else ""
         outcome = Outcome(
             *(result.kind, result.verdict, result.aspect, words),
             *(result.reason, result.notes, result.verdicts_seen),
@@ -275,6 +262,10 @@ class IndexedRun:
                 tables[result.op] = Table(result.op, result.domain, has_queries)
             tables[result.op].add(result, line, offset)
         return cls(run, {op: tables[op] for op in sorted(tables, key=str.lower)})
+
+    @cached_property
+    def diagnoses(self) -> Diagnoses | None:
+        return Diagnoses.read(self.run.folder)
 
     def __iter__(self) -> Iterator[Table]:
         return iter(self.tables.values())

@@ -24,6 +24,8 @@ FINDINGS_IN_MARKDOWN = 30
 def finding_data(finding: Finding) -> dict[str, Any]:
     example = finding.example
     return {
+        "id": finding.id,
+        "ids": finding.ids,
         "verdict": finding.verdict,
         "kind": finding.kind,
         "title": finding.title,
@@ -32,7 +34,11 @@ def finding_data(finding: Finding) -> dict[str, Any]:
         "conditions": [text for part in finding.parts for text in part.conditions],
         "notes": finding.notes,
         "example": example.id,
-        "detail": example.detail,
+        "detail": finding.detail,
+        "model": finding.model,
+        "diagnosed": finding.is_diagnosed,
+        "traits": [it.words for it in finding.causes[0].terms] if finding.causes else [],
+        "disputed": finding.disputed or None,
         "specification": specification_url(example.op, example.version, example.domain),
         "rerun": rerun_command(finding.index.run.info, example),
     }

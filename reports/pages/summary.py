@@ -141,7 +141,19 @@ class Summary:
         if not self.findings:
             return [*lines, "No findings."]
         heading = f"{plural(len(self.findings), 'finding')}:"
-        return [*lines, heading, *top_lines(self.findings, FINDINGS_IN_TERMINAL)]
+        lines += [heading, *top_lines(self.findings, FINDINGS_IN_TERMINAL)]
+        return lines + [self.undiagnosed] * bool(self.undiagnosed)
+
+    @property
+    def undiagnosed(self) -> str:
+        """A sentence on the failures that diagnosis did not reach, if there are any."""
+        found = self.index.diagnoses
+        if not (found and found.unreached):
+            return ""
+        cases = plural(found.unreached, "failing case")
+        return (
+            f"Diagnosis did not reach {cases} in {found.seconds:.0f} s. --diagnose gives it longer."
+        )
 
 
 def _unsoundness(index: IndexedRun) -> list[str]:

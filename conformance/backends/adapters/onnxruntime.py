@@ -53,6 +53,7 @@ _REFUSALS = (
     "No Op registered",
     "fallback to CPU EP has been explicitly disabled",
     "Provider type for",  # ... node ... is not set: no provider has a kernel for it
+    "can be set to 1 when",  # of Resize's exclude_outside
 )
 _CANNOT_START = ("CreateProvider", "the session did not use")
 

@@ -1,0 +1,134 @@
+"""Finds a failure's cause: it shrinks the model, and then changes one trait at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+
+from onnx import printer
+
+from onnx_conformance.experiments.bench import Bench, Exhausted, symptom_of
+from onnx_conformance.experiments.disputes import dispute_over
+from onnx_conformance.experiments.opsets import failing_opsets
+from onnx_conformance.experiments.search import Search
+from onnx_conformance.experiments.specimen import Specimen
+from onnx_conformance.graphs.edits import names_read
+from onnx_conformance.graphs.graph import all_nodes, subgraphs_of
+from onnx_conformance.judging.examiner import Examiner
+from onnx_conformance.judging.trials import Label, Trial
+from onnx_conformance.reference.engine.registry import implementations
+from onnx_conformance.results.causes import OPTIMIZER, Cause, Term
+from onnx_conformance.results.result import Result
+from onnx_conformance.results.titles import title_of
+
+_OPTIMIZED = Term("", OPTIMIZER, "optimizer", "on", "with the optimizer on")
+_IN_A_FUNCTION = Term("", "writing", "node", "in a function", "a local function")
+# Nearly every rewrite needs these, if only because constants are folded before it.
+_SPARED_BY_FOLDING = ("fed", "static", "initializers")
+_LONGEST_CHAIN = 5
+# What stands in a subgraph when all else has been taken out.
+_STAND_INS = ("Identity", "Constant")
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    specimen: Specimen
+    trial: Trial
+    result: Result
+    cause: Cause
+    is_complete: bool  # if not, the model is only partly shrunk, and the cause has no terms
+
+    @property
+    def title(self) -> str:
+        return title_of([self.cause])
+
+
+def diagnose(
+    examiner: Examiner,
+    trial: Trial,
+    result: Result,
+    seconds: float,
+    adjust: Callable[[Trial], Trial] = lambda trial: trial,
+) -> Diagnosis | None:
+    """None if the failure of this valid trial does not recur once its model is written anew."""
+    bench = Bench(examiner, result, seconds, adjust)
+    search = Search(bench, Specimen.of(trial))
+    terms: list[Term] | None = None
+    opsets = ""
+    try:
+        if not bench.keep(search.specimen):
+            return None
+    except Exhausted:
+        return None
+    with suppress(Exhausted):
+        search.shrink()
+        terms = search.named_terms()
+        opsets = failing_opsets(bench, search.specimen)
+    return _diagnosis(bench, search.specimen, result, terms, opsets)
+
+
+def _diagnosis(
+    bench: Bench, specimen: Specimen, failure: Result, terms: list[Term] | None, opsets: str
+) -> Diagnosis:
+    assert specimen.trial is not None
+    trial = bench.adjust(specimen.trial)
+    values = [it.value for it in specimen.operands.values()]
+    trial.label = Label.of_model(failure.id, trial.model, values)
+    examination = bench.examiner.examine(trial)
+    result = examination.result
+    named = list(terms or ())
+    if specimen.functions and terms is not None:
+        named.append(_IN_A_FUNCTION)
+    if specimen.has_external_data:  # which only a constant can be
+        named = [it for it in named if it.value not in ("constant", *_SPARED_BY_FOLDING)]
+    if bench.is_cured_unoptimized(trial):
+        named = [it for it in named if it.value not in _SPARED_BY_FOLDING] + [_OPTIMIZED]
+    cause = Cause(
+        operators=_operators(specimen),
+        subject=_subject(specimen),
+        terms=tuple(named),
+        verdict=failure.verdict,
+        symptom=symptom_of(failure),
+        detail=result.detail or failure.detail,
+        opsets=opsets,
+        family=_family(specimen),
+        disputed=dispute_over(specimen, examination),
+        model=printer.to_text(trial.model),
+        evidence=result.evidence or {},
+    )
+    return Diagnosis(specimen, trial, result, cause, is_complete=terms is not None)
+
+
+def _family(specimen: Specimen) -> str:
+    """Operators whose meanings are written together tend to share a backend's code too."""
+    found = (implementations()[it.op.name, it.op.version].function for it in specimen.calls)
+    modules = {getattr(it, "func", it).__module__.rpartition(".")[2] for it in found}
+    return " ".join(sorted(modules))
+
+
+def _operators(specimen: Specimen) -> tuple[str, ...]:
+    functions = {it.name for it in specimen.functions}
+    names = [it.op_type for it in specimen.all_nodes if it.op_type not in functions]
+    outermost = {it.op_type for it in specimen.nodes}
+    telling = [it for it in names if it in outermost or it not in _STAND_INS]
+    return tuple(dict.fromkeys(telling or names))
+
+
+def _subject(specimen: Specimen) -> str:
+    """Such as "Add -> Relu", where a node reads an earlier one, or "Gather inside Loop"."""
+    operators = _operators(specimen)
+    words, made = "", set[str]()
+    if specimen.functions or len(specimen.nodes) > _LONGEST_CHAIN:
+        ends = specimen.nodes[0].op_type, specimen.nodes[-1].op_type
+        chain = f"{len(specimen.nodes)} nodes from {ends[0]} to {ends[1]}"
+        return " + ".join(operators) or "A function" if specimen.functions else chain
+    for node in specimen.nodes:
+        if words:
+            words += " -> " if made & names_read([node]) else " + "
+        inside = (it.op_type for graph in subgraphs_of(node) for it in all_nodes(graph.node))
+        inner = dict.fromkeys(it for it in inside if it not in _STAND_INS)
+        words += f"{' + '.join(inner)} inside {node.op_type}" if inner else node.op_type
+        made.update(node.output)
+    half = words[: len(words) // 2].rstrip(" ->+")
+    return f"{half}, twice" if len(specimen.nodes) > 3 and words == f"{half} -> {half}" else words

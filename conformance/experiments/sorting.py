@@ -1,0 +1,141 @@
+"""Sorts failures that look alike by their causes, with as few diagnoses as will do.
+
+One is diagnosed. Any other that has the traits of its cause, and its symptom, is put down to it.
+"""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from onnx_conformance.experiments.bench import symptom_of
+from onnx_conformance.experiments.diagnosis import diagnose
+from onnx_conformance.experiments.specimen import Specimen
+from onnx_conformance.experiments.traits import BY_KIND
+from onnx_conformance.judging.examiner import Examiner
+from onnx_conformance.judging.trials import Trial
+from onnx_conformance.results.causes import Cause, Term
+from onnx_conformance.results.result import PASSES_UNOPTIMIZED, Result
+
+# After this many that do not recur, the rest of a group are not tried.
+_MOST_IN_VAIN = 3
+# Once so many in a row have had known causes, a message is taken to name its cause.
+_CONVINCING = 16
+
+Sorted = tuple[list[Cause], list[Result]]  # and the failures that were not reached
+
+
+class _Failure:
+    def __init__(self, result: Result, trial: Trial) -> None:
+        self.result, self.trial = result, trial
+        self._terms: dict[str, set[Term]] = {}
+
+    @cached_property
+    def specimen(self) -> Specimen:
+        return Specimen.of(self.trial)
+
+    @property
+    def symptom(self) -> tuple[object, ...]:
+        result = self.result
+        return result.verdict, symptom_of(result), PASSES_UNOPTIMIZED in result.notes
+
+    @property
+    def generator(self) -> str:
+        return self.result.id.partition(":")[0].rpartition("/")[2].partition(".")[0]
+
+    def terms(self, kind: str) -> set[Term]:
+        """Without their wording. Each kind is worked out only if it is asked for."""
+        if kind not in self._terms:
+            traits = BY_KIND[kind](self.specimen) if kind in BY_KIND else ()
+            self._terms[kind] = {it.term._replace(wording="") for it in traits}
+        return self._terms[kind]
+
+
+@dataclass(frozen=True)
+class _Signs:
+    """What a failure must have to be put down to a cause."""
+
+    cause: Cause
+    symptom: tuple[object, ...]
+    terms: Sequence[Term]
+    generator: str | None  # where the terms say too little to go by
+
+    @classmethod
+    def of(cls, cause: Cause, failure: _Failure) -> _Signs:
+        """Shrinking may have changed a value. The signs are those of the case as it was."""
+        terms, is_whole = [], True
+        for term in (it for it in cause.terms if it.kind in BY_KIND):
+            own = failure.terms(term.kind)
+            if term._replace(wording="") in own:
+                terms.append(term._replace(wording=""))
+            elif in_its_place := [it for it in own if it[:3] == term[:3]]:
+                terms += in_its_place
+                if term.kind == "type":
+                    cause.also += tuple(it._replace(wording=term.wording) for it in in_its_place)
+            else:
+                is_whole = False
+        is_telling = is_whole and not cause.is_bare
+        return cls(cause, failure.symptom, terms, None if is_telling else failure.generator)
+
+    def are_shown_by(self, failure: _Failure) -> bool:
+        if failure.symptom != self.symptom or self.generator not in (None, failure.generator):
+            return False
+        operators = {node.op_type for node in failure.specimen.all_nodes}
+        has_terms = all(term in failure.terms(term.kind) for term in self.terms)
+        return operators.issuperset(self.cause.operators) and has_terms
+
+
+@dataclass
+class Sorting:
+    examiner: Examiner
+    deadline: float  # by `time.time`, which other processes share
+    trial_of: Callable[[str], Trial | None]
+    adjust: Callable[[Trial], Trial]
+
+    def sort(self, results: Sequence[Result], most_diagnoses: int) -> Sorted:
+        known: list[_Signs] = []
+        unreached: list[Result] = []
+        in_vain = in_a_row = 0
+        for result in results:
+            if in_a_row >= _CONVINCING and (cause := _only_cause(known, result)):
+                cause.cases.append(result.id)
+                continue
+            if self._seconds_left <= 0:
+                unreached.append(result)
+                continue
+            trial = self.trial_of(result.id) if in_vain < _MOST_IN_VAIN or known else None
+            if trial is None:
+                continue
+            failure = _Failure(result, trial)
+            signs = next((it for it in known if it.are_shown_by(failure)), None)
+            if signs is None and len(known) < most_diagnoses and in_vain < _MOST_IN_VAIN:
+                signs = self._diagnosed(failure)
+                is_new = signs and all(it.cause.id != signs.cause.id for it in known)
+                in_a_row, in_vain = 0 if is_new else in_a_row, in_vain + (signs is None)
+                known += [signs] if signs else []
+            if signs:
+                signs.cause.cases.append(result.id)
+                in_a_row += 1
+            elif self._seconds_left <= 0 or len(known) >= most_diagnoses:
+                unreached.append(result)
+                in_a_row = 0
+        return [it.cause for it in known], unreached
+
+    def _diagnosed(self, failure: _Failure) -> _Signs | None:
+        trial, result = failure.trial, failure.result
+        found = diagnose(self.examiner, trial, result, self._seconds_left, self.adjust)
+        return _Signs.of(found.cause, failure) if found and found.is_complete else None
+
+    @property
+    def _seconds_left(self) -> float:
+        return self.deadline - time.time()
+
+
+def _only_cause(known: Sequence[_Signs], result: Result) -> Cause | None:
+    """Of an error or a refusal with this message."""
+    symptom = result.verdict, symptom_of(result)
+    alike = {it.cause.id: it.cause for it in known if it.symptom[:2] == symptom}
+    is_worded = result.verdict in ("error", "unsupported")
+    return alike.popitem()[1] if is_worded and len(alike) == 1 else None

@@ -1,0 +1,38 @@
+"""The traits of a model, each with the changes that take it away."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from onnx_conformance.experiments.specimen import Specimen
+from onnx_conformance.experiments.traits import (
+    attributes,
+    optionals,
+    running,
+    shapes,
+    types,
+    values,
+    wiring,
+    writing,
+)
+from onnx_conformance.experiments.traits.trait import Trait
+
+# What finds the traits of each kind. Those whose changes make later experiments cheaper or clearer
+# come first.
+BY_KIND = {
+    "running": running.traits,
+    "wiring": wiring.traits,
+    "writing": writing.traits,
+    "origin": writing.traits,
+    "input": optionals.traits,
+    "output": optionals.traits,
+    "attribute": attributes.traits,
+    "values": values.traits,
+    "type": types.traits,
+    "shape": shapes.traits,
+}
+
+
+def traits_of(specimen: Specimen) -> Iterator[Trait]:
+    for traits in dict.fromkeys(BY_KIND.values()):
+        yield from traits(specimen)

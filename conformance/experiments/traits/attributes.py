@@ -1,0 +1,168 @@
+"""A node's attributes."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+from functools import cache, partial
+from typing import Any
+
+from onnx import AttributeProto
+
+from onnx_conformance.experiments.specimen import Specimen
+from onnx_conformance.experiments.traits.trait import (
+    GIVEN,
+    Naming,
+    Trait,
+    one,
+    rank_of,
+    with_the_same_answer,
+)
+from onnx_conformance.graphs.edits import set_attribute
+from onnx_conformance.graphs.traits import NEUTRAL, spelled
+from onnx_conformance.ir.protos import make_attribute, read_attribute
+from onnx_conformance.ir.schemas import OpVersion
+from onnx_conformance.reference.engine.signatures import FLAGS
+from onnx_conformance.reference.engine.tracing import Call
+from onnx_conformance.results.causes import Term
+
+# These choose an output's type, which is a trait of its own.
+TYPE_ATTRIBUTES = ("to", "dtype", "output_dtype", "output_datatype")
+_PLAIN_KINDS = (
+    *(AttributeProto.INT, AttributeProto.FLOAT, AttributeProto.STRING),
+    *(AttributeProto.INTS, AttributeProto.FLOATS, AttributeProto.STRINGS),
+)
+# The descriptions list a string's choices in quotes, or in capitals.
+_CHOICE = re.compile(r"""["'`]([A-Za-z_0-9]+),?["'`]|\b([A-Z][A-Z_]{2,})\b""")
+_CHOICES_TRIED = 4
+
+
+def traits(specimen: Specimen) -> Iterator[Trait]:
+    for call in specimen.calls:
+        written = {it.name: it for it in call.node.attribute}
+        for name, kind in call.op.attributes.items():
+            if kind == AttributeProto.GRAPH:
+                continue
+            attribute = _Attribute(specimen, call, name)
+            if name in written:
+                yield from attribute.when_written(written[name])
+            elif name in call.op.defaults:
+                yield from attribute.when_omitted()
+
+
+class _Attribute:
+    def __init__(self, specimen: Specimen, call: Call, name: str) -> None:
+        self._specimen, self._call, self._name = specimen, call, name
+        self._default = call.op.defaults.get(name)
+
+    def when_written(self, attribute: AttributeProto) -> Iterator[Trait]:
+        omit = one(self._set_to, None)
+        if attribute.type not in _PLAIN_KINDS or self._name in TYPE_ATTRIBUTES:
+            yield self._trait(GIVEN, "{subject} given", omit)
+            return
+        value, neutral = read_attribute(attribute), NEUTRAL.get(self._name)
+        if value == self._default or (isinstance(value, list) and set(value) == {neutral}):
+            yield self._trait("default", "{subject} written with its default value", omit)
+            yield from self._choice(value)
+            return
+
+        if self._is_choice(value):
+            yield self._trait(_spelled(value), "{subject} = {value}", omit)
+            yield from self._choice(value)
+            return
+        if attribute.type == AttributeProto.STRINGS:
+            yield from self._items(value)
+        yield self._trait(GIVEN, "", omit, naming=Naming.NEVER)
+        if any(isinstance(it, int) and it < 0 for it in _as_list(value)):
+            yield self._trait(
+                "negative", "negative {subject}", partial(self._from_the_front, value)
+            )
+        if len(_as_list(value)) <= 8:
+            yield self._probe(value, partial(self._nearby, value))
+        usual = self._default if neutral is None else neutral
+        wording = "{subject} given" if usual is None else f"{{subject}} other than {spelled(usual)}"
+        yield self._trait(GIVEN, wording, omit)
+        if isinstance(value, list) and self._name.startswith("class"):
+            longer = partial(self._each, [[*value, max(value, default=0) * 2 or 1]])
+            yield self._trait(str(len(value)), "{value} {subject}", longer, is_reduction=False)
+
+    def _items(self, items: list[str]) -> Iterator[Trait]:
+        """Of a list of choices, such as a mode for each node of a tree."""
+        others = [*_choices(self._call.op, self._name), *items]
+        for item in dict.fromkeys(items) if others[len(items) :] else ():
+            lists = ([other if it == item else it for it in items] for other in others)
+            changes = partial(self._each, [it for it in lists if it != items])
+            yield self._trait(item, "{value} in {subject}", changes, is_reduction=False)
+
+    def when_omitted(self) -> Iterator[Trait]:
+        write = one(self._set_to, self._default)
+        yield self._trait("omitted", "{subject} omitted", write, is_reduction=False)
+        yield from self._choice(self._default)
+
+    def _is_choice(self, value: Any) -> bool:
+        is_flag = isinstance(value, int) and (self._name in FLAGS or self._name.startswith("trans"))
+        return is_flag or isinstance(value, str)
+
+    def _choice(self, value: Any) -> Iterator[Trait]:
+        if self._is_choice(value):
+            others = _choices(self._call.op, self._name) if isinstance(value, str) else (0, 1)
+            yield self._probe(value, lambda: self._each(it for it in others if it != value))
+
+    def _probe(self, value: Any, changes: Any) -> Trait:
+        """It takes this very value, if no other keeps the failure."""
+        return self._trait(_spelled(value), "{subject} = {value}", changes, is_reduction=False)
+
+    def _trait(self, value: str, wording: str, changes: Any, **options: Any) -> Trait:
+        term = Term(self._call.op.name, "attribute", self._name, value, wording)
+        return Trait(term, changes, topic=(term.op, self._name), **options)
+
+    def _set_to(self, value: Any) -> Specimen:
+        kind = self._call.op.attributes[self._name]
+        new = None if value is None else make_attribute(self._name, kind, value)
+        return self._specimen.edited(lambda node: set_attribute(node, self._name, new), self._call)
+
+    def _each(self, values: Iterable[Any]) -> Iterator[Specimen]:
+        valid = (it for it in map(self._set_to, values) if it.trial is not None)
+        return (it for _, it in zip(range(_CHOICES_TRIED), valid, strict=False))
+
+    def _from_the_front(self, value: Any) -> Iterator[Specimen]:
+        ranks = {rank_of(it) for it in (*self._call.read.values(), *self._call.made.values())}
+        counted = [
+            _each_item(value, lambda it, r=rank: it + r * (it < 0)) for rank in sorted(ranks)
+        ]
+        alike = list(with_the_same_answer(self._specimen, map(self._set_to, counted)))
+        return iter(alike[:1]) if alike else self._each([_each_item(value, abs)])
+
+    def _nearby(self, value: Any) -> Iterator[Specimen]:
+        items = _as_list(value)
+        if not items or isinstance(items[0], str):
+            return self._each([])
+        if isinstance(items[0], float):
+            return self._each(
+                _each_item(value, lambda it, f=factor: it * f or f) for factor in (1.5, 0.5)
+            )
+        stepped = [_each_item(value, lambda it, s=step: it + s) for step in (1, -1, 2)]
+        moved = [value[1:] + value[:1], value[::-1]] if isinstance(value, list) else []
+        return self._each(it for it in (*stepped, *moved) if it != value)
+
+
+@cache
+def _choices(op: OpVersion, name: str) -> list[str]:
+    if name == "activations":  # which the operator's own text defines, one on each line
+        return re.findall(r"^\W*([A-Z]\w+)\(x\)", op.schema.doc, re.MULTILINE)
+    found = _CHOICE.findall(op.schema.attributes[name].description)
+    return list(dict.fromkeys(quoted or capitals for quoted, capitals in found))
+
+
+def _as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
+def _each_item(value: Any, change: Any) -> Any:
+    return [change(it) for it in value] if isinstance(value, list) else change(value)
+
+
+def _spelled(value: Any) -> str:
+    """Short enough for a title."""
+    text = spelled(value)
+    return text if 0 < len(text) <= 30 else f'"{text[:24]}{"..." * bool(text)}"'

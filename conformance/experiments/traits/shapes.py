@@ -1,0 +1,161 @@
+"""An operand's lengths and rank."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from functools import cache, partial
+
+import numpy as np
+
+from onnx_conformance.experiments.specimen import Specimen
+from onnx_conformance.experiments.traits.resizing import (
+    resized,
+    with_an_axis_less,
+    with_an_axis_more,
+)
+from onnx_conformance.experiments.traits.trait import (
+    Input,
+    Naming,
+    Trait,
+    inputs_of,
+    with_the_same_answer,
+)
+from onnx_conformance.ir.schemas import OpVersion
+from onnx_conformance.ir.values import Array, Seq
+from onnx_conformance.results.causes import Term
+
+# A tensor with no longer axis, and fewer elements, is of ordinary size.
+_LONGEST_ORDINARY, _MANY_ELEMENTS = 12, 32
+_HIGH_RANK = 4
+
+
+def traits(specimen: Specimen) -> Iterator[Trait]:
+    for call in specimen.calls:
+        readers = list(inputs_of(call))
+        tensors = [(it, it.value) for it in readers if isinstance(it.value, np.ndarray)]
+        for reader, tensor in tensors:
+            yield from _lengths(specimen, reader, tensor)
+        for reader in readers:
+            if isinstance(reader.value, Seq) and not reader.value.items:
+                yield Trait(reader.term("shape", "empty", "empty {subject}"), list)
+        if data := [(it, tensor) for it, tensor in tensors if not it.steers or not it.position]:
+            yield from _broadcasting(specimen, data)
+            yield from _vectors(specimen, data)
+            yield from _ranks(specimen, *max(data, key=lambda it: it[1].ndim))
+
+
+def _lengths(specimen: Specimen, reader: Input, tensor: Array) -> Iterator[Trait]:
+    name, op = reader.name, reader.call.op.name
+
+    def grown(length: int) -> Iterator[Specimen]:
+        for axis in (at for at, it in enumerate(tensor.shape) if it == length):
+            yield from resized(specimen, name, axis, 2)
+
+    if not tensor.size:
+        term = reader.term("shape", "empty", "empty {subject}")
+        yield Trait(term, partial(_filled, specimen, name), topic=(op, "empty"))
+    if max(tensor.shape, default=0) > 2:
+        is_long = max(tensor.shape) > _LONGEST_ORDINARY or tensor.size >= _MANY_ELEMENTS
+        shape = ",".join(map(str, tensor.shape))
+        term = reader.term("shape", "long" if is_long else "", f"{{subject}} as large as [{shape}]")
+        yield Trait(
+            term,
+            partial(_shorter, specimen, name),
+            naming=Naming.only_if(is_long),
+            topic=(op, "long"),
+        )
+    if tensor.size and 1 in tensor.shape and not reader.steers and not reader.position:
+        term = reader.term("shape", "length 1", "an axis of length 1 in {subject}")
+        yield Trait(
+            term, partial(_wider, specimen, name), is_reduction=False, topic=(op, "broadcast")
+        )
+
+
+def _filled(specimen: Specimen, name: str) -> Iterator[Specimen]:
+    tensor = specimen.tensor(name)
+    for axis in range(tensor.ndim) if tensor is not None else ():
+        if tensor is not None and not tensor.shape[axis]:
+            yield from resized(specimen, name, axis, 2) or resized(specimen, name, axis, 1)
+
+
+def _wider(specimen: Specimen, name: str) -> list[Specimen]:
+    """Every such axis that can be longer."""
+    tensor, wider = specimen.tensor(name), specimen
+    for axis in range(tensor.ndim) if tensor is not None else ():
+        if np.shape(wider.operands[name].value)[axis] == 1:  # type: ignore[arg-type]
+            wider = next(iter(resized(wider, name, axis, 2)), wider)
+    return [] if wider is specimen else [wider]
+
+
+def _shorter(specimen: Specimen, name: str) -> Iterator[Specimen]:
+    """The longest axis first, and either end of it, as one value may be what fails."""
+    tensor = specimen.tensor(name)
+    shape = () if tensor is None else tensor.shape
+    for axis in sorted(range(len(shape)), key=lambda at: -shape[at]):
+        length = shape[axis]
+        for new in dict.fromkeys([2, (length + 1) // 2, length - length // 4, length - 1]):
+            if 2 <= new < length and (changes := resized(specimen, name, axis, new)):
+                yield from changes
+                if new == (length + 1) // 2 or length == 3:
+                    yield from resized(specimen, name, axis, new, from_end=True)
+
+
+@cache
+def _broadcasts(op: OpVersion) -> bool:
+    return "broadcast" in (op.schema.doc or "").lower()
+
+
+def _vectors(specimen: Specimen, data: list[tuple[Input, Array]]) -> Iterator[Trait]:
+    """Beside a wider input, as a scale for each channel is, or a vector in a matrix product."""
+    vectors = [it for it, tensor in data if tensor.ndim == 1 and tensor.size]
+    if not vectors or len(vectors) == len(data) or _broadcasts(vectors[0].call.op):
+        return
+    names = [it.name for it in vectors if it.name in specimen.operands]
+    reader = next((it for it in vectors if it.formal.optional), vectors[0])
+
+    def changed(change: Callable[[Array], Array]) -> list[Specimen]:
+        return [specimen.with_tensors(names, change)] if names else []
+
+    term = reader.term("shape", "1-D", "1-D {subject}")
+    naming = Naming.ALWAYS if reader.formal.optional else Naming.IF_NOTHING_ELSE
+    yield Trait(term, partial(changed, lambda it: it.ravel()[:1].reshape(())), naming=naming)
+    as_matrix = partial(changed, lambda it: np.stack([it, it], axis=int(reader.position > 0)))
+    yield Trait(term, as_matrix, is_reduction=False, naming=Naming.IF_NOTHING_ELSE)
+
+
+def _broadcasting(specimen: Specimen, data: list[tuple[Input, Array]]) -> Iterator[Trait]:
+    op = data[0][0].call.op
+    shapes = {tensor.shape for _, tensor in data}
+    if len(shapes) < 2 or not _broadcasts(op):
+        return
+    result = next(iter(data[0][0].call.made.values()), None)
+
+    def widened(name: str, tensor: Array) -> Iterator[Specimen]:
+        if name in specimen.operands and isinstance(result, np.ndarray):
+            try:
+                wide = np.broadcast_to(tensor, result.shape).copy()
+            except ValueError:
+                return
+            changed = specimen.with_tensors([name], lambda _: wide)
+            yield from with_the_same_answer(specimen, [changed])
+
+    for reader, tensor in data:
+        if tensor.shape != getattr(result, "shape", None):
+            term = reader.term("shape", "broadcast", "broadcast {subject}")
+            yield Trait(term, partial(widened, reader.name, tensor), topic=(op.name, "broadcast"))
+
+
+def _ranks(specimen: Specimen, reader: Input, tensor: Array) -> Iterator[Trait]:
+    op, rank = reader.call.op.name, tensor.ndim
+    term = partial(Term, op, "shape", "rank")
+    higher = partial(with_an_axis_more, specimen, rank)
+    if not rank:
+        yield Trait(term("0", f"scalar {reader.formal.name}"), higher, topic="rank")
+        return
+    lower = partial(with_an_axis_less, specimen, rank)
+    if rank > 1:
+        yield Trait(term("", ""), lower, naming=Naming.NEVER)
+    yield Trait(term(str(rank), "rank {value}"), higher, is_reduction=False, topic="rank")
+    if rank > 1:
+        naming = Naming.ALWAYS if rank >= _HIGH_RANK else Naming.IF_NOTHING_ELSE
+        yield Trait(term(str(rank), "rank {value} or more"), lower, naming=naming, topic="rank")

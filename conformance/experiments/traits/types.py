@@ -1,0 +1,147 @@
+"""The type that each of a node's type parameters has."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+from onnx import NodeProto, TypeProto
+
+from onnx_conformance.experiments.specimen import Specimen
+from onnx_conformance.experiments.traits.attributes import TYPE_ATTRIBUTES
+from onnx_conformance.experiments.traits.plain_data import plain_data
+from onnx_conformance.experiments.traits.trait import Trait, first_valid, inputs_of
+from onnx_conformance.graphs.graph import subgraphs_of
+from onnx_conformance.ir.protos import make_tensor, read_tensor
+from onnx_conformance.ir.types import ELEMENTS, Element, element_of
+from onnx_conformance.ir.values import Map, Opt, Seq, Value, type_of
+from onnx_conformance.reference.engine.tracing import Call
+from onnx_conformance.results.causes import Term
+
+# For the plainest type, one whose bounds are no looser. A pass in float16 would prove nothing.
+_CONTRASTS = {
+    "float32": ("float64",),
+    "int64": ("int32",),
+    "int32": ("uint32", "int16"),
+    "uint8": ("int8",),
+}
+
+
+def traits(specimen: Specimen) -> Iterator[Trait]:
+    for call in specimen.calls:
+        formals = [(it.formal, it.value) for it in inputs_of(call)]
+        formals += [
+            (call.op.output_at(at), call.made[name])
+            for at, name in enumerate(call.node.output)
+            if name in call.made
+        ]
+        open_params = [it for it, allowed in call.op.type_params.items() if len(allowed) > 1]
+        first: dict[tuple[str, str], str] = {}
+        for formal, value in formals:
+            if formal.type in open_params:
+                first.setdefault((formal.type, type_of(value)), formal.name)
+        for position, ((param, type_name), name) in enumerate(first.items()):
+            is_main = not position and call.op.name not in ("Cast", "CastLike")
+            wording = "{value}" if is_main else "{value} {subject}"
+            term = Term(call.op.name, "type", "" if is_main else name, _spelled(type_name), wording)
+            yield from _of_parameter(specimen, call, param, type_name, term)
+
+
+def _spelled(type_name: str) -> str:
+    *containers, element = type_name.split(".")
+    return "".join(f"{it}(" for it in containers) + element + ")" * len(containers)
+
+
+def _of_parameter(
+    specimen: Specimen, call: Call, param: str, type_name: str, term: Term
+) -> Iterator[Trait]:
+    old = element_of(type_name)
+    container = type_name.removesuffix(old.name)
+    allowed = [
+        element_of(it).name
+        for it in call.op.type_params[param]
+        if it == container + element_of(it).name
+    ]
+    plainer = allowed[: allowed.index(old.name)] if old.name in allowed else []
+    kin = [it for it in plainer if ELEMENTS[it].is_integer == old.is_integer]
+
+    def changes(names: Collection[str]) -> Iterator[Specimen]:
+        for name in names:
+            yield from first_valid(_retyped(specimen, call, param, old, ELEMENTS[name]))
+
+    # Graphs of several nodes change type as a whole, and that is said once.
+    topic = ("type", type_name) if len(specimen.calls) > 1 else None
+    if plainer:
+        yield Trait(term, partial(changes, dict.fromkeys([*plainer[:1], *kin[:1]])), topic=topic)
+    else:
+        contrasts = [it for it in _CONTRASTS.get(old.name, ()) if it in allowed]
+        yield Trait(term, partial(changes, contrasts[:1]), is_reduction=False, topic=topic)
+    if container and old.name in call.op.type_params[param]:
+        yield Trait(term, partial(_unpacked, specimen, type_name), topic=topic)
+
+
+def _retyped(
+    specimen: Specimen, call: Call, param: str, old: Element, new: Element
+) -> Iterator[Specimen]:
+    """Only what the parameter binds, or else all that has the type."""
+    alike = [name for name, it in specimen.operands.items() if element_of(type_of(it.value)) is old]
+    bound = [it.name for it in inputs_of(call) if it.formal.type == param and it.name in alike]
+    convert, edit = partial(_converted, new), partial(_retype_node, old, new)
+    is_made = any(it.type == param for it in call.op.outputs)
+    if bound or is_made:
+        narrow = specimen.with_values(dict.fromkeys(bound), convert)
+        changed = narrow.edited(edit, call) if is_made else narrow
+        if bound or changed.nodes != narrow.nodes:
+            yield changed
+    if alike:
+        yield specimen.with_values(alike, convert).edited(edit)
+
+
+def _converted(new: Element, value: Any) -> Value:
+    if isinstance(value, Seq | Opt):
+        item_type = value.item_type.removesuffix(element_of(value.item_type).name) + new.name
+        if isinstance(value, Seq):
+            return Seq(item_type, tuple(_converted(new, it) for it in value.items))
+        return Opt(item_type, None if value.item is None else _converted(new, value.item))
+    if isinstance(value, Map):
+        return Map(value.keys, np.asarray(_converted(new, value.values)))
+    if value.dtype.kind in "Oc" or new.family == "string":
+        return plain_data("", value.shape, new.dtype)
+    with np.errstate(all="ignore"):
+        is_whole = value.dtype.kind in "iu" and new.is_integer
+        return np.asarray(value if is_whole else value.astype(np.float64)).astype(new.dtype)
+
+
+def _retype_node(old: Element, new: Element, node: NodeProto) -> None:
+    tensors = [it.t for it in node.attribute if it.HasField("t")]
+    for attribute in node.attribute:
+        if attribute.name in TYPE_ATTRIBUTES and attribute.i == old.code:
+            attribute.i = new.code
+        elif attribute.HasField("tp"):
+            _retype_declaration(old, new, attribute.tp)
+    for graph in subgraphs_of(node):
+        tensors += graph.initializer
+        for declared in (*graph.input, *graph.value_info, *graph.output):
+            _retype_declaration(old, new, declared.type)
+    for tensor in (it for it in tensors if it.data_type == old.code):
+        tensor.CopyFrom(make_tensor(np.asarray(_converted(new, read_tensor(tensor))), tensor.name))
+
+
+def _retype_declaration(old: Element, new: Element, declared: TypeProto) -> None:
+    held = declared.WhichOneof("value")
+    if held in ("sequence_type", "optional_type"):
+        _retype_declaration(old, new, getattr(declared, held).elem_type)
+    elif held == "tensor_type" and declared.tensor_type.elem_type == old.code:
+        declared.tensor_type.elem_type = new.code
+
+
+def _unpacked(specimen: Specimen, type_name: str) -> Iterator[Specimen]:
+    def first_item(value: Any) -> Value:
+        items = value.items if isinstance(value, Seq) else [value.item]
+        return next((it for it in items if it is not None), value)
+
+    names = [name for name, it in specimen.operands.items() if type_of(it.value) == type_name]
+    if names and not type_name.startswith("map"):
+        yield specimen.with_values(names, first_item)
