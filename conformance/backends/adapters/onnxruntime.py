@@ -53,7 +53,10 @@ _REFUSALS = (
     "No Op registered",
     "fallback to CPU EP has been explicitly disabled",
     "Provider type for",  # ... node ... is not set: no provider has a kernel for it
-    "can be set to 1 when",  # of Resize's exclude_outside
+    # A kernel's own statement of what it takes, where the specification allows more.
+    *("can be set to 1 when", "Input X must be 4D", "must be 2D or 3D or 4D"),
+    *("should have no zero point", "zero point must be a scalar or 1D tensor of size 1"),
+    *("Pad should be smaller than kernel", "is only implemented for", "is not handled now"),
 )
 _CANNOT_START = ("CreateProvider", "the session did not use")
 
