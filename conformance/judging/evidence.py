@@ -4,29 +4,21 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from functools import cache
 from typing import Any
 
 import numpy as np
-from onnx import ModelProto, printer
 
 from onnx_conformance.ir.types import BY_DTYPE
-from onnx_conformance.ir.values import Array, to_plain
-from onnx_conformance.judging.compare import Mismatch, show
+from onnx_conformance.ir.values import to_plain
+from onnx_conformance.judging.compare import Mismatch
+from onnx_conformance.judging.printing import elements_as_text, model_text
 from onnx_conformance.judging.trials import Trial
 from onnx_conformance.reference.bounds.answers import Judged, value_of
 
+__all__ = ["evidence_of", "model_text", "preview", "value_lines"]
+
 SHOWN_ELEMENTS = 24
 SHOWN_ITEMS = 4
-MODEL_TEXT_LIMIT = 3000
-
-
-def model_text(model: ModelProto) -> str:
-    text = printer.to_text(model)
-    if len(text) <= MODEL_TEXT_LIMIT:
-        return text
-    # Long lines are tensors. Cutting each keeps the nodes, which matter more.
-    return "\n".join(it if len(it) <= 400 else it[:400] + " ..." for it in text.splitlines()[:60])
 
 
 def evidence_of(
@@ -74,36 +66,11 @@ def preview(name: str, plain: Any, focus: int = 0, differing: Sequence[int] = ()
         "type": BY_DTYPE[array.dtype].name,
         "shape": list(array.shape),
         "start": start,
-        "values": _as_text(array.flat[start : start + SHOWN_ELEMENTS]),
+        "values": elements_as_text(array.flat[start : start + SHOWN_ELEMENTS]),
     }
     if marked := [it for it in differing if start <= it < start + SHOWN_ELEMENTS]:
         shown["differing"] = sorted(marked)
     return shown
-
-
-def _as_text(elements: Array) -> list[str]:
-    dtype = elements.dtype
-    if dtype.kind == "O":
-        return list(map(show, elements))
-    if dtype.itemsize <= 2:
-        patterns = elements.view(f"u{dtype.itemsize}").tolist()
-        return list(map(_spellings(dtype).__getitem__, patterns))
-    # Python's own numbers print the same as NumPy's, and sooner.
-    is_like_python = dtype.kind in "iu" or dtype == np.float64
-    return list(map(str, elements.tolist() if is_like_python else elements))
-
-
-class _Spellings(dict[int, str]):
-    """A narrow type's elements as text, by their bits. Printing a number is slow."""
-
-    def __init__(self, dtype: np.dtype[Any]) -> None:
-        self._elements = np.arange(256**dtype.itemsize, dtype=f"u{dtype.itemsize}").view(dtype)
-
-    def __missing__(self, bits: int) -> str:
-        return self.setdefault(bits, str(self._elements[bits]))
-
-
-_spellings = cache(_Spellings)
 
 
 def value_lines(previews: Sequence[dict[str, Any]], indent: str = "") -> Iterator[str]:
