@@ -1,4 +1,4 @@
-// Shows one case. Whatever a backend said becomes a text node, and never markup.
+// Shows one case or finding. Whatever a backend said becomes a text node, and never markup.
 
 function harmless(text) {
   const escape = (letter) => `\\u{${letter.codePointAt(0).toString(16)}}`;
@@ -30,39 +30,81 @@ function valueParts(shown) {
   return [...parts, "\n", ...(shown.items ?? []).flatMap(valueParts)];
 }
 
-function block(heading, parts, className = "") {
+function block(heading, parts) {
   if (!parts?.some(Boolean)) return null;
-  return element("div", {}, element("h3", {}, heading), element("pre", { className }, ...parts));
+  return element("div", {}, element("h3", {}, heading), element("pre", {}, ...parts));
 }
 
-async function caseView(entry) {
-  const result = await loadResult(entry.line);
-  const evidence = result.evidence ?? {};
-  const values = (name) => evidence[name]?.flatMap(valueParts);
-  const url = entry.specification[result.version];
-  const chosen = settings.stored
-    ? `--cases ${shellWord(`${settings.stored}/${result.id}`)}`
-    : shellWord(result.id);
+function command(heading, text) {
+  const line = element("pre", { tabIndex: 0, role: "group", ariaLabel: heading }, text);
+  line.onfocus = () => getSelection().selectAllChildren(line);
+  const button = element("button", { type: "button", title: `Copy the command: ${heading}`, ariaLive: "polite" }, "Copy");
+  button.onclick = async () => {
+    try {
+      await navigator.clipboard.writeText(line.textContent);
+      button.textContent = "Copied";
+    } catch {
+      // A page that is served without TLS has no clipboard.
+      line.focus();
+      button.textContent = "Press Ctrl+C";
+    }
+    setTimeout(() => (button.textContent = "Copy"), 3000);
+  };
+  return element("div", {}, element("h3", {}, heading), element("div", { className: "command" }, line, button));
+}
+
+function factsOf(result, url) {
   const facts = [
     `${result.verdict}${result.stage ? ` at the stage "${result.stage}"` : ""}`,
     `opset ${result.opset}`,
     ...(result.kind === "valid" ? [] : [`${result.kind}: ${result.reason ?? ""}`]),
     ...(result.notes ?? []),
   ];
-  return element(
-    "div", { className: "case" },
-    element("p", {}, facts.join(" · "), url && " · ",
-      url && element("a", { href: url }, `specification of ${result.op} ${result.version}`)),
-    block("What happened", [result.detail]),
-    element("div", { className: "answers" },
-      block("Expected", values("expected")), block("Actual", values("actual"))),
+  return element("p", {}, facts.join(" · "), url && " · ",
+    url && element("a", { href: url }, `specification of ${result.op} ${result.version}`));
+}
+
+function evidenceParts(evidence, modelHeading) {
+  const values = (name) => evidence?.[name]?.flatMap(valueParts);
+  return [
+    block(modelHeading, [evidence?.model]),
     block("Inputs", values("inputs")),
-    block("Model", [evidence.model]),
+    element("div", { className: "answers" }, block("Expected", values("expected")), block("Actual", values("actual"))),
+  ];
+}
+
+function followUps(result) {
+  const chosen = settings.stored
+    ? `--cases ${shellWord(`${settings.stored}/${result.id}`)}`
+    : shellWord(result.id);
+  return [
     block("Traceback", [result.traceback]),
     block("The backend printed", [result.stderr]),
-    block("Run it again", [`onnx-conformance run ${chosen} ${settings.rerun}`], "command"),
-    !settings.stored && (evidence.model
-      ? block("Write a reproducer", [`onnx-conformance repro ${chosen} ${settings.backend}`], "command")
-      : block("Print its model and values", [`onnx-conformance show ${chosen}`], "command")),
-  );
+    command("Run it again", `onnx-conformance run ${chosen} ${settings.rerun}`),
+    !settings.stored && (result.evidence?.model
+      ? command("Write a reproducer", `onnx-conformance repro ${chosen} ${settings.repro}`)
+      : command("Print its model and values", `onnx-conformance show ${chosen}`)),
+  ];
+}
+
+function caseParts(result, url) {
+  return [
+    factsOf(result, url),
+    block("What happened", [result.detail]),
+    ...evidenceParts(result.evidence, "Model"),
+    ...followUps(result),
+  ].filter(Boolean);
+}
+
+// The shrunk model says all that the example's would, so that one is left to the link `whole`.
+function findingParts(example, url, shrunk, whole) {
+  const named = block("Smallest case", [element("a", { href: whole }, example.id)]);
+  if (!shrunk) return [named, ...caseParts(example, url)];
+  return [
+    ...evidenceParts(shrunk, "Shrunk model"),
+    named,
+    factsOf(example, url),
+    block("What happened in that case", [example.detail]),
+    ...followUps(example),
+  ].filter(Boolean);
 }

@@ -27,22 +27,34 @@ function unpack(packed) {
   return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).text();
 }
 
-// An operator's cases, each with the values by which it can be filtered.
+function hasBit(digits = "", position) {
+  const digit = digits[digits.length - 1 - (position >> 2)] ?? "0";
+  return digit !== "0" && Boolean((parseInt(digit, 16) >> (position & 3)) & 1);
+}
+
+// An operator's cases. Each value of a filter has its rows as the bits of a hexadecimal number.
+class Operator {
+  constructor(op, { ids, lines, specification, filters }) {
+    Object.assign(this, { op, ids, lines, specification });
+    this.filters = new Map(Object.entries(filters).map(([name, column]) => [name, new Map(column)]));
+  }
+
+  has(name, value, row) {
+    return hasBit(this.filters.get(name).get(value), row);
+  }
+
+  value(name, row) {
+    return [...this.filters.get(name).keys()].find((value) => this.has(name, value, row));
+  }
+
+  rows(filters) {
+    const sets = filters.map(([name, value]) => this.filters.get(name).get(value));
+    return [...this.ids.keys()].filter((row) => sets.every((digits) => hasBit(digits, row)));
+  }
+}
+
 function loadOperator(op) {
-  return load(`operator-${settings.operators.indexOf(op)}`, (text) => {
-    const stored = JSON.parse(text);
-    const cases = stored.ids.map((id, row) => ({
-      id, line: stored.lines[row], specification: stored.specification, has: {},
-    }));
-    for (const [name, column] of Object.entries(stored.filters)) {
-      for (const [value, rows] of column) {
-        [...BigInt(rows).toString(2)].reverse().forEach((bit, row) => {
-          if (bit === "1") (cases[row].has[name] ??= []).push(value);
-        });
-      }
-    }
-    return cases;
-  });
+  return load(`operator-${settings.operators.indexOf(op)}`, (text) => new Operator(op, JSON.parse(text)));
 }
 
 async function loadResult(line) {

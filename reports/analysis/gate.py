@@ -86,14 +86,18 @@ class Comparison:
         )
 
     @property
-    def objections(self) -> list[str]:
-        """Each reason to fail the gate."""
+    def harms(self) -> list[str]:
         found = []
         if self.regressions:
             found.append(f"{plural(count_of(self.regressions), 'case')} regressed")
         if self.lost:
             found.append(f"{plural(count_of(self.lost), 'case')} can no longer be judged")
-        found += unfinished(self.runs)
+        return found
+
+    @property
+    def objections(self) -> list[str]:
+        """Each reason to fail the gate."""
+        found = self.harms + unfinished(self.runs)
         return found if self.compared else [*found, NOTHING_SHARED]
 
     @property

@@ -49,7 +49,7 @@ def level_scores(index: IndexedRun) -> list[LevelScore]:
 def _score(scope: Scope, index: IndexedRun) -> LevelScore:
     shares, obstacles = [], []
     for table in (it for it in index if it.domain != PATTERN_DOMAIN):
-        counts: Counter[str] = table.counts(_inside(scope, table))
+        counts: Counter[str] = table.counts(inside(scope, table))
         failures = {verdict: counts[verdict] for verdict in FAILURES if counts[verdict]}
         if scored := counts["pass"] + sum(failures.values()):
             shares.append(counts["pass"] / scored)
@@ -68,7 +68,7 @@ def alone_in_graph(table: Table) -> Rows:
     return union(alone) & table.having()
 
 
-def _inside(scope: Scope, table: Table) -> Rows:
+def inside(scope: Scope, table: Table) -> Rows:
     """A level has only operators, opsets and types, all of which an id shows."""
     if not scope.has_operator(table.op):
         return 0

@@ -5,9 +5,10 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
+from onnx_conformance.reports.analysis.lacking import Support, never_run_alike
 from onnx_conformance.reports.analysis.tables import ABSENT, IndexedRun, Rows, Table
 from onnx_conformance.results.verdicts import FAILURES, FATAL
 
@@ -19,17 +20,27 @@ class Cell:
     passed: int
     scored: int
     worst: str  # the most urgent verdict among its cases
+    # Why its refusals say nothing against the operator: "no-opset" or "untold".
+    excuse: str = ""
+
+    @property
+    def is_refused(self) -> bool:
+        return self.worst == "unsupported" and not self.passed
 
     @property
     def style(self) -> str:
+        if self.excuse:
+            return self.excuse
         return "partial" if self.worst == "unsupported" and self.passed else self.worst
 
     @property
     def text(self) -> str:
         """Says what the colour says."""
+        if self.excuse:
+            return "\N{MIDDLE DOT}"
         if self.worst == "pass":
             return "\N{CHECK MARK}"
-        if self.worst == "unsupported" and not self.passed:
+        if self.is_refused:
             return "\N{EN DASH}"
         marks = {"wrong": "!", "error": "?", "imprecise": "~"}
         mark = "\N{DAGGER}" if self.worst in FATAL else marks.get(self.worst, "")
@@ -52,8 +63,16 @@ def rows_by_type(table: Table) -> dict[str, Rows]:
     return found
 
 
-def by_opset(index: IndexedRun) -> Matrix:
-    return _matrix(index, lambda table: table.columns["opset"], lambda it: (len(it), it))
+def by_opset(index: IndexedRun, support: Support) -> Matrix:
+    matrix = _matrix(index, lambda table: table.columns["opset"], lambda it: (len(it), it))
+    for table in index:
+        cells = matrix.rows[table.op]
+        excuses = {"no-opset": support.in_lacking_opsets(table), "untold": never_run_alike(table)}
+        for opset in (it for it in cells if cells[it].is_refused):
+            refused = table.columns["opset"][opset] & table.having(["unsupported"])
+            excuse = next((it for it, rows in excuses.items() if not refused & ~rows), "")
+            cells[opset] = replace(cells[opset], excuse=excuse)
+    return matrix
 
 
 def by_type(index: IndexedRun) -> Matrix:

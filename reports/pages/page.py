@@ -18,14 +18,34 @@ from urllib.parse import urlencode
 
 from onnx_conformance.ir.files import write
 from onnx_conformance.reports.analysis import matrices
+from onnx_conformance.reports.analysis.findings import Finding
+from onnx_conformance.reports.analysis.lacking import Support
 from onnx_conformance.reports.analysis.scores import Scores
-from onnx_conformance.reports.analysis.tables import VERSION, Rows, Table
+from onnx_conformance.reports.analysis.tables import (
+    PATTERN_DOMAIN,
+    VERSION,
+    IndexedRun,
+    Rows,
+    Table,
+    members,
+    rows_from,
+)
+from onnx_conformance.reports.pages.listings import (
+    REGRESSIONS,
+    Group,
+    Item,
+    change_groups,
+    finding_groups,
+    items_of,
+    short_heading,
+)
 from onnx_conformance.reports.pages.specification import specification_url
 from onnx_conformance.reports.pages.summary import (
     Summary,
     backend_arguments,
     finding_command,
     rerun_arguments,
+    timeout_arguments,
 )
 from onnx_conformance.reports.rendering import PAGE, render
 from onnx_conformance.results.result import VERDICTS
@@ -53,51 +73,83 @@ def link(**state: object) -> str:
 
 
 def write_page(summary: Summary, folder: Path) -> None:
-    index, info = summary.index, summary.info
-    settings = {
-        "operators": list(index.tables),
+    index = summary.index
+    numbers = {op: number for number, op in enumerate(index.tables)}
+    patterns = [table.op for table in index if table.domain == PATTERN_DOMAIN]
+    findings = items_of(summary.findings, numbers)
+    changes = change_groups(summary.changes, numbers)
+    support = Support(index)
+    shared = {"link": link, "numbers": numbers, "pattern_names": patterns}
+    page = render(
+        "report.html",
+        summary=summary,
+        groups=finding_groups(findings[:FINDINGS_ON_FIRST_PAGE]),
+        previewed=min(len(findings), FINDINGS_ON_FIRST_PAGE),
+        changes=changes,
+        lacking=support.by_level(),
+        lacking_opsets=support.lacking_opsets,
+        operator_names=[op for op in numbers if op not in patterns],
+        operators={table.op: Scores.of([table]) for table in index},
+        by_opset=matrices.by_opset(index, support),
+        by_type=matrices.by_type(index),
+        verdicts=VERDICTS,
+        settings=_settings(summary, findings, changes) | {"patterns": patterns},
+        **shared,
+    )
+    write(folder / PAGE, page)
+
+    listed = {"groups": finding_groups(findings), "command": partial(finding_command, index.run)}
+    views = {
+        "findings": render("findings.html", is_preview=False, **listed, **shared).encode(),
+        "apart": render("apart.html", asides=_asides(index), **shared).encode(),
+    }
+    _write_data(folder, itertools.chain(views.items(), _case_files(summary, changes)))
+
+
+def _settings(summary: Summary, findings: list[Item], changes: list[Group]) -> dict[str, Any]:
+    """What the page's scripts are told."""
+    info = summary.info
+    choices = {"changes": {REGRESSIONS: REGRESSIONS}}
+    for group in changes:
+        choices["changes"].setdefault(group.key, short_heading(group.heading))
+    if any(it.finding.disputed for it in findings):
+        choices["findings"] = {it.key: short_heading(it.heading) for it in finding_groups(findings)}
+    return {
+        "operators": list(summary.index.tables),
+        "findings": [{"ids": list(it.finding.ids), "operators": it.operators} for it in findings],
+        "groups": {view: list(own.items()) for view, own in choices.items()},
         "folder": DATA_FOLDER,
         "resultsInFile": RESULTS_IN_A_FILE,
         "stored": info.selection.get("cases"),
         "rerun": shlex.join(rerun_arguments(info)),
-        "backend": shlex.join(backend_arguments(info)),
+        "repro": shlex.join([*backend_arguments(info), *timeout_arguments(info)]),
     }
-    page = render(
-        "report.html",
-        summary=summary,
-        findings=summary.findings[:FINDINGS_ON_FIRST_PAGE],
-        operators={table.op: Scores.of([table]) for table in index},
-        by_opset=matrices.by_opset(index),
-        by_type=matrices.by_type(index),
-        verdicts=VERDICTS,
-        settings=settings,
-        link=link,
-    )
-    write(folder / PAGE, page)
 
+
+def _write_data(folder: Path, files: Iterable[tuple[str, bytes]]) -> None:
     data = folder / DATA_FOLDER
     data.mkdir(exist_ok=True)
     for old in data.iterdir():
         if _DATA_FILE.fullmatch(old.name):
             old.unlink()
-    for name, content in _data_files(summary):
+    for name, content in files:
         # A page opened from disk can load scripts, but not fetch data.
         packed = base64.b64encode(gzip.compress(content, compresslevel=1, mtime=0)).decode()
         write(data / f"{name}.js", f'deliver("{name}", "{packed}");\n')
 
 
-def _data_files(summary: Summary) -> Iterator[tuple[str, bytes]]:
+def _case_files(summary: Summary, changes: list[Group]) -> Iterator[tuple[str, bytes]]:
     index = summary.index
-    shown = {"findings": summary.findings, "command": partial(finding_command, index.run)}
-    yield "findings", render("findings.html", link=link, **shown).encode()
-    yield "apart", render("apart.html", asides=_asides(index), link=link).encode()
-
-    found_in: defaultdict[Table, dict[str, Rows]] = defaultdict(lambda: defaultdict(int))
-    for number, finding in enumerate(summary.findings, 1):
-        for part in finding.parts:
-            found_in[part.table][str(number)] |= part.rows
+    found = _rows_of(index, ((it.id, it) for it in summary.findings))
+    numbered = (
+        (f"{place}.{number}", item.finding)
+        for place, group in enumerate(changes, 1)
+        for number, item in enumerate(group.items, 1)
+    )
+    changed = _rows_of(index, numbered)
     for number, table in enumerate(index):
-        yield f"operator-{number}", json.dumps(_operator_data(table, found_in[table])).encode()
+        data = _operator_data(table, found[table], changed[table])
+        yield f"operator-{number}", json.dumps(data).encode()
 
     with (index.run.folder / RESULTS_FILE).open("rb") as results:
         for number in itertools.count():
@@ -106,12 +158,31 @@ def _data_files(summary: Summary) -> Iterator[tuple[str, bytes]]:
             yield f"results-{number}", lines
 
 
-def _operator_data(table: Table, findings: dict[str, Rows]) -> dict[str, Any]:
+def _rows_of(
+    index: IndexedRun, findings: Iterable[tuple[str, Finding]]
+) -> dict[Table, dict[str, Rows]]:
+    """Each operator's cases in these findings, by the names that they come with."""
+    found: defaultdict[Table, dict[str, Rows]] = defaultdict(lambda: defaultdict(int))
+    for name, finding in findings:
+        for part in finding.parts:
+            table, rows = index.tables[part.table.op], part.rows
+            if table is not part.table:  # a fix, which is of the earlier run
+                earlier = part.table.ids()
+                fixed = {earlier[row] for row in members(rows)}
+                rows = rows_from([row for row, it in enumerate(table.ids()) if it in fixed])
+            found[table][name] |= rows
+    return found
+
+
+def _operator_data(
+    table: Table, findings: dict[str, Rows], changes: dict[str, Rows]
+) -> dict[str, Any]:
     """Each filter's values with their cases, as a hexadecimal set of rows."""
     filters: dict[str, dict[str, Rows]] = {
         "opset": table.columns["opset"],
         "type": matrices.rows_by_type(table),
         "finding": findings,
+        "change": changes,
         **{name: defaultdict(int) for name in ("kind", "verdict", "reason")},
     }
     for outcome, rows in table.outcomes.items():
@@ -121,7 +192,7 @@ def _operator_data(table: Table, findings: dict[str, Rows]) -> dict[str, Any]:
         "ids": table.ids(),
         "lines": table.lines.tolist(),
         "filters": {
-            name: [[value, hex(rows)] for value, rows in column.items()]
+            name: [[value, f"{rows:x}"] for value, rows in column.items()]
             for name, column in filters.items()
         },
         "specification": {

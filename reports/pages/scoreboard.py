@@ -16,7 +16,7 @@ from onnx_conformance.reports.analysis.changes import compare_runs, lone_failure
 from onnx_conformance.reports.analysis.findings import Finding
 from onnx_conformance.reports.analysis.gate import NOTHING_SHARED, Gate
 from onnx_conformance.reports.analysis.scores import Scores, backend_label, caveats, operator_scores
-from onnx_conformance.reports.analysis.tables import IndexedRun
+from onnx_conformance.reports.analysis.tables import PATTERN_DOMAIN, IndexedRun
 from onnx_conformance.reports.pages.briefs import FINDINGS_IN_MARKDOWN
 from onnx_conformance.reports.pages.page import link
 from onnx_conformance.reports.pages.publish import publish, refuse_run_folder
@@ -64,6 +64,25 @@ class Entry:
     summary: Summary  # of its latest run
     points: list[Point]
     alone: list[Finding]
+
+    @property
+    def worse(self) -> list[Finding]:
+        changes = self.summary.changes
+        return changes.regressions + changes.lost if changes else []
+
+    @property
+    def harm(self) -> str:
+        return "; ".join(self.summary.changes.harms if self.summary.changes else ())
+
+    @property
+    def is_urgent(self) -> bool:
+        gate = self.summary.gate
+        return bool(self.worse or (gate and not gate.passed))
+
+    @property
+    def other_changes(self) -> list[tuple[str, list[Finding]]]:
+        sections = self.summary.changes.sections if self.summary.changes else []
+        return [(name, findings) for name, findings in sections if findings[0] not in self.worse]
 
     def scores_of(self, op: str) -> Scores | None:
         table = self.summary.index.tables.get(op)
@@ -123,11 +142,14 @@ def write_scoreboard(
         publish(summary, out / folder)
     entries.sort(key=lambda it: -(it.summary.score or 0))
 
-    ops = sorted({op for summary in summaries for op in summary.index.tables}, key=str.lower)
+    domains = {table.op: table.domain for summary in summaries for table in summary.index}
+    names = sorted(domains, key=str.lower)
+    ops = [it for it in names if domains[it] != PATTERN_DOMAIN]
+    patterns = [it for it in names if domains[it] == PATTERN_DOMAIN]
     gate = None if held_to is None else _gate_of_all(summaries, problems)
     shown: dict[str, Any] = {"entries": entries, "problems": problems, "gate": gate}
     shown |= {"levels": LEVELS, "limit": FINDINGS_IN_MARKDOWN}
-    write(out / PAGE, render("scoreboard.html", ops=ops, link=link, **shown))
+    write(out / PAGE, render("scoreboard.html", ops=ops, patterns=patterns, link=link, **shown))
     write(out / MARKDOWN_FILE, render("scoreboard.md", **shown))
     if keep_history:
         history = {"format": HISTORY_FORMAT, "runs": [asdict(point) for point in points]}

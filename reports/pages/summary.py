@@ -178,9 +178,15 @@ def backend_arguments(info: RunInfo) -> list[str]:
     return arguments + (["--python", info.python] if info.python else [])
 
 
+def timeout_arguments(info: RunInfo) -> list[str]:
+    return [] if info.timeout is None else ["--timeout", str(info.timeout).removesuffix(".0")]
+
+
 def rerun_arguments(info: RunInfo) -> list[str]:
     widened = [part for bound in info.widened for part in ("--widen", str(bound))]
-    return [*backend_arguments(info), *widened, "--out", RERUN_FOLDER]
+    memory = [] if info.memory_mb is None else ["--memory", str(info.memory_mb)]
+    limits = [*timeout_arguments(info), *memory]
+    return [*backend_arguments(info), *limits, *widened, "--out", RERUN_FOLDER]
 
 
 def rerun_command(info: RunInfo, result: Result) -> str:
@@ -189,9 +195,9 @@ def rerun_command(info: RunInfo, result: Result) -> str:
     return shlex.join(["onnx-conformance", "run", *case, *rerun_arguments(info)])
 
 
-def finding_command(run: Run, number: int) -> str:
+def finding_command(run: Run, finding_id: str) -> str:
     """Runs all the cases of a finding again. Stored cases have no such command."""
     if run.info.selection.get("cases"):
         return ""
-    chosen = ["--failed-in", str(run.folder), "--finding", str(number)]
+    chosen = ["--failed-in", str(run.folder), "--finding", finding_id]
     return shlex.join(["onnx-conformance", "run", *chosen, *rerun_arguments(run.info)])

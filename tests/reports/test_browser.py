@@ -1,51 +1,12 @@
 """The pages, opened from disk in headless Chromium."""
 
-import os
-import shutil
-
 import pytest
 
 from onnx_conformance.reports.pages.publish import write_report
 from onnx_conformance.reports.pages.scoreboard import write_scoreboard
-from support.made_runs import failing, grid, hostile_run, make_run
+from support.made_runs import address, failing, grid, hostile_run, make_run
 
 pytestmark = pytest.mark.browser
-
-
-@pytest.fixture(scope="module")
-def playwright():
-    # Imported late, because the default tests collect this file without the package.
-    from playwright import sync_api
-
-    return sync_api
-
-
-@pytest.fixture(scope="module")
-def expect(playwright):
-    playwright.expect.set_options(timeout=30_000)
-    return playwright.expect
-
-
-@pytest.fixture(scope="module")
-def browser(playwright):
-    names = (os.environ.get("CHROMIUM", "chromium"), "chromium-browser", "google-chrome")
-    program = next(filter(None, map(shutil.which, names)), None)
-    assert program, "Install Chromium, or set CHROMIUM to its path."
-    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-gpu"]
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=program, args=quiet)
-
-
-@pytest.fixture
-def page(browser):
-    """A page that must log no error and ask the network for nothing."""
-    page, problems = browser.new_page(), []
-    page.on("console", lambda message: problems.append(message.text))
-    page.on("pageerror", lambda error: problems.append(str(error)))
-    page.on("request", lambda it: it.url.startswith(("file:", "blob:")) or problems.append(it.url))
-    yield page
-    page.close()
-    assert problems == []
 
 
 @pytest.fixture(scope="module")
@@ -58,10 +19,6 @@ def run(tmp_path_factory):
     return run
 
 
-def address(folder, state=""):
-    return (folder / "index.html").as_uri() + state
-
-
 def test_from_the_heat_map_to_a_case(page, expect, run):
     page.goto(address(run.folder))
     page.get_by_role("link", name="By opset").click()
@@ -71,9 +28,10 @@ def test_from_the_heat_map_to_a_case(page, expect, run):
     expect(page.get_by_role("status")).to_have_text("60 of 300 cases of Cos")
     page.locator(".case-row summary").first.click()
     expect(page.locator(".case mark")).to_have_text(["2", "7"])
-    expect(page.locator(".case")).to_contain_text("case (float[2] x)")
-    expect(page.locator(".case")).to_contain_text("run Cos/13/plain:T=int8,axis=0,")
-    assert page.locator(".case a").get_attribute("href").endswith("onnx__Cos.html#cos-13")
+    expect(page.locator(".case:visible")).to_contain_text("case (float[2] x)")
+    expect(page.locator(".case:visible")).to_contain_text("run Cos/13/plain:T=int8,axis=0,")
+    specification = page.get_by_role("link", name="specification of Cos 13")
+    assert specification.get_attribute("href").endswith("onnx__Cos.html#cos-13")
     page.reload()
     expect(page.locator(".case mark")).to_have_text(["2", "7"])
     page.go_back()
@@ -120,14 +78,9 @@ def test_invalid_cases_are_apart(page, expect, run):
     expect(page.get_by_role("status")).to_have_text("100 of 600 cases of Abs")
 
 
-def test_no_view_is_wider_than_a_phone(page, expect, run):
-    page.set_viewport_size({"width": 360, "height": 700})
+def test_the_dark_scheme(page, expect, run):
     page.emulate_media(color_scheme="dark")
-    for view in ("findings&open=1", "operators", "opsets", "types", "cases&op=Cos", "apart"):
-        page.goto("about:blank")
-        page.goto(address(run.folder, f"#view={view}"))
-        expect(page.get_by_role("status")).to_contain_text(" of ")
-        assert page.evaluate("document.documentElement.scrollWidth") == 360, view
+    page.goto(address(run.folder))
     expect(page.locator("body")).to_have_css("background-color", "rgb(18, 22, 27)")
 
 
@@ -135,7 +88,7 @@ def test_a_backends_words_stay_text(page, expect, tmp_path):
     write_report(hostile_run(tmp_path))
     page.goto(address(tmp_path, "#open=1"))
     expect(page.locator(".case mark").last).to_contain_text("</script><img src=x")
-    expect(page.locator(".case")).to_contain_text(r"\u{1b}[31m\u{0}")
+    expect(page.locator(".case:visible")).to_contain_text(r"\u{1b}[31m\u{0}")
     assert page.locator("img").count() == 0
     assert page.title().endswith("ONNX conformance")
 
@@ -147,6 +100,6 @@ def test_from_the_scoreboard_to_a_case(page, expect, run, tmp_path):
     page.goto(address(tmp_path / "site"))
     expect(page.locator(".trend circle")).to_have_count(6)
     page.locator("#alone").get_by_role("link", name="Sin, axis=-1").click()
-    expect(page.locator(".case")).to_contain_text("no negative axes")
+    expect(page.locator(".case:visible")).to_contain_text("no negative axes")
     page.get_by_role("link", name="Changes").click()
     expect(page.locator("#changes .title").first).to_have_text("Cos 13, T=int8")

@@ -83,6 +83,11 @@ def make_run(folder, results, **fields):
     return Run.open(folder)
 
 
+def address(folder, state=""):
+    """Of the page in a folder."""
+    return (folder / "index.html").as_uri() + state
+
+
 def make_index(folder, results, **fields):
     return IndexedRun.read(make_run(folder, results, **fields))
 
