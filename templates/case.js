@@ -98,13 +98,13 @@ function caseParts(result, url) {
 
 // The shrunk model says all that the example's would, so that one is left to the link `whole`.
 function findingParts(example, url, shrunk, whole) {
-  const named = block("Smallest case", [element("a", { href: whole }, example.id)]);
-  if (!shrunk) return [named, ...caseParts(example, url)];
+  const named = [element("a", { href: whole }, example.id)];
+  if (!shrunk) return [block("Smallest case", named), ...caseParts(example, url)];
   return [
+    block("What happened", [shrunk.detail]),
     ...evidenceParts(shrunk, "Shrunk model"),
-    named,
+    block("A case that shows it", named),
     factsOf(example, url),
-    block("What happened in that case", [example.detail]),
     ...followUps(example),
   ].filter(Boolean);
 }

@@ -117,8 +117,9 @@ def _numbers(tensor: TensorProto) -> Array | None:
 
 
 def _stand_in(tensor: TensorProto, number: int) -> None:
-    marks = {"dims": [_MARK], "int64_data": [_MARK, number]}
-    tensor.CopyFrom(TensorProto(name=tensor.name, data_type=TensorProto.INT64, **marks))
+    stand_in = TensorProto(dims=[_MARK], data_type=TensorProto.INT64, int64_data=[_MARK, number])
+    stand_in.name = tensor.name
+    tensor.CopyFrom(stand_in)
 
 
 def _listed(elements: Array, needs_cut: bool) -> str:

@@ -5,8 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
-from onnx_conformance.reports.analysis.findings import Finding
+from onnx_conformance.reports.analysis.finding import Finding
 from onnx_conformance.reports.analysis.gate import Comparison
 
 REGRESSIONS = "regressions"
@@ -21,6 +22,13 @@ class Item:
     def verdicts(self) -> list[str]:
         parts = self.finding.parts
         return sorted({verdict for part in parts for verdict in part.table.counts(part.rows)})
+
+    @property
+    def shrunk(self) -> dict[str, Any]:
+        """The evidence has the model in its more readable text. A headline may hold the detail."""
+        finding = self.finding
+        detail = "" if finding.detail == finding.message else finding.detail
+        return {"model": finding.model, **finding.evidence, "detail": detail}
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from urllib.parse import urlencode
 
 from onnx_conformance.ir.files import write
 from onnx_conformance.reports.analysis import matrices
-from onnx_conformance.reports.analysis.findings import Finding
+from onnx_conformance.reports.analysis.finding import Finding
 from onnx_conformance.reports.analysis.lacking import Support
 from onnx_conformance.reports.analysis.scores import Scores
 from onnx_conformance.reports.analysis.tables import (

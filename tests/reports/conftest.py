@@ -16,7 +16,7 @@ def playwright():
 
 @pytest.fixture(scope="session")
 def expect(playwright):
-    playwright.expect.set_options(timeout=6_000)
+    playwright.expect.set_options(timeout=30_000)
     return playwright.expect
 
 

@@ -9,7 +9,8 @@ from onnx import helper, numpy_helper
 from onnx_conformance.ids import Query
 from onnx_conformance.judging.evidence import model_text
 from onnx_conformance.reports.pages.publish import write_report
-from support.made_runs import address, evidence, failing, grid, make_run
+from onnx_conformance.results.causes import Cause, Diagnoses, Term
+from support.made_runs import HOSTILE, address, evidence, failing, grid, make_run
 
 pytestmark = pytest.mark.browser
 
@@ -224,3 +225,64 @@ def test_a_long_model_shows_its_last_node_and_its_numbers(page, expect, tmp_path
     page.goto(address(tmp_path, "#open=1"))
     expect(page.locator(".case")).to_contain_text("float16[2] w = {1.5,-2.0}")
     expect(page.locator(".case")).to_contain_text("v200 = Add (v199, w)")
+
+
+def cause_of(op, verdict, term, **fields):
+    cases = [it.id for it in results() if (it.op, it.verdict) == (op, verdict)]
+    usual = {"evidence": evidence("99") | {"model": f"y = {op}(x)"}, "cases": cases}
+    return Cause((op,), op, (term,), verdict, "value", **usual | fields)
+
+
+def diagnosed(folder, *causes):
+    run = make_run(folder, results())
+    Diagnoses(list(causes), seconds=3.0, unreached=24).write(folder)
+    return write_report(run)
+
+
+def test_a_diagnosed_finding_shows_its_shrunk_model(page, expect, tmp_path):
+    cause = cause_of("Cos", "wrong", Term("Cos", "type", "input", "int8"))
+    summary = diagnosed(tmp_path, cause)
+    page.goto(address(tmp_path, f"#open={cause.id}"))
+    opened = page.locator(".finding[open]")
+    expect(opened.locator(".id")).to_have_text(cause.id)
+    expect(opened).to_contain_text("Shrunk modely = Cos(x)")
+    expect(opened.locator("mark")).to_have_text(["2", "99"])
+    expect(opened).not_to_contain_text("Not diagnosed")
+    opened.get_by_role("link", name=cause.cases[0]).click()
+    expect(page.locator("#cases mark")).to_have_text(["2", "7"])
+
+    page.goto("about:blank")
+    page.goto(address(tmp_path, f"#open={finding_of(summary, 'Acos').id}"))
+    expect(opened).to_contain_text("Not diagnosed")
+    expect(opened.locator("mark")).to_have_text(["2", "7"])
+    expect(page.locator("header")).to_contain_text("Diagnosis did not reach 24 failing cases")
+
+
+def test_any_of_a_findings_ids_leads_to_it(page, expect, tmp_path):
+    causes = [cause_of("Cos", "wrong", Term("Cos", "type", "input", it)) for it in ("int8", "bool")]
+    finding = finding_of(diagnosed(tmp_path, *causes), "Cos")
+    page.goto(address(tmp_path, f"#open={finding.ids[1]}"))
+    expect(page.locator(".finding[open] .id")).to_have_text(finding.id)
+
+
+def test_disputed_findings_stand_under_their_own_heading(page, expect, tmp_path):
+    sentence = "The backend agrees with onnx's checker."
+    cause = cause_of("Sin", "error", Term("Sin", "attribute", "axis", "-1"), disputed=sentence)
+    diagnosed(tmp_path, cause)
+    page.goto(address(tmp_path))
+    group = page.locator("[data-group]", has=page.get_by_role("heading", name="Disputed"))
+    expect(group.locator(".id")).to_have_text([cause.id])
+    expect(group.get_by_text(sentence)).to_be_visible()
+    page.get_by_label("Show", exact=True).select_option("to-fix")
+    expect(group).to_be_hidden()
+    assert len(shown_ids(page)) == 2
+
+
+def test_a_causes_words_stay_text(page, expect, tmp_path):
+    shown = evidence(HOSTILE) | {"model": HOSTILE}
+    texts = {"detail": HOSTILE, "disputed": HOSTILE, "evidence": shown}
+    cause = cause_of("Cos", "wrong", Term("Cos", "attribute", "mode", HOSTILE), **texts)
+    diagnosed(tmp_path, cause)
+    page.goto(address(tmp_path, f"#open={cause.id}"))
+    expect(page.locator(".case mark").last).to_contain_text("</script><img src=x")
+    assert page.locator("img").count() == 0
