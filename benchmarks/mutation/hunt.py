@@ -63,10 +63,17 @@ def hunt(cases: Iterable[Case]) -> list[Mutant]:
     """The mutants of the one operator version that `cases` belong to."""
     valid = [case for case in cases if case.kind == "valid"]
     op = valid[0].op
-    hunter = _Hunter([it for it in valid if not isinstance(it, Varied) or it.variation in _OF_DATA])
+    hunter = _Hunter(valid)
     with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
         mutants = [mutant for fault in faults_of(op) for mutant in hunter.mutants_of(fault)]
         return mutants + list(_of_situations(valid) if is_lead_version(op) else ())
+
+
+def killed_scopes(cases: Iterable[Case], fault: Fault) -> list[str]:
+    """The scopes in which the cases kill this fault."""
+    hunter = _Hunter([case for case in cases if case.kind == "valid"])
+    with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
+        return [it.scope for it in hunter.mutants_of(fault) if it.fate == "killed"]
 
 
 def _of_situations(cases: Sequence[Case]) -> Iterator[Mutant]:
@@ -79,6 +86,7 @@ def _of_situations(cases: Sequence[Case]) -> Iterator[Mutant]:
 
 class _Hunter:
     def __init__(self, cases: Sequence[Case]) -> None:
+        cases = [it for it in cases if not isinstance(it, Varied) or it.variation in _OF_DATA]
         self._op = str(cases[0].op)
         self._calls: dict[Hashable, Call] = {}
         self._cases = [(case, _scopes_of(case), self._call(case)) for case in cases]

@@ -10,6 +10,7 @@ from onnx import printer
 
 from onnx_conformance.experiments.bench import Bench, Exhausted, symptom_of
 from onnx_conformance.experiments.disputes import dispute_over
+from onnx_conformance.experiments.implications import without_the_implied
 from onnx_conformance.experiments.opsets import failing_opsets
 from onnx_conformance.experiments.search import Search
 from onnx_conformance.experiments.specimen import Specimen
@@ -24,8 +25,6 @@ from onnx_conformance.results.titles import title_of
 
 _OPTIMIZED = Term("", OPTIMIZER, "optimizer", "on", "with the optimizer on")
 _IN_A_FUNCTION = Term("", "writing", "node", "in a function", "a local function")
-# Nearly every rewrite needs these, if only because constants are folded before it.
-_SPARED_BY_FOLDING = ("fed", "static", "initializers")
 _LONGEST_CHAIN = 5
 # What stands in a subgraph when all else has been taken out.
 _STAND_INS = ("Identity", "Constant")
@@ -80,14 +79,12 @@ def _diagnosis(
     named = list(terms or ())
     if specimen.functions and terms is not None:
         named.append(_IN_A_FUNCTION)
-    if specimen.has_external_data:  # which only a constant can be
-        named = [it for it in named if it.value not in ("constant", *_SPARED_BY_FOLDING)]
     if bench.is_cured_unoptimized(trial):
-        named = [it for it in named if it.value not in _SPARED_BY_FOLDING] + [_OPTIMIZED]
+        named.append(_OPTIMIZED)
     cause = Cause(
         operators=_operators(specimen),
         subject=_subject(specimen),
-        terms=tuple(named),
+        terms=tuple(without_the_implied(named)),
         verdict=failure.verdict,
         symptom=symptom_of(failure),
         detail=result.detail or failure.detail,

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import islice
 
 from onnx_conformance.experiments.bench import Bench, Outcome
+from onnx_conformance.experiments.implications import is_about_the_node
 from onnx_conformance.experiments.shrinking import smaller_graphs
 from onnx_conformance.experiments.specimen import Specimen
-from onnx_conformance.experiments.traits import attributes, traits_of
-from onnx_conformance.experiments.traits.trait import GIVEN, Naming, Trait
+from onnx_conformance.experiments.traits import BY_KIND, attributes, traits_of
+from onnx_conformance.experiments.traits.trait import Naming, Trait
 from onnx_conformance.reference.bounds.answers import Judged
 from onnx_conformance.results.causes import Term
 
@@ -63,24 +65,33 @@ class Search:
             yield changed
 
     def named_terms(self) -> list[Term]:
-        named = self._cures(Naming.ALWAYS)
-        if all(it.kind == "type" for it in named):
-            named += self._cures(Naming.IF_NOTHING_ELSE)[:1]
-        if all(it.kind == "type" for it in named):
-            named += self._unchangeable()[:_MOST_UNCHANGEABLE]
-        # To say what an input holds is to say that it is given.
-        described = {(it.op, it.subject) for it in named if it.value != GIVEN}
-        return [it for it in named if it.value != GIVEN or (it.op, it.subject) not in described]
+        cures = self._cures(Naming.ALWAYS)
+        for trait in cures[::-1]:
+            if any(self._takes_away(trait, it) for it in cures if it is not trait):
+                cures.remove(trait)
+        named = [it.term for it in cures]
+        if not any(map(is_about_the_node, named)):
+            vague = (it.term for it in self._cures(Naming.IF_NOTHING_ELSE))
+            named += self._unchangeable()[:_MOST_UNCHANGEABLE] or list(islice(vague, 1))
+        return list(dict.fromkeys(named))
 
-    def _cures(self, naming: Naming) -> list[Term]:
+    def _cures(self, naming: Naming) -> list[Trait]:
         topics: set[object] = set()
-        named: list[Term] = []
+        named: list[Trait] = []
         for trait in self._traits():
-            is_said = trait.topic in topics or trait.term in named
+            is_said = trait.topic in topics or any(it.term == trait.term for it in named)
             if trait.naming is naming and not is_said and self._is_cured_by_change(trait):
                 topics |= {trait.topic} - {None}
-                named.append(trait.term)
+                named.append(trait)
         return named
+
+    def _takes_away(self, trait: Trait, other: Trait) -> bool:
+        """Whether each cure of the first also changes the second, and so proves nothing more."""
+        if not {trait.term.kind, other.term.kind} <= {"values", "shape"}:
+            return False
+        cured = [it for it in trait.changes() if self._bench.outcome(it) is Outcome.CURED]
+        left = (BY_KIND[other.term.kind](it) for it in cured)
+        return bool(cured) and not any(it.place == other.place for own in left for it in own)
 
     def _unchangeable(self) -> list[Term]:
         """What is unusual and could not be taken away says more than a title with no condition."""

@@ -63,6 +63,8 @@ def _phrase(term: Term, causes: Sequence[Cause], most: int) -> str:
         if it.kind == term.kind and it.key[1:] not in fixed
         if it.subject == term.subject or it.value == term.value
     ]
+    if len({it.key[1:] for it in alike}) == 1:
+        alike = [term]
     if any(it.wording != term.wording for it in alike):
         return _listed([it.words for it in alike], " or ", min(most, 2))
     values = sorted({it.value for it in alike}, key=_naturally)

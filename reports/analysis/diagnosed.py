@@ -105,7 +105,7 @@ def _explains(host: Group, group: Group) -> bool:
         and _keys(wide) < _keys(narrow, with_given=True)
         and len(wide.terms) <= len(narrow.terms)
         and (wide.needs_optimizer, wide.disputed) == (narrow.needs_optimizer, narrow.disputed)
-        and not {_symptom(it) for it in host}.isdisjoint(map(_symptom, group))
+        and not {_symptom(it, wide) for it in host}.isdisjoint(_symptom(it, wide) for it in group)
     )
 
 
@@ -115,8 +115,13 @@ def _keys(cause: Cause, *, with_given: bool = False) -> set[tuple[str, str, str]
     return keys | implied if with_given else keys
 
 
-def _symptom(cause: Cause) -> tuple[str, str]:
-    return cause.manner, "" if cause.manner == "answer" else cause.symptom
+def _symptom(cause: Cause, beside: Cause | None = None) -> tuple[str, str]:
+    """An attribute or input that is mishandled gives an error here, and a wrong answer there."""
+    terms = beside.terms if beside else ()
+    is_mishandled = any(it.kind in ("attribute", "input") and it.op for it in terms)
+    if cause.manner == "answer" or (is_mishandled and cause.manner == "error"):
+        return "answer", ""
+    return cause.manner, cause.symptom
 
 
 def _is_widespread(cases: Cases) -> bool:
@@ -131,9 +136,11 @@ def _is_widespread(cases: Cases) -> bool:
 
 def _but_for_one_term(cause: Cause) -> Iterator[Hashable]:
     """Another value in the same place, or the same kind of value in another input."""
+    if untyped := frozenset(it.key for it in cause.terms if it.kind != "type"):
+        yield cause.operators, _symptom(cause), cause.disputed, untyped
     for term in cause.terms:
         others = frozenset(it.key for it in cause.terms if it != term)
-        rest = cause.operators, _symptom(cause), cause.disputed, others, term.kind
+        rest = cause.operators, _symptom(cause, cause), cause.disputed, others, term.kind
         if term.kind in ("attribute", "type", "values") or term.subject == "rank":
             yield *rest, "subject", term.subject
         if term.kind in ("values", "shape", "type"):

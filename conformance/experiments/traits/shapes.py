@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from functools import cache, partial
+from itertools import islice
 
 import numpy as np
 
@@ -18,10 +19,12 @@ from onnx_conformance.experiments.traits.trait import (
     Naming,
     Trait,
     inputs_of,
+    rank_of,
     with_the_same_answer,
 )
 from onnx_conformance.ir.schemas import OpVersion
 from onnx_conformance.ir.values import Array, Seq
+from onnx_conformance.reference.engine.tracing import Call
 from onnx_conformance.results.causes import Term
 
 # A tensor with no longer axis, and fewer elements, is of ordinary size.
@@ -35,6 +38,7 @@ def traits(specimen: Specimen) -> Iterator[Trait]:
         tensors = [(it, it.value) for it in readers if isinstance(it.value, np.ndarray)]
         for reader, tensor in tensors:
             yield from _lengths(specimen, reader, tensor)
+        yield from _size(specimen, call, readers)
         for reader in readers:
             if isinstance(reader.value, Seq) and not reader.value.items:
                 yield Trait(reader.term("shape", "empty", "empty {subject}"), list)
@@ -46,29 +50,54 @@ def traits(specimen: Specimen) -> Iterator[Trait]:
 
 def _lengths(specimen: Specimen, reader: Input, tensor: Array) -> Iterator[Trait]:
     name, op = reader.name, reader.call.op.name
-
-    def grown(length: int) -> Iterator[Specimen]:
-        for axis in (at for at, it in enumerate(tensor.shape) if it == length):
-            yield from resized(specimen, name, axis, 2)
-
     if not tensor.size:
         term = reader.term("shape", "empty", "empty {subject}")
         yield Trait(term, partial(_filled, specimen, name), topic=(op, "empty"))
     if max(tensor.shape, default=0) > 2:
-        is_long = max(tensor.shape) > _LONGEST_ORDINARY or tensor.size >= _MANY_ELEMENTS
-        shape = ",".join(map(str, tensor.shape))
-        term = reader.term("shape", "long" if is_long else "", f"{{subject}} as large as [{shape}]")
         yield Trait(
-            term,
-            partial(_shorter, specimen, name),
-            naming=Naming.only_if(is_long),
-            topic=(op, "long"),
+            reader.term("shape", "", ""), partial(_shorter, specimen, name), naming=Naming.NEVER
+        )
+    if reader.steers and tensor.size and 2 < tensor.max() < 2**24 and name in specimen.operands:
+        yield Trait(
+            reader.term("shape", "count", ""), partial(_halved, specimen, name), naming=Naming.NEVER
         )
     if tensor.size and 1 in tensor.shape and not reader.steers and not reader.position:
         term = reader.term("shape", "length 1", "an axis of length 1 in {subject}")
         yield Trait(
             term, partial(_wider, specimen, name), is_reduction=False, topic=(op, "broadcast")
         )
+
+
+def _size(specimen: Specimen, call: Call, readers: list[Input]) -> Iterator[Trait]:
+    """One trait for all of a node's large tensors, as they shrink together."""
+    outputs = enumerate(call.node.output)
+    named = [(it.formal.name, tensor) for it in readers for tensor in it.tensors]
+    named += [(call.op.output_at(at).name, call.made.get(name)) for at, name in outputs]
+    large = (
+        (name, it.shape)
+        for name, it in named
+        if isinstance(it, np.ndarray) and it.size
+        if it.size >= _MANY_ELEMENTS or max(it.shape, default=0) > _LONGEST_ORDINARY
+    )
+
+    def smaller() -> Iterator[Specimen]:
+        for reader in (it for it in readers if it.name in specimen.operands):
+            yield from _halved(specimen, reader.name) if reader.steers else ()
+            yield from _shorter(specimen, reader.name)
+        if (rank := max((rank_of(it.value) for it in readers), default=0)) > 1:
+            yield from with_an_axis_less(specimen, rank)
+
+    for name, shape in islice(large, 1):
+        wording = f"{name} as large as [{','.join(map(str, shape))}]"
+        yield Trait(Term(call.op.name, "shape", "size", "long", wording), smaller, topic="long")
+
+
+def _halved(specimen: Specimen, name: str) -> list[Specimen]:
+    """Numbers such as a shape or a count of repeats, which set the size of a result."""
+    tensor = specimen.tensor(name)
+    if tensor is None or not tensor.size or tensor.ndim > 1 or not 2 < tensor.max() < 2**24:
+        return []
+    return [specimen.with_tensors([name], lambda it: np.where(it == it.max(), (it + 1) // 2, it))]
 
 
 def _filled(specimen: Specimen, name: str) -> Iterator[Specimen]:

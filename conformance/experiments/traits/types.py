@@ -15,7 +15,7 @@ from onnx_conformance.experiments.traits.plain_data import plain_data
 from onnx_conformance.experiments.traits.trait import Trait, first_valid, inputs_of
 from onnx_conformance.graphs.graph import subgraphs_of
 from onnx_conformance.ir.protos import make_tensor, read_tensor
-from onnx_conformance.ir.types import ELEMENTS, Element, element_of
+from onnx_conformance.ir.types import BY_DTYPE, ELEMENTS, Element, element_of
 from onnx_conformance.ir.values import Map, Opt, Seq, Value, type_of
 from onnx_conformance.reference.engine.tracing import Call
 from onnx_conformance.results.causes import Term
@@ -72,7 +72,8 @@ def _of_parameter(
             yield from first_valid(_retyped(specimen, call, param, old, ELEMENTS[name]))
 
     # Graphs of several nodes change type as a whole, and that is said once.
-    topic = ("type", type_name) if len(specimen.calls) > 1 else None
+    is_tied = len(specimen.calls) > 1 or container or "Optional" in call.op.name
+    topic = ("type", old.name) if is_tied else None
     if plainer:
         yield Trait(term, partial(changes, dict.fromkeys([*plainer[:1], *kin[:1]])), topic=topic)
     else:
@@ -109,9 +110,14 @@ def _converted(new: Element, value: Any) -> Value:
         return Map(value.keys, np.asarray(_converted(new, value.values)))
     if value.dtype.kind in "Oc" or new.family == "string":
         return plain_data("", value.shape, new.dtype)
+    if value.dtype.kind in "iu" and new.is_integer:  # the greatest stays the greatest
+        return np.asarray(value.clip(*_overlap(BY_DTYPE[value.dtype], new))).astype(new.dtype)
     with np.errstate(all="ignore"):
-        is_whole = value.dtype.kind in "iu" and new.is_integer
-        return np.asarray(value if is_whole else value.astype(np.float64)).astype(new.dtype)
+        return np.asarray(value.astype(np.float64)).astype(new.dtype)
+
+
+def _overlap(first: Element, second: Element) -> tuple[int, int]:
+    return max(first.limits[0], second.limits[0]), min(first.limits[1], second.limits[1])
 
 
 def _retype_node(old: Element, new: Element, node: NodeProto) -> None:
