@@ -6,7 +6,7 @@ import hashlib
 import json
 import re
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
@@ -104,28 +104,36 @@ def folder_name(case_id: str) -> str:
 
 
 def write_case(trial: Trial, folder: Path) -> None:
-    """Each run is a data set, unless it repeats the first."""
+    write_files(files_of(trial), folder)
+
+
+def write_files(files: Mapping[str, bytes], folder: Path) -> None:
+    for name, data in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        write(folder / name, data)
+
+
+def files_of(trial: Trial) -> dict[str, bytes]:
+    """By their paths in the case's folder. Each run is a data set, unless it repeats the first."""
+    files: dict[str, bytes] = {}
     others = [run for run in trial.further_runs if run.expected is not trial.expected]
     for number, run in enumerate([trial.runs[0], *others]):
-        _write_run(run, trial, folder / f"{DATA_SET_PREFIX}{number}")
-    model, files = trial.serialized()
-    for name, data in {MODEL_FILE: model, **files}.items():
-        write(folder / name, data)
+        files |= {f"{DATA_SET_PREFIX}{number}/{name}": it for name, it in _values_of(run, trial)}
+    model, external = trial.serialized()
     tolerance = tolerance_of(trial.all_expected)
-    write(folder / TOLERANCE_FILE, json.dumps(asdict(tolerance)) + "\n")
     # That runner reads numbers with `std::stod`, which throws on a subnormal.
     atol = tolerance.atol and max(tolerance.atol, sys.float_info.min)
     config = f"per_sample_tolerance: {atol!r}\nrelative_per_sample_tolerance: {tolerance.rtol!r}\n"
-    write(folder / CONFIG_FILE, config)
+    texts = {TOLERANCE_FILE: json.dumps(asdict(tolerance)) + "\n", CONFIG_FILE: config}
+    return {**files, MODEL_FILE: model, **external, **{n: it.encode() for n, it in texts.items()}}
 
 
-def _write_run(run: Run, trial: Trial, data_set: Path) -> None:
-    data_set.mkdir(parents=True, exist_ok=True)
+def _values_of(run: Run, trial: Trial) -> Iterator[tuple[str, bytes]]:
     for position, (name, value) in enumerate(run.inputs.items()):
-        write(data_set / f"input_{position}.pb", value_files.serialize(value, name))
+        yield f"input_{position}.pb", value_files.serialize(value, name)
     for position, answer in enumerate(run.expected or ()):
-        data = value_files.serialize(value_of(answer), trial.outputs[position][0])
-        write(data_set / f"output_{position}.pb", data)
+        name = trial.outputs[position][0]
+        yield f"output_{position}.pb", value_files.serialize(value_of(answer), name)
 
 
 def tolerance_of(expected: Sequence[Answer]) -> Tolerance:

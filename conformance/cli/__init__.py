@@ -17,6 +17,7 @@ from onnx_conformance.runner.garbage import collect_seldom
 # Each command's module in this package, and its function there.
 _COMMANDS = {
     "run": "run:run",
+    "explore": "explore:explore",
     "check": "check:check",
     "list": "cases:list_cases",
     "show": "cases:show",

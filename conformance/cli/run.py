@@ -105,7 +105,7 @@ def run(
         _require_the_same_backend(Run.open(earlier))
     if earlier or job.debugging:  # a few cases must not take the place of a whole run
         out = out or Path(RERUN_FOLDER)
-    out = out or Path("conformance-results", re.sub(r"[^\w.-]+", "_", backend.name)[:80])
+    out = out or default_folder(backend.name)
     resumed = Run.open(out) if resume and (out / RUN_FILE).exists() else None
     demands = Demands.of(baseline, fail_under, resumed)
     finished, outcome = run_job(
@@ -123,7 +123,7 @@ def run(
     is_left_as_it_is = outcome.interrupted or job.debugging or diagnose == 0
     index = finished if is_left_as_it_is else diagnose_run(finished, job, jobs, diagnose)
     summary = judge_and_publish(index, demands, out)
-    _require_sound(summary, outcome)
+    require_sound(summary, outcome)
     return exit_status(summary, demands)
 
 
@@ -141,6 +141,10 @@ def merge(
     demands = Demands.of(baseline, fail_under)
     merged = merge_shards([Run.open(folder) for folder in runs], out)
     return exit_status(judge_and_publish(merged, demands, out), demands)
+
+
+def default_folder(name: str) -> Path:
+    return Path("conformance-results", re.sub(r"[^\w.-]+", "_", name)[:80])
 
 
 def _require_the_same_backend(earlier: Run) -> None:
@@ -161,12 +165,13 @@ def _shard(text: str) -> tuple[int, int]:
     return int(found[1]), int(found[2])
 
 
-def _require_sound(summary: Summary, outcome: Outcome) -> None:
+def require_sound(summary: Summary, outcome: Outcome) -> None:
     """A run that was stopped, or in which the suite or its input failed, has its own status."""
     from onnx_conformance.results.result import BROKEN_CASE_STAGE, SUITE_FAULT
 
     if outcome.interrupted:
-        click.echo("To go on, run the same command with --resume.", err=True)
+        if summary.info.explored is None:
+            click.echo("To go on, run the same command with --resume.", err=True)
         raise click.Abort
     finished = summary.index.run
     if any(table.having([SUITE_FAULT], kind=None) for table in summary.index):

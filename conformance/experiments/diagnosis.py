@@ -49,8 +49,13 @@ def diagnose(
     result: Result,
     seconds: float,
     adjust: Callable[[Trial], Trial] = lambda trial: trial,
+    *,
+    only_nodes: bool = False,
 ) -> Diagnosis | None:
-    """None if the failure of this valid trial does not recur once its model is written anew."""
+    """None if the failure of this valid trial does not recur once its model is written anew.
+
+    `only_nodes` stops when the graph is as small as can be, and names no trait.
+    """
     bench = Bench(examiner, result, seconds, adjust)
     search = Search(bench, Specimen.of(trial))
     terms: list[Term] | None = None
@@ -61,9 +66,11 @@ def diagnose(
     except Exhausted:
         return None
     with suppress(Exhausted):
-        search.shrink()
-        terms = search.named_terms()
-        opsets = failing_opsets(bench, search.specimen)
+        search.shrink_graph()
+        if not only_nodes:
+            search.shrink()
+            terms = search.named_terms()
+            opsets = failing_opsets(bench, search.specimen)
     return _diagnosis(bench, search.specimen, result, terms, opsets)
 
 

@@ -33,10 +33,13 @@ class Search:
         before = None
         while self.specimen is not before:
             before = self.specimen
-            while smaller := self._bench.first_kept(smaller_graphs(self.specimen)):
-                self.specimen = smaller
+            self.shrink_graph()
             self._with_first_data = self._with_first_data or self.specimen
             self._simplify()
+
+    def shrink_graph(self) -> None:
+        while smaller := self._bench.first_kept(smaller_graphs(self.specimen)):
+            self.specimen = smaller
 
     def _traits(self) -> Iterator[Trait]:
         return (it for it in traits_of(self.specimen) if it.term.kind not in self._untouched)

@@ -117,7 +117,9 @@ class Diagnoses:
                 raise ValueError(
                     f"its format is version {stored['format']}. Upgrade onnx-conformance"
                 )
-            found = cls(list(map(_cause, stored["causes"])), stored["seconds"], stored["unreached"])
+            found = cls(
+                list(map(cause_from_json, stored["causes"])), stored["seconds"], stored["unreached"]
+            )
             check_field_types(found)
         except (ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
             raise UsageError(
@@ -133,7 +135,7 @@ def move_causes(source: Path, target: Path) -> None:
         (source / CAUSES_FILE).replace(target / CAUSES_FILE)
 
 
-def _cause(stored: dict[str, Any]) -> Cause:
+def cause_from_json(stored: dict[str, Any]) -> Cause:
     cause = Cause(**{name: stored[name] for name in stored.keys() & Cause.__annotations__})
     cause.operators = tuple(cause.operators)
     cause.terms, cause.also = (tuple(map(Term._make, it)) for it in (cause.terms, cause.also))

@@ -44,6 +44,7 @@ class RunInfo:
     # `baseline` and `fail_under` as they were asked for, and once it is decided, `objections`
     gate: dict[str, Any] | None = None
     times: dict[str, float] = field(default_factory=dict)  # seconds, by operator version
+    explored: dict[str, int] | None = None  # what `explore` covered
     timeout: float | None = None  # these two are None where they were the default
     memory_mb: int | None = None
     format: int = FORMAT
@@ -115,6 +116,8 @@ def _parse_info(text: bytes) -> RunInfo:
     check_field_types(info)
     if not all(isinstance(seconds, int | float) for seconds in info.times.values()):
         raise ValueError("times holds something other than numbers")
+    if not all(isinstance(count, int) for count in (info.explored or {}).values()):
+        raise ValueError("explored holds something other than counts")
     return info
 
 

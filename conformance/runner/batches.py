@@ -43,9 +43,12 @@ class Entry:
 class Batch:
     name: str
     entries: Callable[[], Sequence[Entry]]  # planned only by the worker that runs the batch
+    lane: int | None = None  # of an exploration, which has no entries
 
 
 def batches_of(job: Job) -> list[Batch]:
+    if job.exploration is not None:
+        return [Batch(f"lane/{it}", list, it) for it in range(job.exploration.lanes)]
     if job.cases is not None:
         return _stored_batches(job, Path(job.cases))
     ops = job.selection.op_versions()

@@ -44,7 +44,7 @@ class Outcome:
 def execute(job: Job, recorder: Recorder, jobs: int, hosts: Sequence[str] = ()) -> Outcome:
     """Run on `jobs` local workers and on each host, given as an xdist `--tx` spec."""
     names = {batch.name for batch in batches_of(job)}
-    workers = [LOCAL] * min(jobs, len(names)) + [it for spec in hosts for it in _one_each(spec)]
+    workers = workers_for(min(jobs, len(names)), hosts)
     # Under a budget most batches are never reached, so only the cases are counted.
     total = None if job.budget else len(names)
     layout = "{percentage:3.0f}% {bar:25} {desc} [{elapsed}<{remaining}]" if total else "{desc}"
@@ -65,6 +65,10 @@ def execute(job: Job, recorder: Recorder, jobs: int, hosts: Sequence[str] = ()) 
                 outcome.error = RunError(f"The workers stopped early: {controller.last_loss}")
     outcome.complete = names <= controller.done_batches
     return outcome
+
+
+def workers_for(jobs: int, hosts: Sequence[str]) -> list[str]:
+    return [LOCAL] * jobs + [it for spec in hosts for it in _one_each(spec)]
 
 
 def _one_each(spec: str) -> list[str]:
@@ -152,7 +156,9 @@ class _Controller:
             return
         try:
             self._recorder.append(delivery.versions, delivery.lines, delivery.digests)
-        except (RunError, UsageError) as error:
+            if delivery.discoveries:
+                self._recorder.keep(delivery.discoveries)
+        except (RunError, UsageError, OSError) as error:
             self._fail(error)
             return
         self._recorder.add_times(delivery.times)

@@ -8,6 +8,7 @@ from dataclasses import asdict, dataclass, field
 
 from onnx_conformance.backends.catalog import DEFAULT_MEMORY_MB, DEFAULT_TIMEOUT, Backend
 from onnx_conformance.cases.selection import Selection
+from onnx_conformance.explore.plan import Exploration
 from onnx_conformance.judging.examiner import Debugging
 
 
@@ -22,9 +23,14 @@ class Job:
     shard: tuple[int, int] | None = None
     budget: float | None = None  # in seconds
     debugging: Debugging | None = None
+    exploration: Exploration | None = None  # in place of any cases
 
     def to_json(self) -> str:
-        stored = {"backend": asdict(self.backend), "selection": self.selection.to_json()}
+        stored: dict[str, object] = {
+            "backend": asdict(self.backend),
+            "selection": self.selection.to_json(),
+        }
+        stored["exploration"] = self.exploration and asdict(self.exploration)
         return json.dumps(vars(self) | stored)
 
     @classmethod
@@ -34,6 +40,7 @@ class Job:
         stored["selection"] = Selection.from_json(stored["selection"])
         stored["widened"] = tuple(stored["widened"])
         stored["shard"] = tuple(stored["shard"]) if stored["shard"] else None
+        stored["exploration"] = stored["exploration"] and Exploration(**stored["exploration"])
         return cls(**stored)
 
     def in_shard(self, case_id: str) -> bool:

@@ -25,7 +25,7 @@ _BURST_SECONDS = 0.1
 class Pipeline:
     def __init__(self, job: Job) -> None:
         self.examiner = Examiner(job.backend, job.timeout, job.memory_mb, job.debugging)
-        self._widening = Widening.parse(job.widened, all_histories())
+        self.widening = Widening.parse(job.widened, all_histories())
         self._second_look = None if job.debugging else SecondLook(self.examiner)
 
     def results(self, entries: Iterable[Entry]) -> Iterator[Result]:
@@ -48,7 +48,7 @@ class Pipeline:
     def _prepared(self, burst: Sequence[Entry]) -> list[Trial | Result]:
         """Each step takes all the entries in a row, which keeps the processor's caches warm."""
         made = [entry.source for entry in burst]
-        for step in (*burst[0].steps, self._widening.apply):
+        for step in (*burst[0].steps, self.widening.apply):
             made = [_taken(step, it, entry.label) for it, entry in zip(made, burst, strict=True)]
         return made
 

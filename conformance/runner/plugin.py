@@ -5,8 +5,8 @@ from __future__ import annotations
 import gc
 import time
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,7 @@ from onnx_conformance.errors import RunError, UsageError
 from onnx_conformance.reports.text import harmless
 from onnx_conformance.results.result import Result
 from onnx_conformance.runner.batches import Batch, batches_of
+from onnx_conformance.runner.discoveries import Exploring
 from onnx_conformance.runner.garbage import collect_seldom
 from onnx_conformance.runner.job import Job, digest
 from onnx_conformance.runner.pipeline import Pipeline
@@ -47,6 +48,7 @@ class Delivery:
     verdicts: dict[str, int] = field(default_factory=dict)  # of the valid cases
     times: dict[str, float] = field(default_factory=dict)  # seconds, by operator version
     finished_batch: str = ""
+    discoveries: dict[str, Any] = field(default_factory=dict)  # of an exploration
     error: str = ""  # why the run cannot go on
 
 
@@ -61,6 +63,12 @@ class Worker:
         seconds = assignment.seconds_left
         self.deadline = np.inf if seconds is None else time.monotonic() + seconds
         self.error = ""
+        self.exploring = self.job.exploration and Exploring(self.job, self.pipeline)
+
+    def results_of(self, batch: Batch) -> Iterator[Result]:
+        if self.exploring and batch.lane is not None:
+            return self.exploring.results(batch.lane, self.is_done)
+        return self.pipeline.results(it for it in batch.entries() if not self.is_done(it.label.id))
 
     def is_done(self, case_id: str) -> bool:
         if not len(self._done):
@@ -94,8 +102,7 @@ class BatchItem(pytest.Item):
         finished = ""
         began = time.monotonic()
         try:
-            entries = (it for it in self._batch.entries() if not worker.is_done(it.label.id))
-            for result in worker.pipeline.results(entries):
+            for result in worker.results_of(self._batch):
                 results.append(result)
                 now = time.monotonic()
                 if now > worker.deadline:
@@ -108,6 +115,8 @@ class BatchItem(pytest.Item):
             self._send(_delivery(versions, results, began, finished))
 
     def _send(self, delivery: Delivery) -> None:
+        if self._worker.exploring:
+            delivery = replace(delivery, discoveries=self._worker.exploring.take_discoveries())
         properties: list[tuple[str, object]] = [(PROPERTY, vars(delivery))]
         report = pytest.TestReport(
             self.nodeid, self.location, {}, "passed", None, "call", user_properties=properties

@@ -8,7 +8,7 @@ from array import array
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from onnx_conformance.errors import RunError, UsageError
 from onnx_conformance.ir.files import write
@@ -72,6 +72,9 @@ class Recorder:
                 " Finished results are kept: make room, and run again with --resume."
             ) from None
         self.digests.extend(digests)
+
+    def keep(self, discoveries: Mapping[str, Any]) -> None:
+        """What comes with an exploration's results. Only its recorder has a use for it."""
 
     def add_times(self, times: Mapping[str, float]) -> None:
         for name, seconds in times.items():

@@ -40,7 +40,7 @@ def run_job(
         raise UsageError("No selected case falls in this shard. Use fewer shards.")
     if jobs is None:
         jobs = 0 if hosts else usable_cores()
-    with Recorder(out, replace(_describe(job), gate=gate), resume=resume) as recorder:
+    with Recorder(out, replace(describe(job), gate=gate), resume=resume) as recorder:
         outcome = execute(job, recorder, jobs if hosts else max(jobs, 1), hosts)
         if outcome.interrupted and not recorder.has_begun:
             raise KeyboardInterrupt
@@ -56,7 +56,7 @@ def run_job(
             raise outcome.error or error from None
 
 
-def _describe(job: Job) -> RunInfo:
+def describe(job: Job) -> RunInfo:
     return RunInfo(
         backend=job.backend.name,
         backend_version="",  # the workers say

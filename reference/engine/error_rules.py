@@ -20,6 +20,10 @@ from onnx_conformance.reference.engine.validity import Invalid, Unspecified, una
 
 # Each doubles the number of corners.
 _MOST_INEXACT_INPUTS = 8
+_STEEPEST = 1.1
+_SAMPLES, _MARGIN, _SMALL_RADIUS = 2, 4, 2**-12
+# These inputs say where to read, and a result may jump with them.
+_PLACES = ("grid", "roi", "scales")
 
 
 def inherited_errors(site: Site) -> list[Array]:
@@ -210,26 +214,69 @@ def _unaffected(site: Site) -> list[Array]:
     return [np.zeros(centre.shape) for centre in site.centres]
 
 
+def _with_a_gentle_slope(site: Site) -> list[Array]:
+    """These turn round, and so may pass their corners, but none is steeper than this."""
+    (radius,) = site.radii.values()
+    return [_STEEPEST * radius]
+
+
+def _by_sampling(site: Site) -> list[Array]:
+    """An estimate, for a result that is smooth in its inputs, and radii so small that it is linear.
+
+    With n inexact elements, the worst signs move a result about sqrt(n) times as far as random
+    ones do. Every element gets the largest move of any.
+    """
+    op, names = site.context.op, site.node.input
+    site.require_exact([it for at, it in enumerate(names) if op.input_at(at).name in _PLACES])
+    for name, radius in site.radii.items():
+        value = site.inputs[name]
+        if not (is_float(value) and radius.max() <= _SMALL_RADIUS * np.abs(widen(value)).max()):
+            raise site.no_bound
+    moves = []
+    for seed in range(_SAMPLES):
+        signs = np.random.RandomState(seed)  # the one generator whose stream NumPy keeps
+        changed = {
+            name: _as_float64(site.inputs[name]) + radius * signs.choice((-1, 1), radius.shape)
+            for name, radius in site.radii.items()
+        }
+        moved = zip(site.run(changed), site.centres, strict=True)
+        moves.append([np.max(reach_of(it, centre), initial=0) for it, centre in moved])
+    factor = _MARGIN * np.sqrt(sum(it.size for it in site.radii.values()))
+    largest = zip(np.max(moves, axis=0), site.centres, strict=True)
+    return [np.full(centre.shape, factor * move) for move, centre in largest]
+
+
 _ELEMENTWISE = """
-    Abs Add BatchNormalization Clip Concat DequantizeLinear Elu Erf Exp Gelu HardSigmoid HardSwish
-    LeakyRelu Log Max Min Mul Neg PRelu QuantizeLinear Relu Selu Sigmoid Softplus Softsign Sqrt Sub
-    Sum Tanh Where
+    Abs Acos Acosh Add Asin Asinh Atan Atanh BatchNormalization Ceil Celu Clip Concat Cosh
+    DequantizeLinear Elu Erf Exp Floor Gelu Greater GreaterOrEqual HardSigmoid HardSwish LeakyRelu
+    Less LessOrEqual Log Max Mean Min Mul Neg PRelu QuantizeLinear Relu Round Scaler Selu Sigmoid
+    Sign Sinh Softplus Softsign Sqrt Sub Sum Tanh ThresholdedRelu Where
 """
 _RISING = """
-    AveragePool DepthToSpace Dropout Expand Flatten Gather GlobalAveragePool GlobalMaxPool Identity
-    MaxPool Pad ReduceMax ReduceMean ReduceMin ReduceSum Reshape Slice Split Squeeze Tile Transpose
-    Unsqueeze
+    ArrayFeatureExtractor AveragePool CenterCropPad Col2Im Compress CumSum DepthToSpace Dropout
+    Expand Flatten Gather GatherElements GatherND GlobalAveragePool GlobalMaxPool Identity MaxPool
+    Pad ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceSum Reshape
+    ReverseSequence Slice SpaceToDepth Split Squeeze Tile Transpose Trilu Unsqueeze
+"""
+_SMOOTH = """
+    AffineGrid Attention CumProd DFT Det Einsum GlobalLpPool GridSample GroupNormalization
+    InstanceNormalization LRN LinearRegressor LpNormalization LpPool MeanVarianceNormalization
+    NegativeLogLikelihoodLoss RMSNormalization ReduceL1 ReduceL2 ReduceProd ReduceSumSquare Resize
+    RotaryEmbedding STFT ScatterElements ScatterND SoftmaxCrossEntropyLoss SwiGLU Tan TensorScatter
+    Upsample GRU LSTM RNN
 """
 # These have a rule only for their first output: indices and statistics do not rise with the data.
 _WITH_ONE_OUTPUT = ("BatchNormalization", "MaxPool")
 _RULES: dict[str, Callable[[Site], list[Array]]] = {
     **dict.fromkeys(_ELEMENTWISE.split(), _at_corners),
     **dict.fromkeys(_RISING.split(), _of_first_input),
+    **dict.fromkeys(_SMOOTH.split(), _by_sampling),
+    **dict.fromkeys(("Cos", "Mish", "Sin", "Swish"), _with_a_gentle_slope),
     **dict.fromkeys(("Div", "Pow", "Reciprocal"), _beside_a_pole),
     **dict.fromkeys(("Conv", "ConvTranspose", "Gemm", "MatMul"), _on_magnitudes),
     **dict.fromkeys(("Softmax", "LogSoftmax"), _softmax),
     **dict.fromkeys(("ArgMax", "ArgMin"), _index_of_extreme),
-    **dict.fromkeys(("IsNaN", "Shape", "Size"), _unaffected),
+    **dict.fromkeys(("EyeLike", "IsNaN", "Shape", "Size"), _unaffected),
     "Cast": _cast,
     "Equal": _equality,
     "LayerNormalization": _layer_normalization,

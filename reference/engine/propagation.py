@@ -56,6 +56,14 @@ def bounded_answers(graph: Graph, values: Mapping[str, Value]) -> list[Answer]:
     return [_with_slack(*pair) for pair in zip(strict, loose, strict=True)]
 
 
+def stepwise(opsets: Mapping[str, int]) -> Interpreter:
+    """For a graph that grows a node at a time: its `run_node` takes and gives bounded values.
+
+    It lacks the slack for a Cast's other rounding, so only `ruling_on` may accuse a backend.
+    """
+    return _Propagating(Graph((), (), {}, opsets), _Casts(are_loose=False))
+
+
 @dataclass
 class _Casts:
     are_loose: bool  # whether one may take the farther neighbour

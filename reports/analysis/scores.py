@@ -65,6 +65,8 @@ def narrowings(info: RunInfo) -> list[str]:
     if info.shard:
         found.append(f"shard {' of '.join(map(str, info.shard))}")
     selection = info.selection
+    if isinstance(explore := selection.get("explore"), dict):
+        return [*found, one_line(f"graphs drawn with the seed {explore.get('seed')}")]
     if selection.get("cases"):
         found.append(f"stored cases from {selection['cases']}")
     for key, noun in (("queries", "queries"), ("ops", "operators"), ("dtypes", "types")):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import shlex
+from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -111,6 +112,14 @@ class Summary:
 
     def score_lines(self) -> list[str]:
         lines = [self.label]
+        if self.exploration:
+            notes = [f"  Note: {it}" for it in self.caveats]
+            return [
+                *lines,
+                f"Graphs: {describe_counts(self.scores.counts)}",
+                self.exploration,
+                *notes,
+            ]
         for noun, scores in (("operator", self.scores), ("pattern", self.patterns)):
             if scores and (scores.counts or not self.patterns):
                 lines += [
@@ -126,6 +135,20 @@ class Summary:
             failing = f"{len(self.core.obstacles)} of {plural(self.core.operators, 'operator')}"
             lines.append(f"  Short of core in {failing}: {names}")
         return lines + [self.claim] * bool(self.claim) + [f"  Note: {it}" for it in self.caveats]
+
+    @property
+    def exploration(self) -> str:
+        """A sentence on what `explore` covered, if this is its run."""
+        if self.info.explored is None:
+            return ""
+        count = defaultdict(int, self.info.explored)
+        common = count["common_operators"]
+        return (
+            f"Judged {count['operators']} of {plural(count['operators_in_scope'], 'operator')},"
+            f" in {plural(count['pairs'], 'ordered pair')} and {plural(count['triples'], 'triple')}."
+            f" Among the {common} common ones: {count['common_pairs']:,} of {common**2:,} pairs"
+            f" and {count['common_triples']:,} of {common**3:,} triples. Not all can meet."
+        )
 
     @cached_property
     def instability(self) -> str:
