@@ -16,6 +16,7 @@ from pathlib import Path
 from onnx_conformance.backends.catalog import find_backend
 from onnx_conformance.cases.selection import Selection
 from onnx_conformance.ir import schemas
+from onnx_conformance.reports.analysis.diagnosed import for_title
 from onnx_conformance.reports.analysis.findings import Finding, find
 from onnx_conformance.results.causes import Term
 from onnx_conformance.runner.diagnosing import diagnose_run
@@ -115,19 +116,15 @@ def grade(mutant: str, findings: Sequence[Finding]) -> str:
     cause = findings[0].causes[0] if findings[0].causes else None
     (of_fault, beside_fault), (of_scope, beside_scope) = _of_fault(fault), _of_scope(scope)
     required = [it for it in (of_fault, of_scope) if it]
-    shown = (
-        [it for it in cause.terms if it.value in findings[0].title or it.words in findings[0].title]
-        if cause
-        else []
-    )
-    if (
-        cause is None
-        or name not in cause.operators
-        or not all(any(map(it, shown)) for it in required)
-    ):
+    terms = for_title(findings[0].causes)[0].terms if cause else ()
+    title = findings[0].title
+    shown = [it for it in terms if it.value in title or it.words in title]
+    if cause is None or name not in cause.operators:
+        return "misses"
+    if not all(any(map(it, shown)) for it in required):
         return "misses"
     allowed = [*required, beside_fault, beside_scope]
-    return "exact" if all(any(it(term) for it in allowed) for term in cause.terms) else "says more"
+    return "exact" if all(any(it(term) for it in allowed) for term in terms) else "says more"
 
 
 def findings_with(mutant: str) -> list[Finding]:

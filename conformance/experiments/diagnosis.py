@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -36,7 +37,7 @@ class Diagnosis:
     trial: Trial
     result: Result
     cause: Cause
-    is_complete: bool  # if not, the model is only partly shrunk, and the cause has no terms
+    is_complete: bool  # if not, the model is only partly shrunk, and the cause may lack terms
 
     @property
     def title(self) -> str:
@@ -59,6 +60,7 @@ def diagnose(
     bench = Bench(examiner, result, seconds, adjust)
     search = Search(bench, Specimen.of(trial))
     terms: list[Term] | None = None
+    untested: list[Term] = []
     opsets = ""
     try:
         if not bench.keep(search.specimen):
@@ -70,12 +72,22 @@ def diagnose(
         if not only_nodes:
             search.shrink()
             terms = search.named_terms()
+            untested = [it for it in search.untested_terms if it not in terms]
             opsets = failing_opsets(bench, search.specimen)
-    return _diagnosis(bench, search.specimen, result, terms, opsets)
+    is_complete = terms is not None
+    found = _diagnosis(
+        bench,
+        search.specimen,
+        result,
+        search.terms_so_far() if terms is None else terms,
+        is_complete,
+    )
+    found.cause.opsets, found.cause.untested = opsets, tuple(untested)
+    return found
 
 
 def _diagnosis(
-    bench: Bench, specimen: Specimen, failure: Result, terms: list[Term] | None, opsets: str
+    bench: Bench, specimen: Specimen, failure: Result, terms: list[Term], is_complete: bool
 ) -> Diagnosis:
     assert specimen.trial is not None
     trial = bench.adjust(specimen.trial)
@@ -83,8 +95,8 @@ def _diagnosis(
     trial.label = Label.of_model(failure.id, trial.model, values)
     examination = bench.examiner.examine(trial)
     result = examination.result
-    named = list(terms or ())
-    if specimen.functions and terms is not None:
+    named = list(terms)
+    if specimen.functions and is_complete:
         named.append(_IN_A_FUNCTION)
     if bench.is_cured_unoptimized(trial):
         named.append(_OPTIMIZED)
@@ -95,13 +107,12 @@ def _diagnosis(
         verdict=failure.verdict,
         symptom=symptom_of(failure),
         detail=result.detail or failure.detail,
-        opsets=opsets,
         family=_family(specimen),
         disputed=dispute_over(specimen, examination),
         model=printer.to_text(trial.model),
         evidence=result.evidence or {},
     )
-    return Diagnosis(specimen, trial, result, cause, is_complete=terms is not None)
+    return Diagnosis(specimen, trial, result, cause, is_complete)
 
 
 def _family(specimen: Specimen) -> str:
@@ -134,5 +145,6 @@ def _subject(specimen: Specimen) -> str:
         inner = dict.fromkeys(it for it in inside if it not in _STAND_INS)
         words += f"{' + '.join(inner)} inside {node.op_type}" if inner else node.op_type
         made.update(node.output)
+    words = re.sub(r"\b(\w+)( \+ \1\b)+", lambda it: f"{it[0].count('+') + 1} {it[1]}", words)
     half = words[: len(words) // 2].rstrip(" ->+")
     return f"{half}, twice" if len(specimen.nodes) > 3 and words == f"{half} -> {half}" else words

@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import cached_property
 from itertools import islice
 
 from onnx_conformance.experiments.bench import Bench, Outcome
 from onnx_conformance.experiments.implications import is_about_the_node
 from onnx_conformance.experiments.shrinking import smaller_graphs
 from onnx_conformance.experiments.specimen import Specimen
-from onnx_conformance.experiments.traits import BY_KIND, attributes, traits_of
+from onnx_conformance.experiments.traits import traits_of
 from onnx_conformance.experiments.traits.trait import Naming, Trait
 from onnx_conformance.reference.bounds.answers import Judged
 from onnx_conformance.results.causes import Term
 
 _MOST_UNCHANGEABLE = 2
+# These are named even where their change also takes away a tie, a zero or an axis.
+_TELLING = ("long", "empty", "NaN", "infinity")
+_RESIZING_KINDS = ("attribute", "input")
 
 
 class Search:
@@ -26,6 +30,8 @@ class Search:
         # A fault in random draws shows only in many like ones, so their data is left alone.
         is_random = any(isinstance(it, Judged) and it.is_random for it in expected)
         self._untouched = ("shape", "values") if is_random and bench.is_about_values else ()
+        # What each trait's changes last did, and to which model.
+        self._seen: dict[object, tuple[Specimen, Outcome]] = {}
         self._with_first_data: Specimen | None = None  # once the nodes were as few as can be
 
     def shrink(self) -> None:
@@ -50,22 +56,36 @@ class Search:
             for trait in self._traits():
                 if not trait.is_reduction or trait.place in needed:
                     continue
-                if plainer := self._bench.first_kept(self._reductions(trait, needed)):
+                if plainer := self._reduced(trait, needed):
                     self.specimen = plainer
+                    self._seen.pop(trait.place, None)
                     break
                 needed.add(trait.place)
             else:
                 return
 
-    def _reductions(self, trait: Trait, needed: set[object]) -> Iterator[Specimen]:
-        """New values may wake another fault. That shows in an attribute that no longer matters."""
+    def _reduced(self, trait: Trait, needed: set[object]) -> Specimen | None:
+        outcomes = []
         for changed in trait.changes():
-            is_new_data = trait.term.kind == "values"
-            if is_new_data and self._bench.outcome(changed) is Outcome.ALIKE:
-                telling = (it for it in attributes.traits(changed) if it.place in needed)
-                if any(self._outcome(it) is Outcome.ALIKE for it in telling if it.is_reduction):
-                    continue
-            yield changed
+            outcomes.append(self._bench.outcome(changed))
+            if outcomes[-1] is not Outcome.ALIKE:
+                continue
+            has_drifted = trait.term.kind == "values" and self._has_drifted(changed, needed)
+            if not has_drifted and self._bench.keep(changed):
+                return changed
+        self._seen[trait.place] = self.specimen, _together(outcomes)
+        return None
+
+    def _has_drifted(self, changed: Specimen, needed: set[object]) -> bool:
+        """New values may wake another fault. That shows in an attribute that no longer matters."""
+        telling = (it for it in traits_of(changed, "attribute") if it.place in needed)
+        return any(self._outcome(it) is Outcome.ALIKE for it in telling if it.is_reduction)
+
+    def terms_so_far(self) -> list[Term]:
+        """For a search that was cut short: what cured the failure while it was being shrunk."""
+        cured = {place for place, it in self._seen.items() if it[1] is Outcome.CURED}
+        traits = (it for it in self._traits() if it.naming is Naming.ALWAYS and it.place in cured)
+        return list({it.topic or it.term: it.term for it in traits}.values())
 
     def named_terms(self) -> list[Term]:
         cures = self._cures(Naming.ALWAYS)
@@ -75,7 +95,7 @@ class Search:
         named = [it.term for it in cures]
         if not any(map(is_about_the_node, named)):
             vague = (it.term for it in self._cures(Naming.IF_NOTHING_ELSE))
-            named += self._unchangeable()[:_MOST_UNCHANGEABLE] or list(islice(vague, 1))
+            named += self._unchangeable() or list(islice(vague, 1))
         return list(dict.fromkeys(named))
 
     def _cures(self, naming: Naming) -> list[Trait]:
@@ -83,52 +103,72 @@ class Search:
         named: list[Trait] = []
         for trait in self._traits():
             is_said = trait.topic in topics or any(it.term == trait.term for it in named)
-            if trait.naming is naming and not is_said and self._is_cured_by_change(trait):
+            if trait.naming is naming and not is_said and self._effect(trait) is Outcome.CURED:
                 topics |= {trait.topic} - {None}
                 named.append(trait)
         return named
 
     def _takes_away(self, trait: Trait, other: Trait) -> bool:
         """Whether each cure of the first also changes the second, and so proves nothing more."""
-        if not {trait.term.kind, other.term.kind} <= {"values", "shape"}:
+        is_about_data = {trait.term.kind, other.term.kind} <= {"values", "shape"}
+        is_beside_size = other.term.value == "long" and trait.term.kind in _RESIZING_KINDS
+        if trait.term.value in _TELLING or not (is_about_data or is_beside_size):
             return False
         cured = [it for it in trait.changes() if self._bench.outcome(it) is Outcome.CURED]
-        left = (BY_KIND[other.term.kind](it) for it in cured)
+        left = (traits_of(it, other.term.kind) for it in cured)
         return bool(cured) and not any(it.place == other.place for own in left for it in own)
 
-    def _unchangeable(self) -> list[Term]:
-        """What is unusual and could not be taken away says more than a title with no condition."""
+    @cached_property
+    def untested_terms(self) -> list[Term]:
+        """What is unusual, and could not be taken away to see whether it matters."""
         unusual = (it for it in self._traits() if it.is_reduction and it.naming is Naming.ALWAYS)
-        terms = [
-            it.term
-            for it in unusual
-            if self._is_unusual(it) and self._outcome(it) is Outcome.UNCLEAR
-        ]
-        return sorted(dict.fromkeys(terms), key=lambda it: it.kind not in ("type", "shape"))
+        unclear = (
+            it for it in unusual if self._is_unusual(it) and self._effect(it) is Outcome.UNCLEAR
+        )
+        return list(dict.fromkeys(it.term for it in unclear))
+
+    def _unchangeable(self) -> list[Term]:
+        """A few of those say more than a title with no condition."""
+        unique = self.untested_terms
+        if sum(it.kind == "attribute" for it in unique) > _MOST_UNCHANGEABLE:  # as a tree's lists
+            unique = [it for it in unique if it.kind != "attribute"]
+        return sorted(unique, key=lambda it: it.kind not in ("type", "shape"))[:_MOST_UNCHANGEABLE]
 
     def _is_unusual(self, trait: Trait) -> bool:
         term = trait.term
         if term.kind == "attribute":
             op = next(it.op for it in self.specimen.calls if it.op.name == term.op)
-            return term.subject not in op.required_attributes or term.subject == "equation"
+            is_usual = term.subject in (*op.required_attributes, "value")
+            return not is_usual or term.subject == "equation"
         if term.kind == "shape":
-            return term.value == "empty" or (term.subject == "rank" and term.value not in "01234")
+            return term.value in ("empty", "long") or (
+                term.subject == "rank" and int(term.value) > 4
+            )
         if term.kind == "type":
             return term.value not in ("float32", "int64", "int32", "bool", "uint8", "int8")
         return term.kind == "values" and term.value not in ("negative", "zero", "a tie")
 
-    def _is_cured_by_change(self, trait: Trait) -> bool:
+    def _effect(self, trait: Trait) -> Outcome:
         """A small model may leave no room for a change that the first one had."""
-        outcome, first = self._outcome(trait), self._with_first_data
+        tried_on, outcome = self._seen.get(trait.place, (None, Outcome.UNCLEAR))
+        if tried_on is not self.specimen:
+            outcome = self._outcome(trait)
+            self._seen[trait.place] = self.specimen, outcome
+        first = self._with_first_data
         if outcome is Outcome.UNCLEAR and first and trait.term.kind not in ("shape", "values"):
-            same = (it for it in traits_of(first) if it.place == trait.place)
+            same = (it for it in traits_of(first, trait.term.kind) if it.place == trait.place)
             outcome = next(map(self._outcome, same), outcome)
-        return outcome is Outcome.CURED
+        return outcome
 
     def _outcome(self, trait: Trait) -> Outcome:
-        found = Outcome.UNCLEAR
-        for outcome in map(self._bench.outcome, trait.changes()):
-            if outcome is Outcome.ALIKE:
-                return outcome
-            found = outcome if outcome is Outcome.CURED else found
-        return found
+        return _together(map(self._bench.outcome, trait.changes()))
+
+
+def _together(outcomes: Iterable[Outcome]) -> Outcome:
+    """One change that keeps the failure outweighs any that cure it."""
+    found = Outcome.UNCLEAR
+    for outcome in outcomes:
+        if outcome is Outcome.ALIKE:
+            return outcome
+        found = outcome if outcome is Outcome.CURED else found
+    return found

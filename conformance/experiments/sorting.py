@@ -6,8 +6,9 @@ One is diagnosed. Any other that has the traits of its cause, and its symptom, i
 from __future__ import annotations
 
 import time
+from collections import deque
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from onnx_conformance.experiments.bench import symptom_of
@@ -23,8 +24,7 @@ from onnx_conformance.results.result import PASSES_UNOPTIMIZED, Result
 _MOST_IN_VAIN = 3
 # Once so many in a row have had known causes, a message is taken to name its cause.
 _CONVINCING = 16
-
-Sorted = tuple[list[Cause], list[Result]]  # and the failures that were not reached
+_WORDED = ("error", "unsupported")
 
 
 class _Failure:
@@ -76,7 +76,8 @@ class _Signs:
                     cause.also += tuple(it._replace(wording=term.wording) for it in in_its_place)
             else:
                 is_whole = False
-        is_telling = is_whole and not cause.is_bare
+        is_worded = failure.result.verdict in _WORDED
+        is_telling = is_whole and (is_worded or not cause.is_bare)
         return cls(cause, failure.symptom, terms, None if is_telling else failure.generator)
 
     def are_shown_by(self, failure: _Failure) -> bool:
@@ -88,45 +89,64 @@ class _Signs:
 
 
 @dataclass
+class Pile:
+    """Failures that look alike, and how far their sorting has come."""
+
+    waiting: deque[Result]
+    known: list[_Signs] = field(default_factory=list)
+    in_vain: int = 0  # diagnoses that came to nothing
+    in_a_row: int = 0  # failures since the last new cause
+
+    @property
+    def causes(self) -> list[Cause]:
+        return [it.cause for it in self.known]
+
+
+@dataclass
 class Sorting:
     examiner: Examiner
     deadline: float  # by `time.time`, which other processes share
+    seconds_a_cause: float
     trial_of: Callable[[str], Trial | None]
     adjust: Callable[[Trial], Trial]
 
-    def sort(self, results: Sequence[Result], most_diagnoses: int) -> Sorted:
-        known: list[_Signs] = []
-        unreached: list[Result] = []
-        in_vain = in_a_row = 0
-        for result in results:
-            if in_a_row >= _CONVINCING and (cause := _only_cause(known, result)):
-                cause.cases.append(result.id)
-                continue
-            if self._seconds_left <= 0:
-                unreached.append(result)
-                continue
-            trial = self.trial_of(result.id) if in_vain < _MOST_IN_VAIN or known else None
-            if trial is None:
-                continue
-            failure = _Failure(result, trial)
-            signs = next((it for it in known if it.are_shown_by(failure)), None)
-            if signs is None and len(known) < most_diagnoses and in_vain < _MOST_IN_VAIN:
-                signs = self._diagnosed(failure)
-                is_new = signs and all(it.cause.id != signs.cause.id for it in known)
-                in_a_row, in_vain = 0 if is_new else in_a_row, in_vain + (signs is None)
-                known += [signs] if signs else []
-            if signs:
-                signs.cause.cases.append(result.id)
-                in_a_row += 1
-            elif self._seconds_left <= 0 or len(known) >= most_diagnoses:
-                unreached.append(result)
-                in_a_row = 0
-        return [it.cause for it in known], unreached
+    def sort(self, pile: Pile, most_diagnoses: int) -> None:
+        """Until the time is up, or a failure would need one diagnosis more."""
+        while pile.waiting and self._settle(pile, pile.waiting[0], most_diagnoses):
+            pile.waiting.popleft()
+
+    def _settle(self, pile: Pile, result: Result, most_diagnoses: int) -> bool:
+        if pile.in_a_row >= _CONVINCING and (cause := _only_cause(pile.known, result)):
+            cause.cases.append(result.id)
+            return True
+        if self._seconds_left <= 0:
+            return False
+        is_hopeless = pile.in_vain >= _MOST_IN_VAIN
+        trial = None if is_hopeless and not pile.known else self.trial_of(result.id)
+        if trial is None:
+            return True
+        failure = _Failure(result, trial)
+        signs = next((it for it in pile.known if it.are_shown_by(failure)), None)
+        if signs is None and not is_hopeless:
+            if len(pile.known) + pile.in_vain >= most_diagnoses:
+                return False
+            signs = self._diagnosed(failure)
+            if signs is None:
+                pile.in_vain += 1
+                return self._seconds_left > 0
+            if all(it.id != signs.cause.id for it in pile.causes):
+                pile.in_a_row = 0
+            pile.known.append(signs)
+        if signs:
+            signs.cause.cases.append(result.id)
+            pile.in_a_row += 1
+        return True
 
     def _diagnosed(self, failure: _Failure) -> _Signs | None:
-        trial, result = failure.trial, failure.result
-        found = diagnose(self.examiner, trial, result, self._seconds_left, self.adjust)
-        return _Signs.of(found.cause, failure) if found and found.is_complete else None
+        seconds = min(self._seconds_left, self.seconds_a_cause)
+        found = diagnose(self.examiner, failure.trial, failure.result, seconds, self.adjust)
+        is_telling = found and (found.is_complete or not found.cause.is_bare)
+        return _Signs.of(found.cause, failure) if found and is_telling else None
 
     @property
     def _seconds_left(self) -> float:
@@ -137,5 +157,4 @@ def _only_cause(known: Sequence[_Signs], result: Result) -> Cause | None:
     """Of an error or a refusal with this message."""
     symptom = result.verdict, symptom_of(result)
     alike = {it.cause.id: it.cause for it in known if it.symptom[:2] == symptom}
-    is_worded = result.verdict in ("error", "unsupported")
-    return alike.popitem()[1] if is_worded and len(alike) == 1 else None
+    return alike.popitem()[1] if result.verdict in _WORDED and len(alike) == 1 else None

@@ -54,6 +54,7 @@ class Cause:
     evidence: dict[str, Any] = field(default_factory=dict)
     # Other values that its cases have in a term's place, as further types.
     also: tuple[Term, ...] = ()
+    untested: tuple[Term, ...] = ()  # unusual traits of the model that no valid change removes
     cases: list[str] = field(default_factory=list)  # the first is the one that was shrunk
 
     @property
@@ -138,13 +139,10 @@ def move_causes(source: Path, target: Path) -> None:
 def cause_from_json(stored: dict[str, Any]) -> Cause:
     cause = Cause(**{name: stored[name] for name in stored.keys() & Cause.__annotations__})
     cause.operators = tuple(cause.operators)
-    cause.terms, cause.also = (tuple(map(Term._make, it)) for it in (cause.terms, cause.also))
+    lists = [tuple(map(Term._make, it)) for it in (cause.terms, cause.also, cause.untested)]
+    cause.terms, cause.also, cause.untested = lists
     check_field_types(cause)
-    texts = [
-        *cause.operators,
-        *cause.cases,
-        *(it for term in cause.terms + cause.also for it in term),
-    ]
+    texts = [*cause.operators, *cause.cases, *(it for own in lists for term in own for it in term)]
     if not all(isinstance(it, str) for it in texts):
         raise ValueError("a cause holds something other than text")
     return cause

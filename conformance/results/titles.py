@@ -23,7 +23,7 @@ _SYMPTOMS = {
     "unsupported": "is refused",
 }
 # What the node is, then what it is given, then how the model is written.
-_ORDER = ("attribute", "input", "output", "type", "values", "shape", "wiring", "origin", "writing")
+_ORDER = ("attribute", "input", "output", "type", "values", "shape", "wiring", "writing", "origin")
 
 
 def title_of(causes: Sequence[Cause]) -> str:
@@ -55,7 +55,7 @@ def _title(causes: Sequence[Cause], most: int, most_terms: int) -> str:
 
 def _phrase(term: Term, causes: Sequence[Cause], most: int) -> str:
     """With whatever the other causes have in the term's place."""
-    fixed = {it.key[1:] for it in causes[0].terms if it != term}
+    fixed = {it.key[1:] for it in causes[0].terms} - {term.key[1:]}
     alike = [
         it
         for cause in causes
@@ -65,6 +65,9 @@ def _phrase(term: Term, causes: Sequence[Cause], most: int) -> str:
     ]
     if len({it.key[1:] for it in alike}) == 1:
         alike = [term]
+    if term.kind == "attribute":  # one that takes in every value speaks for them all
+        alike = [it for it in alike if it.value == "given"][:1] or alike
+        term = alike[0]
     if any(it.wording != term.wording for it in alike):
         return _listed([it.words for it in alike], " or ", min(most, 2))
     values = sorted({it.value for it in alike}, key=_naturally)

@@ -5,7 +5,8 @@ from __future__ import annotations
 import multiprocessing
 import signal
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager, suppress
@@ -19,15 +20,15 @@ from onnx_conformance.cases import folders
 from onnx_conformance.cases.preparing import prepare
 from onnx_conformance.cases.selection import case_with_id
 from onnx_conformance.errors import RunError
-from onnx_conformance.experiments.sorting import Sorted, Sorting
+from onnx_conformance.experiments.bench import MOST_EXPERIMENTS
+from onnx_conformance.experiments.sorting import Pile, Sorting
 from onnx_conformance.generators.recipes.registry import all_histories
 from onnx_conformance.judging.examiner import Examiner
 from onnx_conformance.judging.trials import Trial
 from onnx_conformance.judging.widening import Widening
 from onnx_conformance.reports.analysis.findings import suspects
 from onnx_conformance.reports.analysis.tables import IndexedRun, members
-from onnx_conformance.results.causes import Cause, Diagnoses
-from onnx_conformance.results.result import Result
+from onnx_conformance.results.causes import Diagnoses
 from onnx_conformance.results.runs import Run
 from onnx_conformance.runner.garbage import collect_seldom
 from onnx_conformance.runner.job import Job, digest
@@ -35,15 +36,16 @@ from onnx_conformance.runner.session import usable_cores
 
 SHARE_OF_RUN = 1 / 5
 LEAST_SECONDS = 10.0
-# Every group of failures gets a few diagnoses before any gets more.
-_DIAGNOSES_IN_ROUNDS = (4, 16, 64, 256)
+# Every pile of failures gets one diagnosis before any gets three, and so on.
+_DIAGNOSES_BY_ROUND = (1, 3, 8, 24, 200)
+_LEAST_FOR_A_CAUSE = 3.0
 # A refusal says why in its own words, so experiments have less to add.
 _SHARE_OF_REFUSALS = 1 / 4
 # With less time than this, starting further processes would take much of it.
 _WORTH_WORKERS = 20.0
+_SMALL = 3000  # by a table's measure of a case
 
-Group = Sequence[Result]
-_Map = Callable[..., Iterator[Sorted]]
+_Map = Callable[..., Iterator[Pile]]
 
 
 def diagnose_run(run: Run, job: Job, jobs: int | None, seconds: float | None = None) -> IndexedRun:
@@ -51,42 +53,40 @@ def diagnose_run(run: Run, job: Job, jobs: int | None, seconds: float | None = N
     index = IndexedRun.read(run)
     if seconds is None:
         seconds = max(run.info.seconds * SHARE_OF_RUN, LEAST_SECONDS)
-    began, groups = time.time(), list(_groups(index, seconds / job.timeout))
-    if not groups:
+    began, piles = time.time(), list(_piles(index, seconds / job.timeout))
+    if not piles:
         return index
-    failures = [it for it in groups if it[0].verdict != "unsupported"]
-    refusals = [it for it in groups if it[0].verdict == "unsupported"]
-    # An experiment that hangs must not take all the time.
+    failures = [it for it in piles if it.waiting[0].verdict != "unsupported"]
+    refusals = [it for it in piles if it.waiting[0].verdict == "unsupported"]
+    # Neither one cause nor an experiment that hangs may take all the time.
+    a_case = sum(run.info.times.values()) / (run.info.results or 1)
+    a_cause = max(MOST_EXPERIMENTS * a_case, seconds / 15, _LEAST_FOR_A_CAUSE)
     job = replace(job, timeout=min(job.timeout, max(seconds / 2, LEAST_SECONDS)))
     workers = (jobs or usable_cores()) if seconds >= _WORTH_WORKERS else 1
-    causes: list[Cause] = []
-    given_up: set[str] = set()
     # A backend that only other hosts have does not start here.
     with suppress(RunError, BrokenProcessPool, KeyboardInterrupt), _mapping(job, workers) as each:
-        unreached = _in_rounds(each, job, failures, began + seconds, causes)
-        given_up = {it.id for group in failures for it in group} - unreached
+        sort = partial(_sort, job.to_json(), a_cause)
+        _in_rounds(each, partial(sort, began + seconds), failures)
         deadline = min(began + seconds, time.time() + seconds * _SHARE_OF_REFUSALS)
-        _in_rounds(each, job, refusals, deadline, causes)
-    settled = given_up.union(*(it.cases for it in causes))
-    left = sum(it.id not in settled for group in failures for it in group)
-    Diagnoses.joined([Diagnoses(causes, round(time.time() - began, 1), left)]).write(run.folder)
+        _in_rounds(each, partial(sort, deadline), refusals)
+    causes = [cause for pile in (*failures, *refusals) for cause in pile.causes]
+    unreached = sum(len(it.waiting) for it in failures)
+    found = Diagnoses(causes, round(time.time() - began, 1), unreached)
+    Diagnoses.joined([found]).write(run.folder)
     return index
 
 
-def _in_rounds(
-    each: _Map, job: Job, groups: list[Group], deadline: float, causes: list[Cause]
-) -> set[str]:
-    """Adds to `causes`, and returns the cases that it did not reach."""
-    for most in _DIAGNOSES_IN_ROUNDS:
-        waiting, groups = groups, []
-        outcomes = each(partial(_sort, job.to_json(), deadline, most), waiting)
-        for found, left in tqdm(outcomes, "Finding causes", len(waiting), False, disable=None):
-            causes += found
-            groups += [left] if left else []
-    return {it.id for group in groups for it in group}
+def _in_rounds(each: _Map, sort: Callable[[int, Pile], Pile], piles: list[Pile]) -> None:
+    """Each pile in the list is replaced as it comes back."""
+    for most in _DIAGNOSES_BY_ROUND:
+        open_ones = [at for at, pile in enumerate(piles) if pile.waiting]
+        done = each(partial(sort, most), [piles[at] for at in open_ones])
+        shown = tqdm(done, "Finding causes", len(open_ones), leave=False, disable=None)
+        for at, pile in zip(open_ones, shown, strict=True):
+            piles[at] = pile
 
 
-def _groups(index: IndexedRun, timeouts: float) -> Iterator[Group]:
+def _piles(index: IndexedRun, timeouts: float) -> Iterator[Pile]:
     """`timeouts` is how many of them would fit in the time. A diagnosis waits out dozens."""
     for finding in suspects(index):
         is_lacking = finding.is_wholesale and finding.verdict == "unsupported"
@@ -94,13 +94,14 @@ def _groups(index: IndexedRun, timeouts: float) -> Iterator[Group]:
             continue
         for part in finding.parts:
             first = replace(finding, parts=[part]).smallest[1]
-            others = (index.result(part.table, it) for it in members(part.rows) if it != first)
-            # In no order, so that the first few are a fair sample.
-            results = [
-                index.result(part.table, first),
-                *sorted(others, key=lambda it: digest(it.id)),
-            ]
-            yield [replace(it, evidence=None, traceback="", stderr="") for it in results]
+            results = {row: index.result(part.table, row) for row in members(part.rows)}
+            # Small ones are quicker to shrink. Otherwise in no order, so that a few are a sample.
+            places = {
+                row: (row != first, part.table.sizes[row] > _SMALL, digest(it.id))
+                for row, it in results.items()
+            }
+            ordered = (results[row] for row in sorted(results, key=places.__getitem__))
+            yield Pile(deque(replace(it, evidence=None, traceback="", stderr="") for it in ordered))
 
 
 @contextmanager
@@ -131,14 +132,16 @@ def _examiner(stored_job: str) -> Examiner:
     return Examiner(job.backend, job.timeout, job.memory_mb)
 
 
-def _sort(stored_job: str, deadline: float, most_diagnoses: int, group: Group) -> Sorted:
-    if time.time() >= deadline:
-        return [], list(group)
-    job, examiner = Job.from_json(stored_job), _examiner(stored_job)
-    examiner.start()
-    widening = Widening.parse(job.widened, all_histories())
-    sorting = Sorting(examiner, deadline, partial(_trial, job), widening.apply)
-    return sorting.sort(group, most_diagnoses)
+def _sort(
+    stored_job: str, a_cause: float, deadline: float, most_diagnoses: int, pile: Pile
+) -> Pile:
+    if time.time() < deadline:
+        job, examiner = Job.from_json(stored_job), _examiner(stored_job)
+        examiner.start()
+        widening = Widening.parse(job.widened, all_histories())
+        sorting = Sorting(examiner, deadline, a_cause, partial(_trial, job), widening.apply)
+        sorting.sort(pile, most_diagnoses)
+    return pile
 
 
 def _trial(job: Job, case_id: str) -> Trial | None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from weakref import WeakKeyDictionary
 
 from onnx_conformance.reports.analysis.shared_causes import LEAST_OPERATORS, Cases
@@ -35,6 +36,30 @@ def take_diagnosed(index: IndexedRun, left: Cases) -> Iterator[tuple[Group, Case
 def leading(group: Sequence[Cause]) -> Group:
     """Those that a title lists: all but the ones with more terms than the first."""
     return [it for it in group if len(it.terms) == len(group[0].terms)]
+
+
+def for_title(group: Sequence[Cause]) -> Group:
+    """The same, without a weak term that some cause of the same operators does without."""
+    first, *others = leading(group)
+    kin = [it for it in group if it.operators == first.operators]
+    shared = (
+        it for it in first.terms if not _is_weak(it) or all(_has_like(it, own) for own in kin)
+    )
+    return [replace(first, terms=tuple(shared)), *others]
+
+
+def _has_like(term: Term, cause: Cause) -> bool:
+    return any(
+        it.kind == term.kind and (it.subject == term.subject == "rank" or it.value == term.value)
+        for it in cause.terms
+    )
+
+
+def _is_weak(term: Term) -> bool:
+    """One that the data of many a fault needs, if that is to show at all."""
+    if term.kind == "values":
+        return term.value in ("negative", "zero", "particular") and "ax" not in term.subject
+    return term.kind == "shape" and term.value not in ("empty", "long")
 
 
 def _grouped(index: IndexedRun) -> list[tuple[Group, Cases]]:
@@ -82,13 +107,13 @@ def _joined(
 
 def _in_order(group: Group) -> Group:
     """The one with the fewest conditions first, in an order that no count changes."""
-    return sorted(group, key=lambda it: (len(it.terms), it.verdict != "wrong", it.subject, it.id))
+    return sorted(group, key=lambda it: (_narrowness(it), it.verdict != "wrong", it.subject, it.id))
 
 
 def _absorbed(groups: list[Group], is_widespread: Callable[[Group], bool]) -> list[Group]:
     """A cause takes in those that have all its conditions and more, as some data needs more."""
     kept: list[Group] = []
-    for group in sorted(groups, key=lambda it: len(it[0].terms)):
+    for group in sorted(groups, key=lambda it: _narrowness(it[0])):
         hosts = (it for it in kept if _explains(it, group))
         host = next((it for it in hosts if not it[0].is_bare or is_widespread(it)), None)
         if host is None:
@@ -98,21 +123,32 @@ def _absorbed(groups: list[Group], is_widespread: Callable[[Group], bool]) -> li
     return kept
 
 
+def _narrowness(cause: Cause) -> tuple[int, int]:
+    return len(cause.terms) + len(cause.untested), len(cause.untested)
+
+
 def _explains(host: Group, group: Group) -> bool:
     wide, narrow = host[0], group[0]
-    return (
-        sorted(wide.operators) == sorted(narrow.operators)
-        and _keys(wide) < _keys(narrow, with_given=True)
-        and len(wide.terms) <= len(narrow.terms)
-        and (wide.needs_optimizer, wide.disputed) == (narrow.needs_optimizer, narrow.disputed)
-        and not {_symptom(it, wide) for it in host}.isdisjoint(_symptom(it, wide) for it in group)
+    if sorted(wide.operators) != sorted(narrow.operators):
+        return False
+    if (wide.needs_optimizer, wide.disputed) != (narrow.needs_optimizer, narrow.disputed):
+        return False
+    # Where the symptom is the very same, another value of an attribute will do too.
+    is_same = (wide.manner, wide.symptom) == (narrow.manner, narrow.symptom)
+    others = (*narrow.terms, *narrow.untested)
+    return all(any(_covers(it, own, is_same) for own in others) for it in wide.terms) and any(
+        _symptom(it, wide) == _symptom(own, wide) for it in host for own in group
     )
 
 
-def _keys(cause: Cause, *, with_given: bool = False) -> set[tuple[str, str, str]]:
-    keys = {it.key for it in cause.terms}
-    implied = {(it.op, it.subject, "given") for it in cause.terms if it.value != "omitted"}
-    return keys | implied if with_given else keys
+def _covers(term: Term, other: Term, in_any_value: bool) -> bool:
+    is_loose = (
+        term.value == "given"
+        or other.value == "given"
+        or (in_any_value and term.kind == "attribute")
+    )
+    is_there = "omitted" not in (term.value, other.value)
+    return term.key == other.key or (term.key[:2] == other.key[:2] and is_loose and is_there)
 
 
 def _symptom(cause: Cause, beside: Cause | None = None) -> tuple[str, str]:
@@ -138,8 +174,11 @@ def _but_for_one_term(cause: Cause) -> Iterator[Hashable]:
     """Another value in the same place, or the same kind of value in another input."""
     if untyped := frozenset(it.key for it in cause.terms if it.kind != "type"):
         yield cause.operators, _symptom(cause), cause.disputed, untyped
+    strong = [it for it in cause.terms if not _is_weak(it)]
+    if any(it.kind not in ("type", OPTIMIZER) for it in strong):
+        yield cause.operators, _symptom(cause), cause.disputed, frozenset(it.key for it in strong)
     for term in cause.terms:
-        others = frozenset(it.key for it in cause.terms if it != term)
+        others = frozenset(it.key for it in strong if it != term)
         rest = cause.operators, _symptom(cause, cause), cause.disputed, others, term.kind
         if term.kind in ("attribute", "type", "values") or term.subject == "rank":
             yield *rest, "subject", term.subject
@@ -157,6 +196,9 @@ def _in_like_operators(cause: Cause) -> Iterator[Hashable]:
     likeness = frozenset(map(_without_operator, cause.terms)), _symptom(cause), cause.disputed
     if cause.terms:
         yield *likeness, cause.family
+    # A rewrite that mishandles one node, whichever other it is fused with.
+    if len(cause.operators) > 1 and any(it.kind in ("attribute", "input") for it in cause.terms):
+        yield frozenset(it.key for it in cause.terms if not _is_weak(it)), _symptom(cause)
     if len(cause.symptom.split()) >= _TELLING_WORDS:
         yield likeness
 

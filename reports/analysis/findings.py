@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from onnx_conformance.reports.analysis.conditions import Condition, explain, name_versions
-from onnx_conformance.reports.analysis.diagnosed import leading, take_diagnosed
+from onnx_conformance.reports.analysis.diagnosed import for_title, take_diagnosed
 from onnx_conformance.reports.analysis.finding import Finding, Part
 from onnx_conformance.reports.analysis.harm import by_harm
 from onnx_conformance.reports.analysis.shared_causes import LEAST_OPERATORS, Cases, take_gaps
@@ -66,7 +66,7 @@ def _of_causes(index: IndexedRun, causes: Sequence[Cause], cases: Cases) -> Find
         conditions = explain(table, rows, working, table.having())
         passing = (union(it.rows for it in conditions) & working).bit_count()
         parts.append(Part(table, rows, passing, tuple(it.text for it in conditions)))
-    return Finding(index, "valid", verdict, title_of(leading(causes)), parts, causes=causes)
+    return Finding(index, "valid", verdict, title_of(for_title(causes)), parts, causes=causes)
 
 
 def _correlated(

@@ -25,7 +25,7 @@ def by_harm(finding: Finding) -> tuple[int, int, bool, int, str]:
     # Nothing that a user could check would lead them to expect either.
     is_insidious = finding.verdict in FATAL or _needs_optimizer(finding)
     rarity = min(_rarity(finding, part) for part in finding.parts)
-    rarity += not is_insidious and _needs_unusual_data(finding)
+    rarity += -1 if is_insidious else _needs_unusual_data(finding)
     if finding.verdict == "unsupported":  # what is lacking is best read from the widest down
         rarity, is_insidious = 0, False
     return (

@@ -145,7 +145,8 @@ class Summary:
         common = count["common_operators"]
         return (
             f"Judged {count['operators']} of {plural(count['operators_in_scope'], 'operator')},"
-            f" in {plural(count['pairs'], 'ordered pair')} and {plural(count['triples'], 'triple')}."
+            f" in {plural(count['pairs'], 'ordered pair')}"
+            f" and {plural(count['triples'], 'triple')}."
             f" Among the {common} common ones: {count['common_pairs']:,} of {common**2:,} pairs"
             f" and {count['common_triples']:,} of {common**3:,} triples. Not all can meet."
         )

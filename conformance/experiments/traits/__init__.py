@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 
 from onnx_conformance.experiments.specimen import Specimen
 from onnx_conformance.experiments.traits import (
@@ -33,6 +35,10 @@ BY_KIND = {
 }
 
 
-def traits_of(specimen: Specimen) -> Iterator[Trait]:
-    for traits in dict.fromkeys(BY_KIND.values()):
-        yield from traits(specimen)
+def traits_of(specimen: Specimen, kind: str | None = None) -> Iterator[Trait]:
+    """Those of one kind may come with others."""
+    finders = [BY_KIND[kind]] if kind else dict.fromkeys(BY_KIND.values())
+    counts: Counter[object] = Counter()
+    for trait in (it for finder in finders for it in finder(specimen)):
+        counts[trait.place] += 1
+        yield replace(trait, site=counts[trait.place]) if counts[trait.place] > 1 else trait

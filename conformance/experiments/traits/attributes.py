@@ -62,6 +62,8 @@ class _Attribute:
             return
         value, neutral = read_attribute(attribute), NEUTRAL.get(self._name)
         if value == self._default or (isinstance(value, list) and set(value) == {neutral}):
+            if isinstance(value, int) and value < 0:  # whose sign may be all that matters
+                yield self._trait("-1", "", partial(self._each, [value - 1]), naming=Naming.NEVER)
             yield self._trait("default", "{subject} written with its default value", omit)
             yield from self._choice(value)
             return

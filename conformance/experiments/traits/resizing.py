@@ -18,6 +18,7 @@ from onnx_conformance.experiments.traits.plain_data import plain_data
 from onnx_conformance.experiments.traits.trait import all_inputs, first_valid
 from onnx_conformance.graphs.graph import subgraphs_of
 from onnx_conformance.ir.values import Array
+from onnx_conformance.reference.bounds.answers import value_of
 
 # Given an attribute's or input's name and its numbers, the numbers that it is to have.
 _Renumbering = Callable[[str, list[int]], list[int]]
@@ -167,4 +168,11 @@ def with_an_axis_more(specimen: Specimen, rank: int) -> Sequence[Specimen]:
     widest = [name for name, it in _data(specimen).items() if it.ndim == rank]
     groupings = dict.fromkeys(map(tuple, (widest, widest[:1])) if widest else ())
     raised = (specimen.with_tensors(it, lambda tensor: tensor[np.newaxis]) for it in groupings)
-    return first_valid(_renumbered(it, specimen, shifted) for it in raised)
+    valid = first_valid(_renumbered(it, specimen, shifted) for it in raised)
+    return [it for it in valid if not rank or _sizes(it) == _sizes(specimen)]
+
+
+def _sizes(specimen: Specimen) -> list[int]:
+    """Of the outputs. Others would show that an axis has come to mean something else."""
+    expected = (specimen.trial and specimen.trial.expected) or ()
+    return [getattr(value_of(it), "size", 0) for it in expected]

@@ -20,8 +20,10 @@ def traits(specimen: Specimen) -> Iterator[Trait]:
     if not specimen.further_runs:
         return
     again = Term("", RUNNING, "runs", "several", "in a second run")
+    yield Trait(again, partial(_each_run_alone, specimen), naming=Naming.NEVER)
     if len(specimen.further_runs) > 1:
-        yield Trait(again, partial(_two_runs, specimen), naming=Naming.NEVER)
+        many = again._replace(value="over two")
+        yield Trait(many, partial(_two_runs, specimen), naming=Naming.NEVER)
     if any(_shapes(it) != _shapes(_first_run(specimen)) for it in specimen.further_runs):
         resized = Term("", RUNNING, "runs", "resized", "in a second run with other sizes")
         yield Trait(resized, partial(_each_run_twice, specimen), topic="runs")

@@ -82,7 +82,8 @@ def _size(specimen: Specimen, call: Call, readers: list[Input]) -> Iterator[Trai
 
     def smaller() -> Iterator[Specimen]:
         for reader in (it for it in readers if it.name in specimen.operands):
-            yield from _halved(specimen, reader.name) if reader.steers else ()
+            is_a_number = reader.steers or not any(it.ndim for it in reader.tensors)
+            yield from _halved(specimen, reader.name) if is_a_number else ()
             yield from _shorter(specimen, reader.name)
         if (rank := max((rank_of(it.value) for it in readers), default=0)) > 1:
             yield from with_an_axis_less(specimen, rank)
@@ -95,9 +96,12 @@ def _size(specimen: Specimen, call: Call, readers: list[Input]) -> Iterator[Trai
 def _halved(specimen: Specimen, name: str) -> list[Specimen]:
     """Numbers such as a shape or a count of repeats, which set the size of a result."""
     tensor = specimen.tensor(name)
-    if tensor is None or not tensor.size or tensor.ndim > 1 or not 2 < tensor.max() < 2**24:
+    if tensor is None or not tensor.size or tensor.ndim > 1 or tensor.dtype.kind not in "if":
         return []
-    return [specimen.with_tensors([name], lambda it: np.where(it == it.max(), (it + 1) // 2, it))]
+    largest = tensor.flat[np.abs(tensor).argmax()]
+    if not 2 < abs(largest) < 2**24:
+        return []
+    return [specimen.with_tensors([name], lambda it: np.where(it == largest, (it + 1) // 2, it))]
 
 
 def _filled(specimen: Specimen, name: str) -> Iterator[Specimen]:
@@ -131,7 +135,7 @@ def _shorter(specimen: Specimen, name: str) -> Iterator[Specimen]:
 
 @cache
 def _broadcasts(op: OpVersion) -> bool:
-    return "broadcast" in (op.schema.doc or "").lower()
+    return "directional broadcast" in (op.schema.doc or "").lower() or "broadcast" in op.attributes
 
 
 def _vectors(specimen: Specimen, data: list[tuple[Input, Array]]) -> Iterator[Trait]:

@@ -45,11 +45,12 @@ class Trait:
     naming: Naming = Naming.ALWAYS
     # Of the traits with one topic, only the first that is part of the cause is named.
     topic: object = None
+    site: object = None  # what tells it from the same trait of another node, or another input
 
     @property
     def place(self) -> object:
         """The same for this trait of another model."""
-        return self.term[:4], self.is_reduction
+        return self.term[:4], self.is_reduction, self.site
 
 
 def one(
