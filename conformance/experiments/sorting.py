@@ -11,6 +11,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from onnx_conformance.errors import RunError
 from onnx_conformance.experiments.bench import symptom_of
 from onnx_conformance.experiments.diagnosis import diagnose
 from onnx_conformance.experiments.specimen import Specimen
@@ -96,6 +97,7 @@ class Pile:
     known: list[_Signs] = field(default_factory=list)
     in_vain: int = 0  # diagnoses that came to nothing
     in_a_row: int = 0  # failures since the last new cause
+    faults: list[str] = field(default_factory=list)  # of the suite's own
 
     @property
     def causes(self) -> list[Cause]:
@@ -112,7 +114,15 @@ class Sorting:
 
     def sort(self, pile: Pile, most_diagnoses: int) -> None:
         """Until the time is up, or a failure would need one diagnosis more."""
-        while pile.waiting and self._settle(pile, pile.waiting[0], most_diagnoses):
+        while pile.waiting:
+            try:
+                if not self._settle(pile, pile.waiting[0], most_diagnoses):
+                    return
+            except RunError:
+                raise
+            except Exception as error:  # a title is not worth a run's report
+                pile.faults.append(f"{pile.waiting[0].id}: {type(error).__name__}: {error}")
+                pile.in_vain += 1
             pile.waiting.popleft()
 
     def _settle(self, pile: Pile, result: Result, most_diagnoses: int) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import multiprocessing
 import signal
+import sys
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -28,6 +29,7 @@ from onnx_conformance.judging.trials import Trial
 from onnx_conformance.judging.widening import Widening
 from onnx_conformance.reports.analysis.findings import suspects
 from onnx_conformance.reports.analysis.tables import IndexedRun, members
+from onnx_conformance.reports.text import one_line
 from onnx_conformance.results.causes import Diagnoses
 from onnx_conformance.results.runs import Run
 from onnx_conformance.runner.garbage import collect_seldom
@@ -70,6 +72,8 @@ def diagnose_run(run: Run, job: Job, jobs: int | None, seconds: float | None = N
         deadline = min(began + seconds, time.time() + seconds * _SHARE_OF_REFUSALS)
         _in_rounds(each, partial(sort, deadline), refusals)
     causes = [cause for pile in (*failures, *refusals) for cause in pile.causes]
+    for fault in [it for pile in (*failures, *refusals) for it in pile.faults][:1]:
+        tqdm.write(f"warning: the suite failed to diagnose {one_line(fault, 400)}", sys.stderr)
     unreached = sum(len(it.waiting) for it in failures)
     found = Diagnoses(causes, round(time.time() - began, 1), unreached)
     Diagnoses.joined([found]).write(run.folder)

@@ -214,7 +214,7 @@ def _centred(
 def _product(a: Array, b: Array) -> Array:
     """Exact for 8-bit integers: float64 holds the sum of 2^37 of their products."""
     try:
-        return np.asarray(a @ b)
+        return np.asarray(np.matmul(a, b))
     except ValueError:
         raise Invalid(f"the shapes {a.shape} and {b.shape} have no matrix product") from None
 

@@ -133,11 +133,12 @@ class _Attribute:
             _each_item(value, lambda it, r=rank: it + r * (it < 0)) for rank in sorted(ranks)
         ]
         alike = list(with_the_same_answer(self._specimen, map(self._set_to, counted)))
-        return iter(alike[:1]) if alike else self._each([_each_item(value, abs)])
+        positive = _each_item(value, lambda it: min(abs(it), 2**63 - 1))
+        return iter(alike[:1]) if alike else self._each([positive])
 
     def _nearby(self, value: Any) -> Iterator[Specimen]:
         items = _as_list(value)
-        if not items or isinstance(items[0], str):
+        if not items or isinstance(items[0], str) or max(map(abs, items)) > 2**62:
             return self._each([])
         if isinstance(items[0], float):
             return self._each(

@@ -99,7 +99,7 @@ def _halved(specimen: Specimen, name: str) -> list[Specimen]:
     if tensor is None or not tensor.size or tensor.ndim > 1 or tensor.dtype.kind not in "if":
         return []
     largest = tensor.flat[np.abs(tensor).argmax()]
-    if not 2 < abs(largest) < 2**24:
+    if not 2 < abs(float(largest)) < 2**24:
         return []
     return [specimen.with_tensors([name], lambda it: np.where(it == largest, (it + 1) // 2, it))]
 
