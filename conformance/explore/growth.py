@@ -19,6 +19,7 @@ from onnx_conformance.reference.engine.validity import Invalid, Unspecified, not
 
 _MOST_ELEMENTS = 1500
 _LEAST_SCALE, _GREATEST_SCALE = 2**-8, 2**10
+_GREATEST_IN_FLOAT16 = 8  # where a sum of squares or cubes soon overflows
 # Of a tensor's largest value. A narrow float is allowed a few of its own steps.
 _LOOSEST, _LOOSEST_IN_STEPS = 2**-10, 16
 # An error of this size in a node's input must show in its output, if it is to hide nothing.
@@ -126,7 +127,8 @@ def _is_tight(answer: Answer) -> bool:
         return is_small and not (isinstance(answer, Bounded) and np.any(answer.bound))
     scale = _largest(value.astype(np.float64))
     allowed = max(_LOOSEST, _LOOSEST_IN_STEPS * epsilon(value.dtype)) * scale
-    return scale < _GREATEST_SCALE and _largest(getattr(answer, "bound", 0.0)) <= allowed
+    greatest = _GREATEST_IN_FLOAT16 if value.dtype == np.float16 else _GREATEST_SCALE
+    return scale < greatest and _largest(getattr(answer, "bound", 0.0)) <= allowed
 
 
 def _is_dull(answer: Answer) -> bool:
