@@ -35,6 +35,7 @@ def _environment() -> jinja2.Environment:
         harmless=text.harmless,
         one_line=text.one_line,
         code=text.markdown_code,
+        words=text.markdown_words,
         cell=text.markdown_cell,
         block=text.markdown_block,
         repr=repr,

@@ -6,6 +6,9 @@ import math
 import re
 from collections.abc import Sequence
 
+# Signs that a backslash disarms, and mentions and addresses, which only a code span does.
+_MARKUP = re.compile(r"[@#][\w/-]+|(?:\w+://|www\.)[^\s`]+|[\\`*\[<&~$]|(?<!\w)_|_(?!\w)")
+
 
 def harmless(text: str) -> str:
     """The text with each control character, but for the line break, spelled as an escape."""
@@ -30,6 +33,17 @@ def markdown_code(text: str) -> str:
     line = one_line(text, 1000)
     ticks = _longer_fence(line, 1)
     return f"{ticks} {line} {ticks}" if "`" in line or not line else f"`{line}`"
+
+
+def markdown_words(text: str) -> str:
+    """Prose, which keeps its code spans. Nothing else in it is markup, a link or a mention."""
+    parts = re.split(r"(?<!`)(`[^`]+`)(?!`)", one_line(text, 1000))
+    parts[::2] = [_MARKUP.sub(_defused, it) for it in parts[::2]]
+    return "".join(parts)
+
+
+def _defused(markup: re.Match[str]) -> str:
+    return f"\\{markup[0]}" if len(markup[0]) == 1 else f" `{markup[0]}` "
 
 
 def markdown_cell(text: str) -> str:

@@ -45,7 +45,7 @@ def failed_in(run: Run, finding: str | None, selection: Selection) -> Selection:
         }
     else:
         failures = {}
-        for part in _named(finding, index).parts:
+        for part in finding_named(finding, index).parts:
             failures[part.table] = failures.get(part.table, 0) | part.rows
 
     queries = list(map(Query.parse, selection.queries))
@@ -60,7 +60,7 @@ def failed_in(run: Run, finding: str | None, selection: Selection) -> Selection:
     return replace(selection, queries=(), ids=tuple(ids))
 
 
-def _named(typed: str, index: IndexedRun) -> Finding:
+def finding_named(typed: str, index: IndexedRun) -> Finding:
     """By its id, or by its place in the list."""
     findings, name = find(index), typed.strip().removeprefix("#").lower()
     if found := next((it for it in findings if name in it.ids), None):

@@ -75,6 +75,10 @@ class Examiner:
         return self._main.version
 
     @property
+    def rewrites(self) -> bool:
+        return self._main.rewrites
+
+    @property
     def without_optimizer(self) -> dict[str, str]:
         """The options that would turn the optimizer off. Empty if it is off, or cannot be."""
         options = self._main.without_optimizer

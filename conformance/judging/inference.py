@@ -57,7 +57,7 @@ def _contradiction(
 ) -> Mismatch | None:
     if len(inferred) != len(results):
         return Mismatch(Grade.WRONG, "count", f"{len(inferred)} outputs, expected {len(results)}")
-    sizes = _symbol_sizes(trial)
+    sizes = symbol_sizes(trial)
     for output, result, found in zip(trial.model.graph.output, results, inferred, strict=True):
         if found.type not in (None, type_of(result)):
             detail = f"{output.name} is inferred as {found.type}, but is {type_of(result)}"
@@ -83,7 +83,7 @@ def _agrees(dims: Dims, shape: Shape, sizes: dict[Any, int]) -> bool:
 
 def _loss(trial: Trial, results: Sequence[Value], inferred: Sequence[Inferred]) -> Mismatch | None:
     names = [name for name, _ in trial.outputs]
-    symbols = _symbol_sizes(trial)
+    symbols = symbol_sizes(trial)
     # The experiments are costly, and needless where nothing is left open.
     if not all(_is_complete(it.shape, symbols) for it in inferred):
         knowable = knowable_shapes(trial.graph)
@@ -124,7 +124,7 @@ def _is_settled(trial: Trial) -> bool:
     return True
 
 
-def _symbol_sizes(trial: Trial) -> dict[Any, int]:
+def symbol_sizes(trial: Trial) -> dict[Any, int]:
     sizes: dict[Any, int] = {}
     for declared in trial.model.graph.input:
         value = trial.inputs.get(declared.name)

@@ -66,12 +66,12 @@ def _new_fault(trial: Trial, model: ModelProto) -> str | None:
             return f"needs a new input, {declared.name}"
     # An original that only shape inference rejects still vouches for the plain check.
     for full in (False, True):
-        if complaint := _complaint(model, full):
-            return None if _complaint(trial.model, full) else f"fails the checker: {complaint}"
+        if complaint := complaint_about(model, full):
+            return None if complaint_about(trial.model, full) else f"fails the checker: {complaint}"
     return None
 
 
-def _complaint(model: ModelProto, full: bool) -> str | None:
+def complaint_about(model: ModelProto, full: bool) -> str | None:
     try:
         checker.check_model(model, full_check=full)
     except (checker.ValidationError, shape_inference.InferenceError, ValueError) as error:

@@ -85,5 +85,5 @@ def test_a_module_is_prepared_once_and_run_many_times(tmp_path):
 def test_the_script_of_a_case_runs_it_as_the_suite_does(tmp_path, query):
     call("repro", first_case(query).id, "--out", tmp_path)
     script = tmp_path / "repro.py"
-    assert ("'threads': '4'" in script.read_text()) == (query == THREADS)
+    assert ("intra_op_num_threads = 4" in script.read_text()) == (query == THREADS)
     assert "right" in subprocess.check_output([sys.executable, script], text=True)

@@ -37,9 +37,7 @@ class Iree(Adapter):
         self._ir = import_module("iree.compiler.ir")
         self._runtime = import_module("iree.runtime")
         self._target = options.get("target", "llvm-cpu")
-        self._flags = [_KEEP_FLOAT64, *shlex.split(options.get("flags", ""))]
-        if self._target == "llvm-cpu" and "llvmcpu-target-cpu" not in options.get("flags", ""):
-            self._flags.append("--iree-llvmcpu-target-cpu=host")
+        self._flags = flags_for(self._target, options.get("flags", ""))
         self._config = self._runtime.Config(options.get("driver", "local-sync"))
         # A bad target or flag is refused here, and not once for every case.
         self._compile(_NOTHING)
@@ -98,6 +96,13 @@ class Iree(Adapter):
         if self._runtime.dtypes.map_dtype_to_hal_element_type(array.dtype) is None:
             raise NotRun(f"the backend's Python API cannot carry {value.type}")
         return self._runtime.asdevicearray(self._config.device, array)
+
+
+def flags_for(target: str, own_flags: str) -> list[str]:
+    flags = [_KEEP_FLOAT64, *shlex.split(own_flags)]
+    if target == "llvm-cpu" and "llvmcpu-target-cpu" not in own_flags:
+        flags.append("--iree-llvmcpu-target-cpu=host")
+    return flags
 
 
 def _with_sign(array: Any, declared: str) -> Any:

@@ -33,9 +33,7 @@ class BackendModule(Adapter):
         self._device = options.get("device", "CPU")
         phrases = options.get("unsupported", "").lower().split("|")
         self._refusals = [it.strip() for it in phrases if it.strip()]
-        self._keywords = {
-            key: _literal(text) for key, text in options.items() if key not in _OWN_OPTIONS
-        }
+        self._keywords = keywords_of(options)
         self._check_prepare()
         supports_device = getattr(self._backend, "supports_device", None)
         if supports_device is not None and not supports_device(self._device):
@@ -100,6 +98,10 @@ class BackendModule(Adapter):
         if ask is None:
             return True
         return ask(model, self._device) if _takes(ask, model, self._device) else ask(model)
+
+
+def keywords_of(options: dict[str, str]) -> dict[str, Any]:
+    return {key: _literal(text) for key, text in options.items() if key not in _OWN_OPTIONS}
 
 
 def _takes(function: Callable[..., Any], *arguments: Any, **keywords: Any) -> bool:

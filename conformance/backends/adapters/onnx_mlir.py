@@ -40,13 +40,7 @@ class OnnxMlir(Adapter):
     install = "build https://github.com/onnx/onnx-mlir, and set ONNX_MLIR_HOME to build/Release"
 
     def __init__(self, options: dict[str, str]) -> None:
-        home = os.environ.get("ONNX_MLIR_HOME")
-        default = os.path.join(home, "bin", "onnx-mlir") if home else "onnx-mlir"
-        program = options.get("compiler", default)
-        compiler = shutil.which(program)
-        if compiler is None:
-            raise ImportError(f"There is no program {program!r}")
-        self._compiler = compiler
+        self._compiler = compiler = compiler_of(options)
         self._flags = shlex.split(options.get("flags", "-O3"))
         self._serial = itertools.count()
         programs = os.path.dirname(os.path.realpath(compiler))
@@ -85,6 +79,16 @@ class OnnxMlir(Adapter):
             _call(self._compiler, *self._flags, "--EmitONNXIR", _OWN_INFERENCE, path, "-o", stem)
             printed = _call(self._optimizer, "--onnx-dim-analysis", f"{stem}.onnx.mlir")
         return read_analysis(printed, request)
+
+
+def compiler_of(options: dict[str, str]) -> str:
+    home = os.environ.get("ONNX_MLIR_HOME")
+    default = os.path.join(home, "bin", "onnx-mlir") if home else "onnx-mlir"
+    program = options.get("compiler", default)
+    compiler = shutil.which(program)
+    if compiler is None:
+        raise ImportError(f"There is no program {program!r}")
+    return compiler
 
 
 def _session_class(build: str) -> Any:

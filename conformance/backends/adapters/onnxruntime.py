@@ -38,7 +38,7 @@ from onnx_conformance.backends.adapters.onnx_shape_inference import inferred_out
 from onnx_conformance.backends.adapters.onnxruntime_providers import CPU, Providers
 from onnx_conformance.backends.wire import TYPE_CODES, TYPE_NAMES, byte_size, is_narrow
 
-_LEVELS = {
+LEVELS = {
     "all": "ORT_ENABLE_ALL",
     "extended": "ORT_ENABLE_EXTENDED",
     "basic": "ORT_ENABLE_BASIC",
@@ -86,10 +86,10 @@ class OnnxRuntime(Adapter):
         if options.get("check") == "shapes":
             tool = import_module("onnxruntime.tools.symbolic_shape_infer")
             self._symbolic = tool.SymbolicShapeInference
-        level = choice(options, "optimization", list(_LEVELS))
+        level = choice(options, "optimization", list(LEVELS))
         settings = onnxruntime.SessionOptions()
         settings.graph_optimization_level = getattr(
-            onnxruntime.GraphOptimizationLevel, _LEVELS[level]
+            onnxruntime.GraphOptimizationLevel, LEVELS[level]
         )
         settings.intra_op_num_threads, settings.inter_op_num_threads = thread_count(options), 1
         if settings.intra_op_num_threads > 1:  # waiting threads would take other workers' cores
@@ -210,10 +210,14 @@ class OnnxRuntime(Adapter):
         return session.run_with_ort_values(None, {})[0]
 
 
+def config_key(name: str) -> str:
+    """Most entries' own keys start with "session.", which need not be typed twice."""
+    return name if "." in name else f"session.{name}"
+
+
 def _set_session_option(settings: Any, name: str, text: str) -> None:
     if not isinstance(getattr(type(settings), name, None), property):
-        # Most entries' own keys start with "session.", which need not be typed twice.
-        settings.add_session_config_entry(name if "." in name else f"session.{name}", text)
+        settings.add_session_config_entry(config_key(name), text)
         return
     kind = type(getattr(settings, name))
     truths = {"true": True, "false": False, "1": True, "0": False}

@@ -76,13 +76,13 @@ class Providers:
     def _find(self, typed: str) -> str:
         available = [*self._ort.get_available_providers(), *(it.ep_name for it in self._devices)]
         for name in available:
-            if _short(name) == _short(typed):
+            if short_name(name) == short_name(typed):
                 return name
         message = f"no provider {typed!r}. This build has: {', '.join(dict.fromkeys(available))}."
         raise ValueError(f"{message} {clash_of_builds(self._ort.__file__)}".strip())
 
 
-def _short(name: str) -> str:
+def short_name(name: str) -> str:
     return name.strip().lower().replace("executionprovider", "")
 
 

@@ -61,7 +61,7 @@ class VersionConverter(_Rewriter):
         return declines(error, "No Adapter", "No Previous Version")
 
     def _rewrite(self, model: Any) -> Any:
-        source = _default_opset(model)
+        source = default_opset(model)
         target = source + self._number if self._is_step else self._number
         if target == source or not 1 <= target <= self._newest:
             raise NotRun(f"there is no conversion from opset {source} to {target}")
@@ -70,12 +70,12 @@ class VersionConverter(_Rewriter):
         ):
             raise NotRun("the converter changes only the default domain")
         converted = self._convert(model, target)
-        if _default_opset(converted) != target:
-            raise RuntimeError(f"the result has opset {_default_opset(converted)}, not {target}")
+        if default_opset(converted) != target:
+            raise RuntimeError(f"the result has opset {default_opset(converted)}, not {target}")
         return converted
 
 
-def _default_opset(model: Any) -> int:
+def default_opset(model: Any) -> int:
     return next((it.version for it in model.opset_import if it.domain in ("", "ai.onnx")), 0)
 
 
@@ -132,7 +132,7 @@ class OnnxSlim(_Rewriter):
         return _with_folder(self._onnxslim.__version__)
 
     def _rewrite(self, model: Any) -> Any:
-        is_old = _default_opset(model) < 7
+        is_old = default_opset(model) < 7
         try:
             return self._onnxslim.slim(model)
         except AttributeError as error:

@@ -42,14 +42,14 @@ class Tract(Adapter):
         require_numeric_tensors(types_of(request))
         with stage("compile"):
             # tract asks its users for the sizes of open dimensions before it compiles.
-            facts = [_fact(value) for value in request.inputs.values()]
+            facts = [fact_of(value) for value in request.inputs.values()]
             for position, fact in enumerate(facts):
                 model.set_input_fact(position, fact)
             runnable = model.into_model().into_runnable()
 
         @stage("run")
         def run(inputs: dict[str, Any]) -> list[Any]:
-            if [_fact(value) for value in inputs.values()] != facts:
+            if [fact_of(value) for value in inputs.values()] != facts:
                 raise NotRun("the adapter compiles for the sizes of the first run")
             return [self._plain(it) for it in runnable.run(list(inputs.values()))]
 
@@ -62,6 +62,6 @@ class Tract(Adapter):
         return tensor.to_numpy()
 
 
-def _fact(array: Any) -> str:
+def fact_of(array: Any) -> str:
     element = "bool" if array.dtype == bool else f"{array.dtype.kind}{8 * array.itemsize}"
     return ",".join([*map(str, array.shape), element])
