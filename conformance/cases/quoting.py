@@ -15,7 +15,7 @@ from onnx_conformance.ir.types import from_schema
 from onnx_conformance.results.causes import OPTIMIZER, RUNNING, Cause, Term
 
 _LONGEST_SENTENCE = 450
-_EMPTY = r"\bempty (set of values|tensor|input)|\bzero[- ]size|\bdimensions? (of|with) (size |value )?(0|zero)"
+_EMPTY = r"\bempty (set of values|tensor|input)|\bzero[- ]size|\bdimensions? of (size )?(0|zero)"
 _ABSENT = r"\bnot (specified|provided|present|given|set)|\bomitted|\bmissing|\babsent|empty string"
 # How the specification speaks of what a term's value says, and whether those words are so rare
 # that a sentence with them is to the point even if it does not name the term's input.
@@ -37,7 +37,7 @@ _LARGE_VALUES = ("a value beyond", "a huge value", "a large value", "INT")
 _SCALAR = r"\bscalar\b|\brank (zero|0)\b|\b0-?D\b"
 # Such a sentence only leads to others, or gives an example.
 _IDLE = re.compile(r":$|\bone of\b|must be either|for example|behavior changes", re.IGNORECASE)
-_LISTS_CHOICES = re.compile(r"\(default\), ")
+_LISTS_CHOICES = re.compile(r"\(default\),? ")
 # A sentence must have this much to be quoted: a term's name with its value, or the like.
 _DECISIVE = 3
 
@@ -120,8 +120,12 @@ def _score(sentence: Quotation, terms: Sequence[Term], cause: Cause) -> float:
     text = sentence.text
     if _IDLE.search(text) or len(text.split()) < 6:
         return 0
-    if cause.manner == "answer" and _LISTS_CHOICES.search(text):
+    is_choice_refused = cause.manner != "answer" and all(it.kind == "attribute" for it in terms)
+    if _LISTS_CHOICES.search(text) and not is_choice_refused:
         return 0  # it shows that a choice exists, and not what it means
+    types = [it.value for it in terms if it.kind == "type"]
+    if types and "string" not in types and _has(r"\bstring", sentence):
+        return 0
     scores = {it: _score_of_term(sentence, it) for it in terms}
     # Where the fault needs unusual data, a sentence on an attribute alone does not decide it.
     unusual = [it for it in terms if _is_of_unusual_data(it)]
