@@ -49,7 +49,9 @@ def through_adapter(backend: Backend, setting: Setting, *, rewrites: bool) -> Ca
         f"from {PACKAGE}.adapter import RawTensor, Request",
         f"from {PACKAGE}.wire import with_arrays",
         len(trial.runs) > 1 and f"from {PACKAGE}.reruns import run_in_turn",
-        f"Adapter = importlib.import_module({module!r}).{name}",
+        f"from {module} import {name} as Adapter"
+        if all(it.isidentifier() for it in (name, *module.split(".")))
+        else f"Adapter = importlib.import_module({module!r}).{name}",
     )
     options = repr(backend.options)
     if trial.has_threads:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import shutil
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -31,10 +32,8 @@ class Workshop:
 
     def leave_best(self, plan: Plan, result: Result, outputs: Sequence[Any]) -> tuple[Script, bool]:
         """The script that is now in the folder, and whether it ended as the case did."""
-        if plan.rewrites and plan.trial.expected is not None:
-            plan = replace(plan, evaluator=self._evaluator_for(plan))
         endings: dict[str, tuple[Script, Ending]] = {}
-        for variant in _variants(plan):
+        for variant in self._variants(plan):
             sharpened = replace(variant, faulty_outputs=outputs if result.aspect == "value" else ())
             for script in map(_fitted, (variant, sharpened)):
                 if script is None or script.text in endings:
@@ -51,14 +50,25 @@ class Workshop:
         sound = (script for script, ending in endings.values() if ending.status == 0)
         return self._leave(next(sound, list(endings.values())[-1][0])), False
 
-    def _evaluator_for(self, plan: Plan) -> str:
-        """One that gets the original model right, so that a failure is the rewriter's."""
-        for name, options in EVALUATORS.items():
-            backend = replace(find_backend(name), options=options)
+    def _variants(self, plan: Plan) -> Iterator[Plan]:
+        """The best first. Text cannot say all that a file can, and needs onnx to be read."""
+        is_evaluated = plan.rewrites and plan.trial.expected is not None
+        evaluators = list(self._evaluators_for(plan)) if is_evaluated else []
+        both = False, True
+        for uses_adapter, evaluator, attaches_model in product(both, evaluators or [""], both):
+            yield replace(
+                plan, uses_adapter=uses_adapter, evaluator=evaluator, attaches_model=attaches_model
+            )
+
+    def _evaluators_for(self, plan: Plan) -> Iterator[str]:
+        """Those that get the original model right, so that a failure is the rewriter's."""
+        # Only onnx itself is sure to have the opset that its converter writes.
+        is_converter = plan.backend.name == "onnx-version-converter"
+        for name in reversed(EVALUATORS) if is_converter else EVALUATORS:
+            backend = replace(find_backend(name), options=EVALUATORS[name])
             control = Plan(plan.trial, backend, "", attaches_model=True).script()
             if control and self._try(control).status == 0:
-                return name
-        return ""
+                yield name
 
     def _try(self, script: Script) -> Ending:
         self._leave(script)
@@ -72,13 +82,6 @@ class Workshop:
             (self.folder / name).parent.mkdir(exist_ok=True)
             write(self.folder / name, data)
         return script
-
-
-def _variants(plan: Plan) -> Iterator[Plan]:
-    """The best first. Text cannot say all that a file can, and needs onnx beside the backend."""
-    for uses_adapter in (False, True):
-        for attaches_model in (False, True):
-            yield replace(plan, uses_adapter=uses_adapter, attaches_model=attaches_model)
 
 
 def _fitted(plan: Plan) -> Script | None:
