@@ -72,7 +72,7 @@ class BugReport:
             used = _length(self._render(shows_script, detail_lines, blocks | {heading: "..."}))
             room = MOST_LINES - used + 1
             if content and room >= min(len(content.splitlines()), 4):
-                blocks[heading] = _cut(content, room)
+                blocks[heading] = _cut(content, room, keeps_end=False)
         return self._render(shows_script, detail_lines, blocks)
 
     def _further_blocks(self, shows_script: bool) -> dict[str, str]:
@@ -100,7 +100,7 @@ class BugReport:
             **vars(self),
             **self._facts,
             shows_script=shows_script,
-            detail=_cut(self.result.detail, detail_lines),
+            detail=_cut(self.result.detail, detail_lines, keeps_end=True),
             blocks=blocks,
         )
 
@@ -136,11 +136,11 @@ def _length(text: str) -> int:
     return len(text.splitlines())
 
 
-def _cut(text: str, most_lines: int) -> str:
-    """The last line that is kept takes in the others, as messages often end with their point."""
+def _cut(text: str, most_lines: int, *, keeps_end: bool) -> str:
+    """A message often ends with its point, so there the last line takes in the others."""
     lines = [it for it in harmless(text).splitlines() if it.strip()]
     if len(lines) > most_lines:
-        lines[most_lines - 1 :] = [one_line(" ".join(lines[most_lines - 1 :]), _LONGEST_LINE)]
+        lines[most_lines - 1 :] = [" ".join(lines[most_lines - 1 :]) if keeps_end else "..."]
     return "\n".join(
         it if len(it) <= _LONGEST_LINE else one_line(it, _LONGEST_LINE) for it in lines
     )

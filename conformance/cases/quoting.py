@@ -36,7 +36,9 @@ _LIMIT = r"\bINT_M(AX|IN)\b|\bclamp|\bout[- ]of[- ](range|bound)"
 _LARGE_VALUES = ("a value beyond", "a huge value", "a large value", "INT")
 _SCALAR = r"\bscalar\b|\brank (zero|0)\b|\b0-?D\b"
 # Such a sentence only leads to others, or gives an example.
-_IDLE = re.compile(r":$|\bone of\b|must be either|for example|behavior changes", re.IGNORECASE)
+_IDLE = re.compile(
+    r":$|^similarly|\bone of\b|must be either|for example|behavior changes", re.IGNORECASE
+)
 _LISTS_CHOICES = re.compile(r"\(default\),? ")
 # A sentence must have this much to be quoted: a term's name with its value, or the like.
 _DECISIVE = 3
@@ -77,7 +79,9 @@ def deciding_sentence(cause: Cause, model: ModelProto) -> Quotation | None:
     telling = [it for it in terms if not _is_default(op, it)]
     if cause.manner != "answer" and telling and all(it.kind == "type" for it in telling):
         return _allowing(op, telling)
-    scored = [(_score(it, terms, cause), it) for it in _sentences(op)]
+    types = [it.value for it in terms if it.kind == "type"]
+    sentences = _sentences(op, of_strings=not types or "string" in types)
+    scored = [(_score(it, terms, cause), it) for it in sentences]
     score, best = max(scored, key=lambda it: it[0], default=(0, None))
     return best if score >= _DECISIVE else None
 
@@ -95,7 +99,7 @@ def _allowing(op: OpVersion, terms: Sequence[Term]) -> Quotation | None:
     return None
 
 
-def _sentences(op: OpVersion) -> Iterator[Quotation]:
+def _sentences(op: OpVersion, *, of_strings: bool) -> Iterator[Quotation]:
     schema = op.schema
     texts = {f"attribute {name}": it.description for name, it in schema.attributes.items()}
     texts |= {f"input {it.name}": it.description for it in schema.inputs}
@@ -105,6 +109,8 @@ def _sentences(op: OpVersion) -> Iterator[Quotation]:
         # A formula stays with the words that lead to it.
         prose = re.sub(r"(?s)\s*```\w*(.*?)```", lambda it: f" `{_flat(it[1])}`\n\n", prose)
         for passage in re.split(r"\n\s*\n|\n\s*(?:[*-]|\d\)) |\n(?=\|)|<br/?>", prose):
+            if not of_strings and re.search(r"\bstrings?\b", passage):
+                continue
             for sentence in re.split(
                 r"(?<!e\.g\.)(?<!i\.e\.)(?<=\.) (?=[A-Z`'\"])", _flat(passage)
             ):
@@ -123,9 +129,6 @@ def _score(sentence: Quotation, terms: Sequence[Term], cause: Cause) -> float:
     is_choice_refused = cause.manner != "answer" and all(it.kind == "attribute" for it in terms)
     if _LISTS_CHOICES.search(text) and not is_choice_refused:
         return 0  # it shows that a choice exists, and not what it means
-    types = [it.value for it in terms if it.kind == "type"]
-    if types and "string" not in types and _has(r"\bstring", sentence):
-        return 0
     scores = {it: _score_of_term(sentence, it) for it in terms}
     # Where the fault needs unusual data, a sentence on an attribute alone does not decide it.
     unusual = [it for it in terms if _is_of_unusual_data(it)]

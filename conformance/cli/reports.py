@@ -96,20 +96,26 @@ def audit(folders: tuple[Path, ...], wrong_on: tuple[str, ...], every_id: bool) 
 @click.argument("folder", type=_FOLDER, metavar="RUN")
 @click.option("--out", required=True, type=click.Path(dir_okay=False, path_type=Path))
 def baseline(folder: Path, out: Path) -> None:
-    """Record a run's failures as known, for `run --baseline`.
+    """Record a run's findings as known, for `run --baseline`.
 
-    An existing file is brought up to date, and keeps its comments.
+    An existing file is brought up to date, and keeps its reasons and comments.
     """
     from onnx_conformance.reports.analysis.scores import narrowings
     from onnx_conformance.reports.analysis.tables import IndexedRun
     from onnx_conformance.reports.baselines.writing import write_baseline
     from onnx_conformance.reports.pages.summary import Summary
+    from onnx_conformance.reports.text import plural
     from onnx_conformance.results.runs import Run
 
     run = Run.open(folder)
     index = IndexedRun.read(run)
     written = write_baseline(index, out)
-    click.echo(f"Wrote {out} (entries: {len(written.entries):,}). Keep {written.cases} beside it.")
+    click.echo(
+        f"Wrote {out}: {plural(len(written.file.findings), 'finding')} ({written.added:,} added,"
+        f" {written.removed:,} removed). Keep {written.file.cases} beside it."
+    )
+    if written.retired:
+        click.echo(f"Your notes on what no longer fails ({written.retired:,}) now end the file.")
     if instability := Summary(index).instability:
         click.echo(f"{instability} The baseline records them as unstable.")
     if limits := narrowings(run.info):
