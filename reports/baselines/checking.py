@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,14 +20,15 @@ from onnx_conformance.reports.analysis.tables import (
     rows_from,
     union,
 )
+from onnx_conformance.reports.baselines.cases_file import CasesFile
 from onnx_conformance.reports.baselines.file import (
     STORED,
     UNSTABLE,
     BaselineFile,
     Entry,
-    case_digest,
-    read_known_cases,
+    ListedFinding,
 )
+from onnx_conformance.reports.baselines.known import case_digest
 from onnx_conformance.reports.text import one_line, plural
 from onnx_conformance.results.result import KINDS
 from onnx_conformance.results.runs import Run
@@ -37,6 +38,11 @@ LISTED = 20
 
 def kind_of(entry: Entry) -> str:
     return "valid" if entry.section == STORED else entry.section
+
+
+def tally(by_verdict: dict[str, Cases]) -> str:
+    counts = {name: sum(map(int.bit_count, cases.values())) for name, cases in by_verdict.items()}
+    return ", ".join(f"{count:,} {name}" for name, count in sorted(counts.items()) if count)
 
 
 class Matcher:
@@ -63,13 +69,38 @@ class Matcher:
             if (own := rows & union(self._standings(table, entry).values()))
         }
 
-    def verdicts(self, entry: Entry) -> dict[str, int]:
-        counts: defaultdict[str, int] = defaultdict(int)
-        for table, rows in self.cases(entry).items():
-            for verdict, own in self._standings(table, entry).items():
-                if own & rows:
-                    counts[verdict] += (own & rows).bit_count()
-        return dict(counts)
+    def by_verdict(self, entries: Sequence[Entry]) -> dict[str, Cases]:
+        """The cases of these entries, by the verdict that they have now."""
+        found: defaultdict[str, Cases] = defaultdict(lambda: defaultdict(int))
+        for entry in entries:
+            for table, rows in self.cases(entry).items():
+                for verdict, own in self._standings(table, entry).items():
+                    if own & rows:
+                        found[verdict][table] |= own & rows
+        return dict(found)
+
+    def unchanged(self, entries: Sequence[Entry]) -> Cases:
+        """Their cases that have a failure that they name."""
+        found: Cases = defaultdict(int)
+        for entry in entries:
+            for verdict, cases in self.by_verdict([entry]).items():
+                for table, rows in cases.items() if verdict in entry.failures else ():
+                    found[table] |= rows
+        return dict(found)
+
+    def change_in(self, entries: Sequence[Entry]) -> tuple[bool, str]:
+        """Whether no case needs these entries, and in words what has become of their cases."""
+        if all(map(self.is_obsolete, entries)):
+            return True, "it matches no case"
+        if entries[0].section == UNSTABLE:
+            return False, ""
+        each = [(entry, self.by_verdict([entry]).keys()) for entry in entries]
+        is_stale = all(
+            now.isdisjoint(entry.verdicts) if now else self.is_obsolete(entry)
+            for entry, now in each
+        )
+        is_improved = any("pass" in now and "pass" not in entry.verdicts for entry, now in each)
+        return is_stale, f"now {tally(self.by_verdict(entries))}" if is_stale or is_improved else ""
 
     def _standings(self, table: Table, entry: Entry) -> dict[str, Rows]:
         if entry.section == UNSTABLE:
@@ -133,63 +164,90 @@ def _some(lines: list[str]) -> list[str]:
 @dataclass(frozen=True)
 class Baseline:
     file: BaselineFile
-    known: set[int] | None  # the digests of the cases that it was made from
+    cases: CasesFile | None
 
     @classmethod
     def load(cls, path: Path) -> Baseline:
         """Raises UsageError, which names the line of a mistake."""
         file = BaselineFile.read(path)
-        return cls(file, read_known_cases(path.parent / file.cases) if file.cases else None)
+        return cls(file, CasesFile.read(path.parent / file.cases) if file.cases else None)
+
+    def entries_of(self, finding: ListedFinding) -> list[Entry]:
+        return self.cases.entries.get(finding.id, []) if self.cases else []
 
     def check(self, run: Run | IndexedRun) -> Check:
+        """A finding excuses the cases that it had when it was written. No diagnosis is read."""
         index = IndexedRun.read(run) if isinstance(run, Run) else run
         matcher = Matcher(index)
         expected = {table: Expected(known=self._known_in(table)) for table in index}
-        self._drop_clashes(index, expected)
+        if self.file.format < 2:  # later ones have entries for the cases that were not run
+            self._drop_clashes(index, expected)
         fixed: Cases = defaultdict(int)
         improved, stale = [], []
-        for entry in self.file.entries:
+        for place, entries in self._listed():
+            for entry in entries:
+                self._expect(entry, matcher, expected, fixed)
+            is_stale, change = matcher.change_in(entries)
+            if change:
+                (stale if is_stale else improved).append(f"{place}: {change}")
+        for entry in self._deleted():  # which not even luck excuses
             for table, rows in matcher.cases(entry).items():
-                if entry.section == UNSTABLE:
-                    expected[table].expect_if_unstable(rows, entry.verdicts)
-                    continue
-                expected[table].expect(rows, entry.expected)
-                if self.file.format < 2:  # it could not say which of its failures come and go
-                    expected[table].expect_if_unstable(_generators_of(table, rows), entry.verdicts)
-                if "pass" not in entry.verdicts:
-                    fixed[table] |= rows & matcher.standings[table, kind_of(entry)].get("pass", 0)
-            counts = {} if entry.section == UNSTABLE else matcher.verdicts(entry)
-            place = f"line {entry.line}, {entry.query}"
-            now = ", ".join(f"{count:,} {verdict}" for verdict, count in sorted(counts.items()))
-            if matcher.is_obsolete(entry):
-                stale.append(f"{place}: it matches no case")
-            elif counts and not counts.keys() & entry.verdicts:
-                stale.append(f"{place}: now {now}")
-            elif "pass" in counts and "pass" not in entry.verdicts:
-                improved.append(f"{place}: now {now}")
+                for verdict in entry.failures:
+                    expected[table].excused_if_unstable[verdict] &= ~rows
 
-        is_list_lost = self.file.cases and self.known is None
         return Check(
             **vars(Comparison.of(index, expected)),
             fixed=sum((rows & expected[table].known).bit_count() for table, rows in fixed.items()),
             improved=improved,
             stale=stale,
-            warning=f"The file {one_line(self.file.cases)} is missing, so no case counts as new."
-            if is_list_lost
-            else "",
+            warning=self._warning(),
         )
 
+    def _listed(self) -> Iterator[tuple[str, list[Entry]]]:
+        """Each finding and each query of the file: its place, and its entries."""
+        for finding in self.file.findings if self.cases else ():
+            yield f"line {finding.line}, {finding.title or finding.id}", self.entries_of(finding)
+        for entry in self.file.entries:
+            yield f"line {entry.line}, {entry.query}", [entry]
+
+    def _deleted(self) -> Iterator[Entry]:
+        """The entries of the findings that the user has taken out of the file."""
+        listed = {it.id for it in self.file.findings}
+        for name, entries in self.cases.entries.items() if self.cases else ():
+            yield from () if name in listed else entries
+
+    def _expect(
+        self, entry: Entry, matcher: Matcher, expected: dict[Table, Expected], fixed: Cases
+    ) -> None:
+        for table, rows in matcher.cases(entry).items():
+            if entry.section == UNSTABLE:
+                expected[table].expect_if_unstable(rows, entry.verdicts)
+                continue
+            expected[table].expect(rows, entry.expected)
+            if self.file.format < 2:  # it could not say which of its failures come and go
+                expected[table].expect_if_unstable(_generators_of(table, rows), entry.verdicts)
+            if "pass" not in entry.verdicts:
+                fixed[table] |= rows & matcher.standings[table, kind_of(entry)].get("pass", 0)
+
+    def _warning(self) -> str:
+        if self.cases or not (self.file.cases or self.file.findings):
+            return ""
+        name = one_line(self.file.cases) or "of cases"
+        also = ", and no finding is excused" if self.file.findings else ""
+        return f"The file {name} is missing, so no case counts as new{also}."
+
     def _known_in(self, table: Table) -> Rows:
-        if self.known is None:
+        if self.cases is None:
             # A file that was written with entries for them says which cases were not run.
             lists_unjudged = self.file.cases and self.file.format >= 2
             return table.everything if lists_unjudged else table.judged
-        return rows_from([row for row, it in digests(table, table.everything) if it in self.known])
+        known, each = self.cases.known, digests(table, table.everything)
+        return rows_from([row for row, digest in each if known.has(table.op, digest)])
 
     def _drop_clashes(self, index: IndexedRun, expected: dict[Table, Expected]) -> None:
         """A case that was never judged may have the digest of one that was, and only seem lost."""
         unjudged = {table: expected[table].known & ~table.judged for table in index}
-        if self.known is None or not any(unjudged.values()):
+        if self.cases is None or not any(unjudged.values()):
             return
         taken = {digest for table in index for _, digest in digests(table, table.judged)}
         for table, rows in unjudged.items():

@@ -15,7 +15,7 @@ from onnx_conformance.ir.types import ELEMENTS, commonest_first
 from onnx_conformance.reports.analysis.levels import alone_in_graph
 from onnx_conformance.reports.analysis.scores import backend_label
 from onnx_conformance.reports.analysis.tables import PATTERN_DOMAIN, IndexedRun, Table, members
-from onnx_conformance.reports.baselines.writing import queries_of
+from onnx_conformance.reports.baselines.queries import queries_of
 from onnx_conformance.reports.text import markdown_cell, one_line
 from onnx_conformance.results.verdicts import ANSWERS
 from onnx_conformance.scopes.reading import FORMAT

@@ -1,227 +1,124 @@
-"""Makes a baseline from a run: few queries, which cover its failures and none of its passes."""
+"""Makes a baseline from a run, or brings one up to date."""
 
 from __future__ import annotations
 
-import math
-from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass
 from pathlib import Path
 
-from onnx_conformance.ids import Query
 from onnx_conformance.reports.analysis.scores import is_sampled, narrowings
-from onnx_conformance.reports.analysis.shared_causes import LEAST_OPERATORS, Cases
-from onnx_conformance.reports.analysis.tables import (
-    ABSENT,
-    GENERATOR,
-    MAIN_TYPE,
-    VERSION,
-    IndexedRun,
-    Rows,
-    Table,
-    members,
-    union,
-)
-from onnx_conformance.reports.baselines.checking import Baseline, Matcher, digests, kind_of
+from onnx_conformance.reports.analysis.tables import IndexedRun
+from onnx_conformance.reports.baselines.cases_file import CasesFile
+from onnx_conformance.reports.baselines.checking import Baseline, Matcher, digests
 from onnx_conformance.reports.baselines.file import (
-    STORED,
+    FOUND_UNSTABLE,
     UNSTABLE,
     BaselineFile,
     Entry,
-    read_known_cases,
-    write_known_cases,
+    ListedFinding,
+    joined,
 )
-from onnx_conformance.results.result import KINDS
-from onnx_conformance.results.verdicts import FAILURES, FATAL, is_regression
+from onnx_conformance.reports.baselines.listing import (
+    Earlier,
+    count_cases,
+    drafts_of,
+    hand_on_notes,
+)
+from onnx_conformance.reports.baselines.needs import needs_of
+from onnx_conformance.results.causes import lasting_id
+from onnx_conformance.results.verdicts import FATAL, is_regression
 
 _RETIRED = "# No longer needed: "
-# Beside a list that was written for what a run showed. The next run has its own say.
-_FOUND_UNSTABLE = "# unstable"
+_OLDER_ENTRIES = "Entries of an older baseline, which a whole run will sort into findings"
 
 
-def write_baseline(index: IndexedRun, path: Path) -> BaselineFile:
-    """Write the baseline, or bring it up to date."""
-    earlier = Baseline.load(path) if path.exists() else Baseline(BaselineFile(), None)
-    file, matcher = earlier.file, Matcher(index)
+@dataclass(frozen=True)
+class Written:
+    file: BaselineFile
+    added: int  # findings
+    removed: int
+    retired: int  # findings and queries that are gone, and whose notes now end the file
+
+
+def write_baseline(index: IndexedRun, path: Path) -> Written:
+    baseline = Baseline.load(path) if path.exists() else Baseline(BaselineFile(), None)
+    file, matcher, info = baseline.file, Matcher(index), index.run.info
+    is_partial = bool(narrowings(info) or is_sampled(info))
+    earlier = list(_earlier_findings(baseline, matcher, is_partial))
     file.cases = file.cases or f"{path.stem}.cases"
     if file.cases == path.name:
         file.cases += ".known"
-    read_known_cases(path.parent / file.cases)  # refuses a file of the user's
+    CasesFile.read(path.parent / file.cases)  # refuses a file of the user's
 
-    dropped = [entry for entry in file.entries if not _still_holds(entry, matcher)]
-    dropped_lines = {entry.line for entry in dropped}
-    kept = [entry for entry in file.entries if entry.line not in dropped_lines]
-    added = [*_new_entries(index, matcher, kept), *_unstable_generators(index)]
-    for entry in dropped:
-        has_notes = entry.above or entry.beside not in ("", _FOUND_UNSTABLE)
-        if has_notes and not _hand_down_notes(entry, added, matcher):
-            file.closing += [*entry.above, _RETIRED + entry.to_toml()]
-    file.entries = _without_twins([*kept, *added])
+    own = [it for it in file.entries if not _is_generated(it, baseline)]
+    kept = [it for it in own if _still_holds(it, matcher)]
+    lines_kept = {it.line for it in kept}
+    dropped = {it.line: it for it in own if it.line not in lines_kept}
+    earlier += [_as_earlier(it, matcher) for it in dropped.values()]
+    needs = list(needs_of(index, matcher, [*kept, *(it for old in earlier for it in old.kept)]))
+    drafts = drafts_of(index, needs, earlier, is_partial=is_partial)
+    count_cases(drafts, earlier, matcher, is_partial=is_partial)
+    retired = list(hand_on_notes(earlier, drafts))
+    for old in retired:
+        gone = dropped.get(old.listed.line, old.listed)
+        file.closing += [*gone.above, _RETIRED + gone.to_toml()]
 
-    known = {digest for table in index for _, digest in digests(table, table.judged)}
-    info = index.run.info
-    if narrowings(info) or is_sampled(info):
-        known |= earlier.known or set()
+    before, now = {it.id for it in file.findings}, {it.listed.id for it in drafts}
+    file.findings = [it.listed for it in drafts]
+    file.entries = _without_twins([*kept, *_unstable_generators(index)])
+    cases = CasesFile(baseline.cases.known) if baseline.cases and is_partial else CasesFile()
+    cases.entries = {it.listed.id: it.entries for it in drafts}
+    cases.causes = {it.listed.id: list(it.causes) for it in drafts if it.causes}
+    cases.known.add({it.op: [digest for _, digest in digests(it, it.judged)] for it in index})
     path.parent.mkdir(parents=True, exist_ok=True)
-    write_known_cases(path.parent / file.cases, known)
+    cases.write(path.parent / file.cases)
     file.write(path)
-    return file
+    return Written(file, len(now - before), len(before - now), len(retired))
+
+
+def _is_generated(entry: Entry, baseline: Baseline) -> bool:
+    """Whether `baseline` wrote it when it listed queries, and nobody has touched it since."""
+    is_older = baseline.file.format < 3 and baseline.cases is not None
+    if not is_older or entry.section == UNSTABLE or entry.above:
+        return False
+    return entry.beside == FOUND_UNSTABLE or not (entry.beside or entry.is_list)
+
+
+def _earlier_findings(baseline: Baseline, matcher: Matcher, is_partial: bool) -> Iterator[Earlier]:
+    """After a partial run, their entries stay wherever they hold or were not reached."""
+    file = baseline.file
+    listed = [(it, baseline.entries_of(it)) for it in file.findings]
+    if generated := [it for it in file.entries if _is_generated(it, baseline)]:
+        listed.append((ListedFinding(lasting_id(_OLDER_ENTRIES), _OLDER_ENTRIES), generated))
+    for finding, entries in listed:
+        causes = baseline.cases.causes.get(finding.id, []) if baseline.cases else []
+        kept = [it for it in entries if is_partial and _still_holds(it, matcher)]
+        yield Earlier(finding, matcher.unchanged(entries), causes, entries, kept)
+
+
+def _as_earlier(entry: Entry, matcher: Matcher) -> Earlier:
+    """Its comments go to the findings that now have its failures."""
+    beside = "" if entry.beside == FOUND_UNSTABLE else entry.beside
+    notes = ListedFinding(entry.query, line=entry.line, above=entry.above, beside=beside)
+    return Earlier(notes, {} if entry.section == UNSTABLE else matcher.unchanged([entry]))
 
 
 def _still_holds(entry: Entry, matcher: Matcher) -> bool:
     """An entry whose cases the run did not reach is kept."""
-    verdicts = matcher.verdicts(entry)
+    verdicts = matcher.by_verdict([entry])
     if not verdicts or entry.section == UNSTABLE:
         return not matcher.is_obsolete(entry)
-    if entry.beside == _FOUND_UNSTABLE:
+    if entry.beside == FOUND_UNSTABLE:
         return False
     others = verdicts.keys() - set(entry.verdicts)
     too_wide = any(is_regression(it, expected) for it in others for expected in entry.verdicts)
     return len(others) < len(verdicts) and not too_wide
 
 
-def _new_entries(index: IndexedRun, matcher: Matcher, kept: list[Entry]) -> Iterator[Entry]:
-    covered: defaultdict[tuple[Table, str], Rows] = defaultdict(int)
-    for entry in (it for it in kept if it.section != UNSTABLE):
-        for table, rows in matcher.cases(entry).items():
-            for verdict in entry.verdicts:
-                covered[table, verdict] |= rows
-    for kind in KINDS:
-        flapping = {table: table.flapping(kind) for table in index}
-        listed = {table: union(flapping[table].values()) for table in index}
-        for verdict in (*FAILURES, "not-run") if kind == "valid" else FAILURES:
-            left: Cases = {}
-            barred: Cases = {}  # the cases whose regression such an entry would hide
-            for table in index:
-                standings = matcher.standings[table, kind]
-                own = standings.get(verdict, 0) | table.having([verdict], kind) & ~table.judged
-                left[table] = own & ~covered[table, verdict] & ~listed[table]
-                barred[table] = listed[table] | union(
-                    rows for other, rows in standings.items() if is_regression(other, verdict)
-                )
-            yield from _entries(index, kind, (verdict,), left, barred)
-        for table, groups in flapping.items():
-            for verdicts, rows in groups.items():
-                unnamed = union(~covered[table, it] for it in verdicts if it != "pass")
-                others = table.having(kind=kind) & table.judged & ~rows
-                for entry in _entries(
-                    index, kind, verdicts, {table: rows & unnamed}, {table: others}
-                ):
-                    yield replace(entry, beside=_FOUND_UNSTABLE)
-
-
-def _entries(
-    index: IndexedRun, kind: str, verdicts: tuple[str, ...], left: Cases, barred: Cases
-) -> Iterator[Entry]:
-    if index.run.info.selection.get("cases"):
-        for table, rows in left.items():
-            ids = table.ids()
-            yield from (Entry(STORED, ids[row], verdicts) for row in members(rows))
-        return
-    queries = list(_shared_queries(left, barred))
-    for table, rows in left.items():
-        queries += queries_of(table, rows, barred[table])
-    yield from (Entry(kind, str(query), verdicts) for query in queries)
-
-
 def _unstable_generators(index: IndexedRun) -> Iterator[Entry]:
     for table in index:
         for path, verdicts in table.unstable_generators().items() if table.has_queries else ():
             yield Entry(UNSTABLE, path, verdicts, is_list=True)
-
-
-def _shared_queries(left: Cases, barred: Cases) -> Iterator[Query]:
-    """Opsets and types that fail in every operator. Their cases are taken out of `left`."""
-    pairs = {
-        (name, value)
-        for table, rows in left.items()
-        for name in ("opset", *table.type_columns)
-        for value in table.values(name, rows)
-        if value != ABSENT
-    }
-    for name, value in sorted(pairs, key=lambda pair: (pair[0] != "opset", pair)):
-        query = Query(params={name: value})
-        selected = {table: table.select(query) for table in left}
-        if any(rows & barred[table] for table, rows in selected.items()):
-            continue
-        if sum(bool(rows & left[table]) for table, rows in selected.items()) >= LEAST_OPERATORS:
-            for table, rows in selected.items():
-                left[table] &= ~rows
-            yield query
-
-
-def queries_of(table: Table, failing: Rows, barred: Rows) -> list[Query]:
-    """Few queries, which select all the `failing` cases and none that is `barred`."""
-    found: list[tuple[Query, Rows]] = []
-    left = failing
-    while left:
-        query = _widest_query(table, left, barred)
-        found.append((query, table.select(query)))
-        left &= ~found[-1][1]
-    # Drop each query that the others have made needless.
-    later = [0]
-    for _, rows in reversed(found):
-        later.append(later[-1] | rows)
-    kept, covered = [], 0
-    for (query, rows), after in zip(found, later[-2::-1], strict=True):
-        if rows & failing & ~(covered | after):
-            kept.append(query)
-            covered |= rows
-    return kept
-
-
-def _widest_query(table: Table, failing: Rows, barred: Rows) -> Query:
-    terms: dict[str, str] = {}
-    rows = table.everything
-    while rows & barred:
-        # Terms that separate nothing yet are taken too: at worst they end in a whole id.
-        wanted, unwanted = failing & rows, barred & rows
-        before = wanted.bit_count() / (wanted.bit_count() + unwanted.bit_count())
-        steps = [
-            (hits * math.log(hits / (hits + (own & unwanted).bit_count()) / before), name, value)
-            for name, column in table.columns.items()
-            if name != MAIN_TYPE and name not in terms
-            for value, own in column.items()
-            if value != ABSENT and (hits := (own & wanted).bit_count())
-        ]
-        if not steps:
-            break  # the same id has two verdicts
-        _, name, terms[name] = max(steps, key=lambda step: step[0])
-        rows &= table.columns[name][terms[name]]
-    for name in list(terms):
-        fewer = {other: value for other, value in terms.items() if other != name}
-        if not table.select(_query(table, fewer)) & barred:
-            terms = fewer
-    return _query(table, terms)
-
-
-def _query(table: Table, terms: dict[str, str]) -> Query:
-    params = {name: value for name, value in terms.items() if name not in (VERSION, GENERATOR)}
-    version = int(terms[VERSION]) if VERSION in terms else None
-    return Query(table.op, version, terms.get(GENERATOR), params)
-
-
-def _hand_down_notes(old: Entry, entries: list[Entry], matcher: Matcher) -> bool:
-    """Give an entry's notes to those that now cover its failures. False if there are none."""
-    if old.section == UNSTABLE:
-        return False
-    cases = matcher.cases(old)
-    heirs = [
-        entry
-        for entry in entries
-        if entry.section == old.section
-        and entry.verdicts[0] in old.verdicts
-        and any(
-            rows & cases.get(table, 0) & matcher.standings[table, kind_of(old)][entry.verdicts[0]]
-            for table, rows in matcher.cases(entry).items()
-            if entry.verdicts[0] in matcher.standings[table, kind_of(old)]
-        )
-    ]
-    for heir in heirs:
-        heir.beside = _joined(heir.beside, old.beside)
-    if heirs:
-        min(heirs, key=lambda it: it.query).above += old.above
-    return bool(heirs)
 
 
 def _without_twins(entries: list[Entry]) -> list[Entry]:
@@ -234,9 +131,5 @@ def _without_twins(entries: list[Entry]) -> list[Entry]:
             if not (twin.expected in FATAL and entry.expected in FATAL):
                 twin.verdicts = tuple(dict.fromkeys(twin.verdicts + entry.verdicts))
             twin.above += entry.above
-            twin.beside = _joined(twin.beside, entry.beside)
+            twin.beside = joined(twin.beside, entry.beside, "  ")
     return list(unique.values())
-
-
-def _joined(first: str, second: str) -> str:
-    return first if first == second else f"{first} {second}".strip()

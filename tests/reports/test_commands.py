@@ -98,7 +98,7 @@ def test_diff_and_baseline_and_report(tmp_path):
     assert "no case in common" in call("diff", "old", "apart", cwd=tmp_path, status=2)
 
     call("baseline", "new", "--out", "known.toml", cwd=tmp_path)
-    assert '"Abs:T=int8" = "wrong"' in (tmp_path / "known.toml").read_text()
+    assert 'title = "Abs, T=int8", cases = "60 wrong"' in (tmp_path / "known.toml").read_text()
     call("report", "old", "new", "--out", "site", cwd=tmp_path)
     assert "Abs, T=int8" in (tmp_path / "site/index.html").read_text()
 
