@@ -68,12 +68,14 @@ def test_the_run_that_loses_a_new_folder_leaves_it_to_the_other(tmp_path):
 
 @pytest.mark.parametrize(
     ("command", "file"),
-    [(("export", "Abs/13:shape=long"), "manifest.json"), (("repro", "ID"), "adapter.py")],
+    [(("export", "Abs/13:shape=long"), "manifest.json"), (("repro", "ID"), "data.npz")],
 )
 def test_a_failed_write_names_its_file(tmp_path, command, file):
     def limit():
         signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
-        resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000))
+        resource.setrlimit(
+            resource.RLIMIT_FSIZE, (700, 700) if file == "data.npz" else (2000, 2000)
+        )
 
     case = next(Selection.parse(["Abs/13:shape=long"]).cases()).id
     arguments = [case if it == "ID" else it for it in command]

@@ -106,6 +106,8 @@ def _sentences(op: OpVersion, *, of_strings: bool) -> Iterator[Quotation]:
     texts |= {f"output {it.name}": it.description for it in schema.outputs}
     for place, text in (texts | {"": schema.doc or ""}).items():
         prose = re.sub(r"(?ms)^\s*Examples?\b.*?(?=^\S.{70}|\Z)", "", text)
+        # An item of a list that is no sentence means nothing alone.
+        prose = re.sub(r"(?m)^\s*[*-] [a-z].*$", "", prose)
         # A formula stays with the words that lead to it.
         prose = re.sub(r"(?s)\s*```\w*(.*?)```", lambda it: f" `{_flat(it[1])}`\n\n", prose)
         for passage in re.split(r"\n\s*\n|\n\s*(?:[*-]|\d\)) |\n(?=\|)|<br/?>", prose):

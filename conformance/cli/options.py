@@ -3,18 +3,14 @@
 from __future__ import annotations
 
 import functools
-import re
 from collections import Counter
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from onnx_conformance.errors import UsageError
-
-if TYPE_CHECKING:
-    from onnx_conformance.backends.catalog import Backend
 
 Command = Callable[..., Any]
 
@@ -108,11 +104,6 @@ def with_backend(command: Command) -> Command:
         return command(backend=found, **others)
 
     return choosing
-
-
-def default_folder(backend: Backend) -> Path:
-    """Where its runs go."""
-    return Path("conformance-results", re.sub(r"[^\w.-]+", "_", backend.name)[:80])
 
 
 def warn_of_repeats(names: Iterable[str]) -> None:

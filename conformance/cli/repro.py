@@ -4,27 +4,23 @@ from __future__ import annotations
 
 import itertools
 import re
-import shlex
 import time
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
-from click.core import ParameterSource
 
-from onnx_conformance.cli.options import default_folder, with_backend
-from onnx_conformance.errors import RunError, UsageError
+from onnx_conformance.cli.options import with_backend
+from onnx_conformance.errors import RunError
 
 if TYPE_CHECKING:
     from onnx_conformance.backends.catalog import Backend
     from onnx_conformance.cases.reproducer import Reproducer
     from onnx_conformance.judging.examiner import Examiner
     from onnx_conformance.judging.trials import Trial
-    from onnx_conformance.results.runs import Run
 
 _FOLDER = click.Path(file_okay=False, path_type=Path)
-_RESULTS = Path("conformance-results")
 # No operator's name looks like a finding's id or rank.
 _FINDING = re.compile(r"#?([0-9a-f]{8}|[0-9]+)", re.IGNORECASE)
 
@@ -71,15 +67,14 @@ def repro(
     from onnx_conformance.cases.preparing import prepare
     from onnx_conformance.cases.reproducer import BUG_REPORT, SCRIPT, require_empty
     from onnx_conformance.cases.selection import find_case
+    from onnx_conformance.cli.earlier_runs import good_version, runs_in, trial_of_finding
     from onnx_conformance.judging.examiner import Examiner
     from onnx_conformance.reports.text import one_line
-    from onnx_conformance.results.last_good import last_good
     from onnx_conformance.results.titles import title_of
 
-    runs = _runs_in(folders, backend)
-    if _FINDING.fullmatch(case_id.strip()):
-        case_id = _example_of(case_id, runs, backend)
-    trial = prepare(find_case(case_id))
+    runs = runs_in(folders, backend)
+    is_finding = _FINDING.fullmatch(case_id.strip())
+    trial = trial_of_finding(case_id, runs, backend) if is_finding else prepare(find_case(case_id))
     case_id = trial.label.id
     out = out or _unused_folder(case_id)
     require_empty(out)
@@ -90,8 +85,7 @@ def repro(
         reproducer = _examined(examiner, trial, seconds)
     result, version = reproducer.result, reproducer.backend_version
     if result.verdict != "pass":
-        good = last_good(runs, case_id, backend.name, backend.options, version)
-        reproducer = replace(reproducer, good_version=good)
+        reproducer = replace(reproducer, good_version=good_version(runs, case_id, backend, version))
     # A script that should hang is waited out, so it gets little more time than the case had.
     fails = reproducer.write(
         out, timeout + (2 * start_seconds if result.verdict == "timeout" else START_SECONDS)
@@ -144,60 +138,11 @@ def _examined(examiner: Examiner, trial: Trial, seconds: float) -> Reproducer:
     return Reproducer(trial, examiner.backend, examiner.version, result, outputs, cause=cause)
 
 
-def _runs_in(named: tuple[Path, ...], backend: Backend) -> list[Run]:
-    """Each run with the one before it, the named ones first. A folder may also be nightly's."""
-    from onnx_conformance.results.runs import RUN_FILE, Run
-    from onnx_conformance.runner.nightly import Archive
-    from onnx_conformance.runner.recorder import PREVIOUS_FOLDER
-
-    def runs_at(folder: Path) -> list[Run]:
-        found = [
-            Run.open(it) for it in (folder, folder / PREVIOUS_FOLDER) if (it / RUN_FILE).exists()
-        ]
-        archives = [Archive.of(folder, backend.name), Archive(folder)]
-        archives += [Archive(folder.parent)] * (folder.name == "latest")
-        return found + [run for archive in archives for run in reversed(archive.runs())]
-
-    # `Run.open` says what is wrong with a folder that holds no run.
-    runs = [run for folder in named for run in runs_at(folder) or [Run.open(folder)]]
-    for folder in (default_folder(backend), _RESULTS / "nightly"):
-        try:
-            runs += runs_at(folder)
-        except UsageError as error:
-            click.echo(f"warning: {error}", err=True)
-    return list({run.folder.resolve(): run for run in runs}.values())
-
-
-def _example_of(typed: str, runs: list[Run], backend: Backend) -> str:
-    """The id of the case that stands for a finding of the first run."""
-    from onnx_conformance.cases.reselecting import finding_named
-    from onnx_conformance.reports.analysis.tables import IndexedRun
-
-    if not runs:
-        raise UsageError(f"{typed!r} names a finding. Say of which run, with --run.")
-    run, info = runs[0], runs[0].info
-    if info.selection.get("cases"):
-        raise UsageError(f"The run in {run.folder} is of stored cases, which are folders already.")
-    finding = finding_named(typed, IndexedRun.read(run))
-    # What a stored file names is never started unasked.
-    is_chosen = (
-        click.get_current_context().get_parameter_source("backend") is not ParameterSource.DEFAULT
-    )
-    if not is_chosen and not backend.options and (info.backend, info.options) != (backend.name, {}):
-        options = [f"--option={key}={it}" for key, it in info.options.items() if key != "module"]
-        flags = [
-            f"--backend={info.backend}",
-            *options,
-            *[f"--python={info.python}"] * bool(info.python),
-        ]
-        raise UsageError(f"The run in {run.folder} is of another backend. Add {shlex.join(flags)}")
-    named = [it for it in finding.causes if it.id == typed.strip().lstrip("#").lower()]
-    return named[0].cases[0] if named and named[0].cases else finding.example.id
-
-
 def _unused_folder(case_id: str) -> Path:
     from onnx_conformance.cases.export import folder_name
 
     name = folder_name(case_id).removeprefix("test_")
     names = itertools.chain([name], (f"{name}-{number}" for number in itertools.count(2)))
-    return next(it for it in map((_RESULTS / "repro").joinpath, names) if not it.exists())
+    return next(
+        it for it in map(Path("conformance-results/repro").joinpath, names) if not it.exists()
+    )

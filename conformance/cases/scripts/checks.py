@@ -17,7 +17,7 @@ from onnx_conformance.judging.compare import compare
 from onnx_conformance.judging.inference import symbol_sizes
 from onnx_conformance.judging.knowable import knowable_shapes
 from onnx_conformance.judging.trials import Trial
-from onnx_conformance.reference.bounds.answers import Bounded, value_of
+from onnx_conformance.reference.bounds.answers import Bounded, Either, value_of
 from onnx_conformance.reference.bounds.numerics import is_float
 from onnx_conformance.reports.rendering import render
 
@@ -37,6 +37,7 @@ def check_of_values(trial: Trial) -> str:
         tolerance=tolerance,
         rtol=_rounded_up(tolerance.rtol),
         atol=_rounded_up(tolerance.atol),
+        other_shapes=_other_shapes(trial),
         has_containers=any("." in it for it in types),
         has_strings="string" in elements,
         has_floats=bool(floats),
@@ -46,6 +47,15 @@ def check_of_values(trial: Trial) -> str:
         wide="np.complex128" if any("complex" in it for it in floats) else "np.float64",
     )
     return check.strip()
+
+
+def _other_shapes(trial: Trial) -> list[tuple[int, ...]]:
+    """Where the specification leaves a shape open, the others that the same elements may have."""
+    shapes = []
+    for answer in (it for it in trial.all_expected if isinstance(it, Either)):
+        first, *others = (np.asarray(value_of(it)) for it in answer.right)
+        shapes += [it.shape for it in others if it.shape != first.shape and it.size == first.size]
+    return shapes
 
 
 def _rounded_up(number: float) -> str:

@@ -50,6 +50,8 @@ class Literals:
             wire.encode(plain, chunks)
             data = self._tensor(np.frombuffer(chunks[0], np.uint8))
             return f"RawTensor({type_of(plain)!r}, {plain.shape}, {data}.tobytes())"
+        if isinstance(plain, np.floating | np.integer) and (number := _numbers(np.asarray(plain))):
+            return f"np.{plain.dtype.name}({number})"
         tensor = self._tensor(np.asarray(plain))
         return f"{tensor}[()]" if isinstance(plain, np.generic) else tensor
 
