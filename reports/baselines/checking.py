@@ -183,7 +183,8 @@ class Baseline:
         if self.file.format < 2:  # later ones have entries for the cases that were not run
             self._drop_clashes(index, expected)
         fixed: Cases = defaultdict(int)
-        improved, stale = [], []
+        improved: list[str] = []
+        stale: list[str] = []
         for place, entries in self._listed():
             for entry in entries:
                 self._expect(entry, matcher, expected, fixed)

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
+from onnx_conformance.ids import Query
 from onnx_conformance.reports.analysis.shared_causes import LEAST_OPERATORS, Cases
 from onnx_conformance.reports.analysis.tables import IndexedRun, Rows, Table, members, union
 from onnx_conformance.reports.baselines.checking import Matcher
@@ -40,7 +41,7 @@ class Need:
                 )
             return
         barred = {table: rows & ~left.get(table, 0) for table, rows in self.seen.items()}
-        queries = []
+        queries: list[Query] = []
         if len(left) >= LEAST_OPERATORS:
             left = dict.fromkeys(barred, 0) | left
             queries += shared_queries(left, barred)

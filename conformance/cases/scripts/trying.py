@@ -77,7 +77,7 @@ def run_script(folder: Path, python: str | None, timeout: float) -> Ending:
 def _wait(process: psutil.Popen, deadline: float) -> int | None:
     while time.monotonic() < deadline:
         with suppress(psutil.TimeoutExpired):
-            return int(process.wait(_POLL_SECONDS))
+            return process.wait(_POLL_SECONDS) or 0
         with suppress(psutil.Error):
             family = [process, *process.children(recursive=True)]
             if sum(it.memory_info().rss for it in family) > DEFAULT_MEMORY_MB << 20:
