@@ -102,6 +102,7 @@ def baseline(folder: Path, out: Path) -> None:
     """
     from onnx_conformance.reports.analysis.scores import narrowings
     from onnx_conformance.reports.analysis.tables import IndexedRun
+    from onnx_conformance.reports.baselines.exploring import is_explored
     from onnx_conformance.reports.baselines.writing import write_baseline
     from onnx_conformance.reports.pages.summary import Summary
     from onnx_conformance.reports.text import plural
@@ -118,7 +119,7 @@ def baseline(folder: Path, out: Path) -> None:
         click.echo(f"Your notes on what no longer fails ({written.retired:,}) now end the file.")
     if instability := Summary(index).instability:
         click.echo(f"{instability} The baseline records them as unstable.")
-    if limits := narrowings(run.info):
+    if (limits := narrowings(run.info)) and not is_explored(index):
         click.echo(f"warning: the run is partial: {'; '.join(limits)}.", err=True)
 
 

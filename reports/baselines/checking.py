@@ -21,6 +21,7 @@ from onnx_conformance.reports.analysis.tables import (
     union,
 )
 from onnx_conformance.reports.baselines.cases_file import CasesFile
+from onnx_conformance.reports.baselines.exploring import expected_of_graphs, is_explored
 from onnx_conformance.reports.baselines.file import (
     STORED,
     UNSTABLE,
@@ -178,6 +179,12 @@ class Baseline:
     def check(self, run: Run | IndexedRun) -> Check:
         """A finding excuses the cases that it had when it was written. No diagnosis is read."""
         index = IndexedRun.read(run) if isinstance(run, Run) else run
+        if is_explored(index):
+            of_graphs = expected_of_graphs(index, self.file, self.cases or CasesFile())
+            comparison = Comparison.of(index, of_graphs)
+            return Check(
+                **vars(comparison), fixed=0, improved=[], stale=[], warning=self._warning()
+            )
         matcher = Matcher(index)
         expected = {table: Expected(known=self._known_in(table)) for table in index}
         if self.file.format < 2:  # later ones have entries for the cases that were not run

@@ -55,6 +55,8 @@ def drafts_of(
         }
         if own:
             draft = drafts.setdefault(claim.listed.id, Draft(claim.listed, claim.causes))
+            if not (is_partial or draft.cases):
+                draft.listed, draft.causes = claim.listed, claim.causes
             for table, rows in own.items():
                 draft.cases[table] = draft.cases.get(table, 0) | rows
                 left[table] &= ~rows
@@ -99,7 +101,8 @@ def count_cases(
     before = {it.listed.id: it for it in earlier if it.entries}
     for draft in drafts:
         old = before.get(draft.listed.id)
-        if is_partial and old and list(old.entries) == draft.entries:
+        is_untouched = is_partial or not draft.cases
+        if old and is_untouched and list(old.entries) == draft.entries:
             draft.listed.cases = old.listed.cases
             continue
         own, now = matcher.unchanged(draft.entries), matcher.by_verdict(draft.entries)

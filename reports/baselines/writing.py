@@ -6,12 +6,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from onnx_conformance.errors import UsageError
 from onnx_conformance.reports.analysis.scores import is_sampled, narrowings
 from onnx_conformance.reports.analysis.tables import IndexedRun
 from onnx_conformance.reports.baselines.cases_file import CasesFile
 from onnx_conformance.reports.baselines.checking import Baseline, Matcher, digests
+from onnx_conformance.reports.baselines.exploring import add_findings, is_explored
 from onnx_conformance.reports.baselines.file import (
     FOUND_UNSTABLE,
+    STORED,
     UNSTABLE,
     BaselineFile,
     Entry,
@@ -42,14 +45,31 @@ class Written:
 
 def write_baseline(index: IndexedRun, path: Path) -> Written:
     baseline = Baseline.load(path) if path.exists() else Baseline(BaselineFile(), None)
-    file, matcher, info = baseline.file, Matcher(index), index.run.info
-    is_partial = bool(narrowings(info) or is_sampled(info))
-    earlier = list(_earlier_findings(baseline, matcher, is_partial))
+    file, before = baseline.file, {it.id for it in baseline.file.findings}
     file.cases = file.cases or f"{path.stem}.cases"
     if file.cases == path.name:
         file.cases += ".known"
     CasesFile.read(path.parent / file.cases)  # refuses a file of the user's
 
+    if not is_explored(index):
+        cases, retired = _accept(index, baseline)
+    elif baseline.cases and file.format < 3:
+        raise UsageError(f"{path} lists no findings yet. Run `baseline` on a `run` first.")
+    else:
+        cases, retired = baseline.cases or CasesFile(), 0
+        add_findings(index, file, cases)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    cases.write(path.parent / file.cases)
+    file.write(path)
+    now = {it.id for it in file.findings}
+    return Written(file, len(now - before), len(before - now), retired)
+
+
+def _accept(index: IndexedRun, baseline: Baseline) -> tuple[CasesFile, int]:
+    """Changes the baseline's file. Returns its new cases, and how many notes it has retired."""
+    file, matcher, info = baseline.file, Matcher(index), index.run.info
+    is_partial = bool(narrowings(info) or is_sampled(info))
+    earlier = list(_earlier_findings(baseline, matcher, is_partial))
     own = [it for it in file.entries if not _is_generated(it, baseline)]
     kept = [it for it in own if _still_holds(it, matcher)]
     lines_kept = {it.line for it in kept}
@@ -63,17 +83,13 @@ def write_baseline(index: IndexedRun, path: Path) -> Written:
         gone = dropped.get(old.listed.line, old.listed)
         file.closing += [*gone.above, _RETIRED + gone.to_toml()]
 
-    before, now = {it.id for it in file.findings}, {it.listed.id for it in drafts}
     file.findings = [it.listed for it in drafts]
     file.entries = _without_twins([*kept, *_unstable_generators(index)])
     cases = CasesFile(baseline.cases.known) if baseline.cases and is_partial else CasesFile()
     cases.entries = {it.listed.id: it.entries for it in drafts}
     cases.causes = {it.listed.id: list(it.causes) for it in drafts if it.causes}
     cases.known.add({it.op: [digest for _, digest in digests(it, it.judged)] for it in index})
-    path.parent.mkdir(parents=True, exist_ok=True)
-    cases.write(path.parent / file.cases)
-    file.write(path)
-    return Written(file, len(now - before), len(before - now), len(retired))
+    return cases, len(retired)
 
 
 def _is_generated(entry: Entry, baseline: Baseline) -> bool:
@@ -85,14 +101,18 @@ def _is_generated(entry: Entry, baseline: Baseline) -> bool:
 
 
 def _earlier_findings(baseline: Baseline, matcher: Matcher, is_partial: bool) -> Iterator[Earlier]:
-    """After a partial run, their entries stay wherever they hold or were not reached."""
+    """After a partial run, their entries stay wherever they hold or were not reached.
+
+    Any run of generated cases is partial as to stored ones.
+    """
     file = baseline.file
     listed = [(it, baseline.entries_of(it)) for it in file.findings]
     if generated := [it for it in file.entries if _is_generated(it, baseline)]:
         listed.append((ListedFinding(lasting_id(_OLDER_ENTRIES), _OLDER_ENTRIES), generated))
     for finding, entries in listed:
         causes = baseline.cases.causes.get(finding.id, []) if baseline.cases else []
-        kept = [it for it in entries if is_partial and _still_holds(it, matcher)]
+        may_stay = (it for it in entries if is_partial or it.section == STORED)
+        kept = [it for it in may_stay if _still_holds(it, matcher)]
         yield Earlier(finding, matcher.unchanged(entries), causes, entries, kept)
 
 

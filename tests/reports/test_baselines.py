@@ -125,6 +125,29 @@ def test_the_gate_reads_no_diagnosis(tmp_path):
     assert Baseline.load(path).check(alike).objections == ["8 cases regressed"]
 
 
+def test_an_exploration_is_held_to_the_findings_that_are_listed(tmp_path):
+    def explored(seed, cause, verdict="wrong"):
+        graph = replace(PASSING[0], id=f"seed{seed}-0-1", verdict=verdict)
+        selection = {"cases": "cases", "explore": {"seed": seed}}
+        index = make_index(tmp_path / "graphs", [graph], selection=selection)
+        terms = (Term("Abs", "attribute", *cause.split("=")),)
+        found = Cause(("Abs",), "Abs", terms, verdict, "value", cases=[graph.id])
+        Diagnoses([found]).write(tmp_path / "graphs")
+        return index
+
+    def objections(*arguments):
+        return Baseline.load(path).check(explored(*arguments)).objections
+
+    path = tmp_path / "b.toml"
+    write_baseline(diagnosed(tmp_path / "run", KNOWN, {"axis=-1": "Abs"}), path)
+    assert not objections(1, "axis=-1")
+    assert objections(1, "axis=-1", "crash") and objections(1, "mode=odd")
+    write_baseline(explored(1, "mode=odd"), path)
+    assert not check(path, KNOWN).objections
+    record(path, KNOWN)
+    assert not objections(2, "mode=odd") and objections(1, "mode=even")
+
+
 def test_a_reason_follows_its_finding_as_it_is_named_split_and_joined(path):
     def accept(causes):
         write_baseline(diagnosed(path.parent / "next", KNOWN, causes), path)

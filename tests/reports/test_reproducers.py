@@ -28,7 +28,7 @@ from onnx_conformance.cases.selection import Selection
 from onnx_conformance.judging.examiner import Examiner
 from onnx_conformance.judging.judge import judge
 from onnx_conformance.judging.trials import Trial
-from onnx_conformance.reference.bounds.answers import Bounded
+from onnx_conformance.reference.bounds.answers import Bounded, Either
 from onnx_conformance.reports.analysis.findings import find
 from onnx_conformance.results.causes import Cause, Term
 from onnx_conformance.results.last_good import GoodVersion, last_good
@@ -129,7 +129,7 @@ def test_a_case_can_be_had_unshrunk(tmp_path):
             for it in [
                 ("onnxruntime", "Reshape/14:T=float16,target=split"),
                 ("onnxruntime", "ZipMap/1"),
-                ("onnxruntime", "DictVectorizer/1:T1=map.string.float32"),
+                ("onnxruntime", "CastMap/1:T1=map.int64.float32,T2=float32"),
                 ("onnxruntime", "Neg/13/*.reruns:placed=alone"),
                 ("onnx-version-converter", "Abs/13:T=float32"),
                 ("onnx-shape-inference", "Abs/13:dims=symbolic"),
@@ -154,16 +154,8 @@ def test_a_finding_without_a_case_id_is_reproduced_from_its_folder(tmp_path, sou
         call("export", "Abs/13/typical:T=int16,operands=inputs", "--out=cases", **options)
         call("run", "--cases=cases", FAULTY, "-n1", "--out=run", **options)
     else:
-        call(
-            "explore",
-            "--op=Abs",
-            "--dtype=int16",
-            "--graphs=3",
-            FAULTY,
-            "-n1",
-            "--out=run",
-            **options,
-        )
+        (tmp_path / "scope.toml").write_text('operators = ["Abs", "Neg"]\ntypes = ["int16"]\n')
+        call("explore", "--scope=scope.toml", "--graphs=8", FAULTY, "-n1", "--out=run", **options)
     assert "fails alike" in call("repro", 1, "--run=run", FAULTY, "--out=bug", **options)
 
 
@@ -199,6 +191,15 @@ def test_a_script_shows_a_fault_that_no_tolerance_can(tmp_path):
     assert "a zero has the wrong sign" in (tmp_path / "repro.py").read_text()
     with pytest.raises(ValueError, match="is not empty"):
         reproducer.write(tmp_path, 60)
+
+
+def test_a_script_takes_any_shape_that_is_right():
+    right = identity().expected[0]
+    trial = replace(identity(), expected=[Either([right[None], right])])
+    exec(Plan(trial, find_backend("onnx-reference"), "1").script().text, {})
+    trial = replace(trial, expected=[right[None]])
+    with pytest.raises(AssertionError, match="shape"):
+        exec(Plan(trial, find_backend("onnx-reference"), "1").script().text, {})
 
 
 @pytest.mark.parametrize("nodes", [1, 16, 18, 20, 22, 200])
