@@ -95,7 +95,7 @@ class Search:
         named = [it.term for it in cures]
         if not any(map(is_about_the_node, named)):
             vague = (it.term for it in self._cures(Naming.IF_NOTHING_ELSE))
-            named += self._unchangeable() or list(islice(vague, 1))
+            named += list(islice(vague, 1)) or self._unchangeable()
         return list(dict.fromkeys(named))
 
     def _cures(self, naming: Naming) -> list[Trait]:

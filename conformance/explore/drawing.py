@@ -35,7 +35,7 @@ from onnx_conformance.judging.trials import Label, Trial
 from onnx_conformance.scopes.levels import level
 
 # Of the graphs, the share that has only common operators in float32.
-_COMMON = 0.7
+_COMMON = 0.8
 _ENCLOSED, _QUANTIZED, _OPEN_DIMENSIONS, _CONSTANT_NODES = 0.1, 0.08, 0.3, 0.2
 _COMMON_OPSETS = (COMMON_OPSET, COMMON_OPSET, COMMON_OPSET, 13, 18, 21)
 _COMMON_TYPES = ("float32",) * 12 + (

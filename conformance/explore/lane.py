@@ -52,7 +52,7 @@ class Explorer:
     ) -> None:
         self._plan, self._region, self._focus = plan, region, focus
         self._examiner, self._adjust = examiner, adjust
-        self._catalog = Catalog(region, self._verdict_alone)
+        self._catalog = Catalog(region, plan.seed, self._verdict_alone)
         self._lone_symptoms: set[object] = set()
         self._lone_failures: list[Trial] = []
 
@@ -143,7 +143,12 @@ def _learn(drawing: Drawing, drawn: Drawn, found: Diagnosis) -> None:
     steps = [it for it in drawn.growth.steps if place_of(it.node) in left]
     if len(found.specimen.nodes) > 1:
         drawing.knowledge.learn_of_chain([it.op_type for it in nodes], drawn.growth)
-        return
-    steps = steps or [it for it in drawn.growth.steps if it.node.op_type in found.cause.operators]
+        # One node's attribute that needs a neighbour to show would show beside many others too.
+        blamed = {it.op for it in found.cause.terms if it.kind == "attribute"}
+        steps = [
+            it for it in steps if {it.node.op_type} == blamed and not found.cause.needs_optimizer
+        ]
+    elif not steps:
+        steps = [it for it in drawn.growth.steps if it.node.op_type in found.cause.operators]
     pieces = [it.origin for it in steps if isinstance(it.origin, Piece)]
     drawing.knowledge.learn_of_node(pieces, found.cause)

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
+from random import Random
 
 import numpy as np
 from onnx import NodeProto
@@ -16,7 +17,7 @@ from onnx_conformance.generators.planning.profiles import choices_of
 from onnx_conformance.generators.planning.template import Template
 from onnx_conformance.generators.recipes.covering import Space
 from onnx_conformance.generators.recipes.registry import generators_for
-from onnx_conformance.graphs.graph import Graph, Operand
+from onnx_conformance.graphs.graph import Operand
 from onnx_conformance.ir import schemas
 from onnx_conformance.ir.schemas import OpVersion
 from onnx_conformance.ir.values import Value, map_tensors, type_of
@@ -25,8 +26,8 @@ from onnx_conformance.reference.bounds.numerics import is_float
 ML_DOMAIN, COMMON_ML_OPSET = "ai.onnx.ml", 3
 LACKS = ("unsupported", "not-run")
 _MOST_ELEMENTS = 600
-# Of one generator, for one type. Some have hundreds, which differ in little.
-_MOST_RECIPES = 40
+# Of one generator, for float32 and for another type. Each costs a trial, so the seed picks some.
+_MOST_RECIPES, _MOST_IN_OTHER_TYPES = 14, 3
 _LEAST, _GREATEST = 2**-20, 1000
 
 
@@ -44,6 +45,17 @@ class Piece:
     def types(self) -> tuple[object, ...]:
         """What a backend has one kernel for."""
         return self.op, *self.case.types.values()
+
+    @cached_property
+    def outline(self) -> object:
+        """All but the values of its data."""
+        operands = [
+            (it.name, it.value.shape, it.is_parameter and it.value.tobytes())
+            if isinstance(it.value, np.ndarray) and it.value.dtype != object
+            else self.case.id
+            for it in self.operands
+        ]
+        return self.node.SerializeToString(), self.types, *operands
 
     @cached_property
     def steering(self) -> dict[str, str]:
@@ -69,8 +81,8 @@ class Sockets:
 class Catalog:
     """Nothing in it depends on the order in which it is asked, so all lanes can share one."""
 
-    def __init__(self, region: Region, verdict_alone: Callable[[Piece], str]) -> None:
-        self._region = region
+    def __init__(self, region: Region, seed: int, verdict_alone: Callable[[Piece], str]) -> None:
+        self._region, self._seed = region, seed
         self._verdict_alone = verdict_alone
         self._verdicts: dict[str, str] = {}
         self._sockets: dict[tuple[OpVersion, str], Sockets] = {}
@@ -105,24 +117,24 @@ class Catalog:
         return self._sockets[op, type_name]
 
     def _pieces(self, op: OpVersion, type_name: str) -> Iterator[Piece]:
-        opsets = self._region.opsets_of(op)
+        """Of those that differ only in their values, one."""
+        opsets, seen = self._region.opsets_of(op), set()
         for generator, choices in _recipes(op) if opsets and takes(op, type_name) else ():
             fitting = [it for it in choices if _has_slot_for(it[0], type_name)]
-            for template, space in fitting[:: -(-len(fitting) // _MOST_RECIPES) or 1]:
+            most = _MOST_RECIPES if type_name == "float32" else _MOST_IN_OTHER_TYPES
+            random = Random(f"{self._seed} {op} {generator} {type_name}")
+            for template, space in random.sample(fitting, min(most, len(fitting))):
                 row = {axis: values[0] for axis, values in space.axes.items()}
-                row |= {
-                    param: type_name
-                    for param, it in template.types.items()
-                    if type_name in it and _is_input_type(template, param)
-                }
+                row |= dict.fromkeys(_params_for(template, type_name), type_name)
                 case = Case(template, generator, row | {"opset": str(opsets[-1])})
-                if space.allows(row) and self._region.admits(case):
-                    yield from _piece_of(case, case.graph())
-
-
-def _piece_of(case: Case, graph: Graph) -> Iterator[Piece]:
-    if len(graph.nodes) == 1 and all(is_ordinary(it.value) for it in graph.operands):
-        yield Piece(case, graph.nodes[0], graph.operands)
+                if not (space.allows(row) and self._region.admits(case)):
+                    continue
+                graph = case.graph()
+                if len(graph.nodes) == 1 and all(is_ordinary(it.value) for it in graph.operands):
+                    piece = Piece(case, graph.nodes[0], graph.operands)
+                    if piece.outline not in seen:
+                        seen.add(piece.outline)
+                        yield piece
 
 
 @cache
@@ -138,9 +150,11 @@ def _has_slot_for(template: Template, type_name: str) -> bool:
     return any(type_name in template.types.get(it.type, [it.type]) for it in template.slots)
 
 
-def _is_input_type(template: Template, param: str) -> bool:
-    """An output whose type is free, as Cast's is, keeps its recipe's."""
-    return any(it.type == param for it in template.slots) or template.op.name != "Cast"
+def _params_for(template: Template, type_name: str) -> list[str]:
+    """Those that can have the type, as most backends run only like types together."""
+    is_cast = template.op.name in ("Cast", "CastLike")
+    params = [param for param, names in template.types.items() if type_name in names]
+    return params[:1] if is_cast else params
 
 
 @cache

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator
 from functools import cache, partial
+from itertools import islice
 from typing import Any
 
 from onnx import AttributeProto
@@ -48,6 +49,8 @@ def traits(specimen: Specimen) -> Iterator[Trait]:
                 yield from attribute.when_written(written[name])
             elif name in call.op.defaults:
                 yield from attribute.when_omitted()
+            elif kind == AttributeProto.INT and name not in TYPE_ATTRIBUTES:
+                yield attribute.when_implied()
 
 
 class _Attribute:
@@ -84,6 +87,10 @@ class _Attribute:
         usual = self._default if neutral is None else neutral
         wording = "{subject} given" if usual is None else f"{{subject}} other than {spelled(usual)}"
         yield self._trait(GIVEN, wording, omit)
+        if isinstance(value, int):  # such as an even size, which others share
+            options = {"is_reduction": False, "naming": Naming.IF_NOTHING_ELSE, "site": "next"}
+            following = partial(self._each, [min(value + 1, 2**63 - 1)])
+            yield self._trait(str(value), "{subject} = {value}", following, **options)
         if isinstance(value, list) and self._name.startswith("class"):
             longer = partial(self._each, [[*value, max(value, default=0) * 2 or 1]])
             yield self._trait(str(len(value)), "{value} {subject}", longer, is_reduction=False)
@@ -100,6 +107,16 @@ class _Attribute:
         write = one(self._set_to, self._default)
         yield self._trait("omitted", "{subject} omitted", write, is_reduction=False)
         yield from self._choice(self._default)
+
+    def when_implied(self) -> Trait:
+        """It has no default. Where it repeats a length of an input, it can be written out."""
+        lengths = {it for value in self._call.read.values() for it in getattr(value, "shape", ())}
+
+        def written() -> list[Specimen]:
+            changes = map(self._set_to, sorted(lengths))
+            return list(islice(with_the_same_answer(self._specimen, changes), 1))
+
+        return self._trait("implied", "{subject} omitted", written, is_reduction=False)
 
     def _is_choice(self, value: Any) -> bool:
         is_flag = isinstance(value, int) and (self._name in FLAGS or self._name.startswith("trans"))
@@ -125,7 +142,7 @@ class _Attribute:
 
     def _each(self, values: Iterable[Any]) -> Iterator[Specimen]:
         valid = (it for it in map(self._set_to, values) if it.trial is not None)
-        return (it for _, it in zip(range(_CHOICES_TRIED), valid, strict=False))
+        return islice(valid, _CHOICES_TRIED)
 
     def _from_the_front(self, value: Any) -> Iterator[Specimen]:
         ranks = {rank_of(it) for it in (*self._call.read.values(), *self._call.made.values())}
