@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from onnx_conformance.cli.options import with_selection
-from onnx_conformance.errors import RunError
+from onnx_conformance.errors import RunError, UsageError
 
 if TYPE_CHECKING:
     from onnx_conformance.backends.catalog import Backend
@@ -39,6 +39,7 @@ _POSITIVE = click.FloatRange(0, 1e9, min_open=True)
 @click.option("-n", "--jobs", type=click.IntRange(1), help="Workers.  [default: one a core]")
 @click.option("--timeout", type=_POSITIVE, default=60, metavar="SECONDS", help="For each case.")
 @click.option("--budget", type=_POSITIVE, metavar="MINUTES", help="For each backend.")
+@click.option("--explore", type=_POSITIVE, metavar="MINUTES", help="Then explore each for so long.")
 def nightly(
     selection: Selection,
     named: tuple[str, ...],
@@ -46,14 +47,18 @@ def nightly(
     jobs: int | None,
     timeout: float,
     budget: float | None,
+    explore: float | None,
 ) -> int:
     """Run several backends, and say what changed since the last time.
 
     Updates the scoreboard and its history. Exits 1 on a regression.
     """
+    from onnx_conformance.reports.analysis.gate import Gate
+    from onnx_conformance.reports.pages.scoreboard import folder_name
     from onnx_conformance.reports.rendering import PAGE
     from onnx_conformance.runner.job import Job
     from onnx_conformance.runner.nightly import finished_run, installed_backends, spend_night
+    from onnx_conformance.runner.nightly_exploring import explore_tonight
 
     def make_run(backend: Backend, folder: Path) -> Run:
         click.echo(f"Running {backend.name}", err=True)
@@ -69,9 +74,20 @@ def nightly(
     selection.require_cases()
     backends = [_backend(text) for text in named] or installed_backends(out)
     board = spend_night(out, [(it.name, partial(make_run, it)) for it in backends], tell)
-    if board.problems:
-        raise RunError(" ".join(board.problems))
-    return 0 if board.gate and board.gate.passed else 1
+    problems, objections = list(board.problems), []
+    for backend in backends if explore else ():
+        click.echo(f"Exploring {backend.name}", err=True)
+        folder = out / "explored" / folder_name(backend.name)
+        job = Job(backend, selection, timeout=timeout)
+        try:
+            objections += explore_tonight(job, 60 * (explore or 0), folder, jobs, click.echo)
+        except (RunError, UsageError) as error:
+            problems.append(f"No exploration of {backend.name}: {error}")
+    if objections:
+        click.echo(Gate(objections))
+    if problems:
+        raise RunError(" ".join(problems))
+    return 0 if board.gate and board.gate.passed and not objections else 1
 
 
 def _backend(text: str) -> Backend:
