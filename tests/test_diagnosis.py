@@ -50,6 +50,7 @@ def findings_in(folder):
 @pytest.fixture(autouse=True)
 def _importable(monkeypatch, request):
     monkeypatch.syspath_prepend(request.path.parent)
+    monkeypatch.setenv("PYTHONPATH", str(request.path.parent))
 
 
 def test_the_title_has_the_traits_that_matter_and_no_other():

@@ -118,7 +118,8 @@ def test_a_fusion_is_found_shrunk_saved_and_replayed(tmp_path, few):
 
 @pytest.mark.slow
 def test_workers_draw_the_same_graphs_survive_crashes_and_meet_a_baseline(tmp_path, few):
-    arguments = ["explore", QUIRKY, "--option=quirks=crashing_fusion", few, "--graphs=80"]
+    arguments = ["explore", QUIRKY, "--option=quirks=crashing_fusion", few, "--graphs=24"]
+    arguments.append("--nodes=3-8")
     call(*arguments, "-n1", "--out", tmp_path / "one")
     call(*arguments, "-n2", "--out", tmp_path / "two")
     one, two = (

@@ -129,6 +129,8 @@ class Search:
 
     def _unchangeable(self) -> list[Term]:
         """A few of those say more than a title with no condition."""
+        if len(self.specimen.nodes) > 1:  # whose meeting is a condition already
+            return []
         unique = self.untested_terms
         if sum(it.kind == "attribute" for it in unique) > _MOST_UNCHANGEABLE:  # as a tree's lists
             unique = [it for it in unique if it.kind != "attribute"]

@@ -42,7 +42,7 @@ class Knowledge:
             else:
                 self._strikes[piece.types] += 1
 
-    def learn_of_chain(self, operators: Sequence[str], growth: Growth) -> None:
+    def learn_of_chain(self, operators: Sequence[str], cause: Cause, growth: Growth) -> None:
         """These fail together. The last three that read each other stand for them."""
         for step in growth.steps[::-1]:
             chain = (step.node.op_type,)
@@ -53,5 +53,6 @@ class Knowledge:
                     break
                 step, chain = earlier, (earlier.node.op_type, *chain)
             if len(chain) > 1 and chain[-1] == operators[-1]:
-                self._strikes[chain] += 1
+                has_conditions = any(it.kind in ("attribute", "input") for it in cause.terms)
+                self._strikes[chain] += 1 if has_conditions else _CHANCES
                 return

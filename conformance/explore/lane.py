@@ -142,7 +142,7 @@ def _learn(drawing: Drawing, drawn: Drawn, found: Diagnosis) -> None:
     left = {place_of(it) for it in nodes}
     steps = [it for it in drawn.growth.steps if place_of(it.node) in left]
     if len(found.specimen.nodes) > 1:
-        drawing.knowledge.learn_of_chain([it.op_type for it in nodes], drawn.growth)
+        drawing.knowledge.learn_of_chain([it.op_type for it in nodes], found.cause, drawn.growth)
         # One node's attribute that needs a neighbour to show would show beside many others too.
         blamed = {it.op for it in found.cause.terms if it.kind == "attribute"}
         steps = [

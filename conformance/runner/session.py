@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
-import platform
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -17,6 +15,7 @@ from onnx_conformance import __version__
 from onnx_conformance.backends.catalog import DEFAULT_MEMORY_MB, DEFAULT_TIMEOUT
 from onnx_conformance.cases.coverage import unclaimed_versions
 from onnx_conformance.errors import UsageError
+from onnx_conformance.results.machine import cpu_name
 from onnx_conformance.results.runs import Run, RunInfo
 from onnx_conformance.runner.batches import batches_of, count_cases
 from onnx_conformance.runner.engine import Outcome, execute
@@ -66,7 +65,7 @@ def describe(job: Job) -> RunInfo:
         selection=job.selection.to_json() if job.cases is None else {"cases": job.cases},
         options=job.backend.options,
         python=job.backend.python,
-        cpu=_cpu_name(),
+        cpu=cpu_name(),
         shard=list(job.shard) if job.shard else None,
         widened=list(job.widened),
         timeout=None if job.timeout == DEFAULT_TIMEOUT else job.timeout,
@@ -77,11 +76,3 @@ def describe(job: Job) -> RunInfo:
 
 def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-def _cpu_name() -> str:
-    with contextlib.suppress(OSError):
-        for line in Path("/proc/cpuinfo").read_text().splitlines():
-            if line.startswith("model name"):
-                return f"{line.partition(':')[2].strip()} ({platform.machine()})"
-    return platform.processor() or platform.machine()

@@ -95,6 +95,8 @@ class Finding:
 
     @property
     def tally(self) -> str:
+        if self.causes and not self.parts[0].table.has_queries:  # no id says which others are alike
+            return f"{self.count:,} {'fails' if self.count == 1 else 'fail'}"
         kind = "" if self.kind == "valid" else f" {self.kind} cases"
         return f"{self.count:,} of {self.out_of:,}{kind} fail"
 

@@ -51,6 +51,12 @@ def _take(left: Cases, region: Cases) -> Cases:
     return failing
 
 
+def _counted(cases: Cases, adjective: str = "") -> str:
+    patterns = sum(table.domain == PATTERN_DOMAIN for table in cases)
+    counts = {"operator": len(cases) - patterns, "pattern": patterns}
+    return " and ".join(plural(count, adjective + noun) for noun, count in counts.items() if count)
+
+
 def _opsets(left: Cases, working: Cases) -> Iterator[Gap]:
     by_domain = defaultdict(list)
     for table in left:
@@ -62,7 +68,7 @@ def _opsets(left: Cases, working: Cases) -> Iterator[Gap]:
         if alive and (failing := _take(left, region)):
             span = ranges([int(it) for it in dead], [int(it) for it in alive])
             title = f"{domain} opset {span}" if domain else f"Opset {span}"
-            yield Gap(f"{title}, in {plural(len(failing), 'operator')}", failing, region)
+            yield Gap(f"{title}, in {_counted(failing)}", failing, region)
 
 
 def _operators(left: Cases, working: Cases) -> Iterator[Gap]:
@@ -71,7 +77,7 @@ def _operators(left: Cases, working: Cases) -> Iterator[Gap]:
     whole = {table: table.everything for table in left if not tried[table]}
     if failing := _take(left, whole):
         names = listing([table.op for table in failing])
-        yield Gap(f"{plural(len(failing), 'whole operator')}: {names}", failing, whole)
+        yield Gap(f"{_counted(failing, 'whole ')}: {names}", failing, whole)
     versions = {
         table: union(rows for rows in table.columns[VERSION].values() if not rows & working[table])
         for table in left
@@ -79,7 +85,7 @@ def _operators(left: Cases, working: Cases) -> Iterator[Gap]:
     }
     if failing := _take(left, versions):
         names = listing([table.op for table in failing])
-        title = f"Whole versions of {plural(len(failing), 'operator')}: {names}"
+        title = f"Whole versions of {_counted(failing)}: {names}"
         yield Gap(title, failing, versions)
 
 
@@ -110,7 +116,7 @@ def _types(left: Cases, working: Cases) -> Iterator[Gap]:
         region = {table: union(regions[name].get(table, 0) for name in names) for table in left}
         if taken := _take(left, region):
             title = f"{'Type' if len(names) == 1 else 'Types'} {listing(names, 8)}"
-            yield Gap(f"{title}, in {plural(len(taken), 'operator')}", taken, region)
+            yield Gap(f"{title}, in {_counted(taken)}", taken, region)
 
 
 def _lacking_types(table: Table, failing: Rows, working: Rows) -> Iterator[tuple[str, Rows]]:

@@ -11,8 +11,10 @@ from typing import Any
 from onnx import AttributeProto
 
 from onnx_conformance.experiments.specimen import Specimen
+from onnx_conformance.experiments.traits.resizing import with_an_axis_more
 from onnx_conformance.experiments.traits.trait import (
     GIVEN,
+    TYPE_ATTRIBUTES,
     Naming,
     Trait,
     one,
@@ -27,8 +29,6 @@ from onnx_conformance.reference.engine.signatures import FLAGS
 from onnx_conformance.reference.engine.tracing import Call
 from onnx_conformance.results.causes import Term
 
-# These choose an output's type, which is a trait of its own.
-TYPE_ATTRIBUTES = ("to", "dtype", "output_dtype", "output_datatype")
 _PLAIN_KINDS = (
     *(AttributeProto.INT, AttributeProto.FLOAT, AttributeProto.STRING),
     *(AttributeProto.INTS, AttributeProto.FLOATS, AttributeProto.STRINGS),
@@ -66,7 +66,7 @@ class _Attribute:
         value, neutral = read_attribute(attribute), NEUTRAL.get(self._name)
         if value == self._default or (isinstance(value, list) and set(value) == {neutral}):
             if isinstance(value, int) and value < 0:  # whose sign may be all that matters
-                yield self._trait("-1", "", partial(self._each, [value - 1]), naming=Naming.NEVER)
+                yield self._trait("-1", "", partial(self._further_back, value), naming=Naming.NEVER)
             yield self._trait("default", "{subject} written with its default value", omit)
             yield from self._choice(value)
             return
@@ -152,6 +152,14 @@ class _Attribute:
         alike = list(with_the_same_answer(self._specimen, map(self._set_to, counted)))
         positive = _each_item(value, lambda it: min(abs(it), 2**63 - 1))
         return iter(alike[:1]) if alike else self._each([positive])
+
+    def _further_back(self, axis: int) -> Iterator[Specimen]:
+        """With one more axis to count past, if there is none."""
+        rank = max(map(rank_of, self._call.read.values()), default=0)
+        for specimen in (
+            [self._specimen] if rank > -axis else with_an_axis_more(self._specimen, rank)
+        ):
+            yield _Attribute(specimen, self._call, self._name)._set_to(axis - 1)
 
     def _nearby(self, value: Any) -> Iterator[Specimen]:
         items = _as_list(value)

@@ -13,9 +13,8 @@ import numpy as np
 from onnx import AttributeProto, NodeProto
 
 from onnx_conformance.experiments.specimen import Specimen
-from onnx_conformance.experiments.traits.attributes import TYPE_ATTRIBUTES
 from onnx_conformance.experiments.traits.plain_data import plain_data
-from onnx_conformance.experiments.traits.trait import all_inputs, first_valid
+from onnx_conformance.experiments.traits.trait import TYPE_ATTRIBUTES, all_inputs, first_valid
 from onnx_conformance.graphs.graph import subgraphs_of
 from onnx_conformance.ir.values import Array
 from onnx_conformance.reference.bounds.answers import value_of

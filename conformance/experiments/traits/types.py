@@ -10,9 +10,8 @@ import numpy as np
 from onnx import NodeProto, TypeProto
 
 from onnx_conformance.experiments.specimen import Specimen
-from onnx_conformance.experiments.traits.attributes import TYPE_ATTRIBUTES
 from onnx_conformance.experiments.traits.plain_data import plain_data
-from onnx_conformance.experiments.traits.trait import Trait, first_valid, inputs_of
+from onnx_conformance.experiments.traits.trait import TYPE_ATTRIBUTES, Trait, first_valid, inputs_of
 from onnx_conformance.graphs.graph import subgraphs_of
 from onnx_conformance.ir.protos import make_tensor, read_tensor
 from onnx_conformance.ir.types import BY_DTYPE, ELEMENTS, Element, element_of

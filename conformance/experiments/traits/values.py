@@ -151,6 +151,8 @@ class _Values:
 
     def _may_name(self, found: _Class) -> bool:
         """A zero or a repeat is ordinary in most lists of axes, starts or pads."""
+        if self._name not in self._specimen.operands:
+            return False
         if not self._reader.steers or found not in (_ZERO, _TIE):
             return True
         return self._reader.formal.name in (
