@@ -86,7 +86,7 @@ def test_a_cast_must_not_be_dropped():
 @pytest.mark.parametrize(
     ("nodes", "words"),
     [
-        ("t = Exp(x) y = Sin(t)", "no error bound for Sin"),
+        ("t = Exp(x) y = Hardmax(t)", "no error bound for Hardmax"),
         ("t = Div(x, c) i = Cast<to = 7>(t) y = Gather(x, i)", "no error bound for Gather"),
         ("t = Mul(x, c) u = Mul(x, c) v = Sub(t, u) y = Log(v)", "whether the result of Log"),
         ("t = RandomUniformLike(x) y = Neg(t)", "no error bound for Neg"),

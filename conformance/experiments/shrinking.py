@@ -8,7 +8,7 @@ from functools import partial
 from itertools import chain
 
 import numpy as np
-from onnx import NodeProto, helper
+from onnx import FunctionProto, GraphProto, NodeProto, helper
 
 from onnx_conformance.experiments.specimen import Specimen, place_of, symbols_for
 from onnx_conformance.graphs.edits import copied, names_in, names_read, renamed, set_attribute
@@ -174,17 +174,21 @@ def _with_stand_ins(
     edited = specimen.edited(lambda node: None)
     # The innermost first, as rewriting a body copies those inside it.
     subgraphs = [graph for node in edited.all_nodes[::-1] for graph in subgraphs_of(node)]
-    for body in (*subgraphs, *edited.functions):
+    bodies: list[GraphProto | FunctionProto] = [*subgraphs, *edited.functions]
+    for body in bodies:
         is_it = [place_of(it) == place_of(call.node) for it in body.node]
         if not any(is_it):
             continue
         at = is_it.index(True)
         nodes = [*body.node[:at], *stand_ins, *body.node[at + 1 :]]
-        outputs = dict.fromkeys(getattr(it, "name", it) for it in body.output)
-        nodes = copied(Graph(nodes, (), outputs, {}).needed_nodes())
+        declarations = body.output if isinstance(body, GraphProto) else ()
+        outputs = (
+            body.output if isinstance(body, FunctionProto) else [it.name for it in declarations]
+        )
+        nodes = copied(Graph(nodes, (), dict.fromkeys(outputs), {}).needed_nodes())
         del body.node[:]
         body.node.extend(nodes)
-        for declared in (it for it in body.output if getattr(it, "name", "") in call.made):
+        for declared in (it for it in declarations if it.name in call.made):
             if result is not None:
                 dims = [None] * result.ndim if isinstance(result, np.ndarray) else None
                 declared.type.CopyFrom(make_type(type_of(result), dims))

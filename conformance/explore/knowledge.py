@@ -45,7 +45,7 @@ class Knowledge:
     def learn_of_chain(self, operators: Sequence[str], cause: Cause, growth: Growth) -> None:
         """These fail together. The last three that read each other stand for them."""
         for step in growth.steps[::-1]:
-            chain = (step.node.op_type,)
+            chain: Chain = (step.node.op_type,)
             while len(chain) < min(len(operators), 3):
                 makers = (growth.makers[it] for it in step.sources)
                 earlier = next((it for it in makers if it.node.op_type in operators), None)

@@ -124,7 +124,7 @@ class Catalog:
             most = _MOST_RECIPES if type_name == "float32" else _MOST_IN_OTHER_TYPES
             random = Random(f"{self._seed} {op} {generator} {type_name}")
             for template, space in random.sample(fitting, min(most, len(fitting))):
-                row = {axis: values[0] for axis, values in space.axes.items()}
+                row = {axis: str(values[0]) for axis, values in space.axes.items()}
                 row |= dict.fromkeys(_params_for(template, type_name), type_name)
                 case = Case(template, generator, row | {"opset": str(opsets[-1])})
                 if not (space.allows(row) and self._region.admits(case)):

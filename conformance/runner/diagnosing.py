@@ -152,4 +152,4 @@ def _trial(job: Job, case_id: str) -> Trial | None:
     if job.cases is not None:
         return folders.load_trial(Path(job.cases), case_id)
     case = case_with_id(case_id)
-    return case and prepare(case)
+    return prepare(case) if case else None

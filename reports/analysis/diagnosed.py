@@ -99,7 +99,7 @@ def _joined(
     for numbers in (it for it in sharing.values() if len(it) >= least):
         merged = {homes[it] for it in numbers}
         homes = [min(merged) if it in merged else it for it in homes]
-    joined = defaultdict(list)
+    joined: defaultdict[int, Group] = defaultdict(list)
     for home, group in zip(homes, groups, strict=True):
         joined[home] += group
     return [_in_order(it) for it in joined.values()]

@@ -103,7 +103,9 @@ def _by_reason(index: IndexedRun, left: Cases, kind: str, verdict: str) -> Itera
             rows, passing = alike & failing, alike & _working(table, kind, verdict)
             part = Part(table, rows, passing.bit_count(), (name_versions(table, rows),))
             title = textwrap.shorten(
-                f"{table.op}: {symptom} {where}. {reason}", LONGEST_TITLE, placeholder="..."
+                f"{table.op}: {symptom} {where}. {reason[:1].upper()}{reason[1:]}",
+                LONGEST_TITLE,
+                placeholder="...",
             )
             yield Finding(index, kind, verdict, title, [part])
 

@@ -47,6 +47,6 @@ def test_a_night_says_what_changed_since_the_last_that_ran(tmp_path):
     assert "No new run of" in call(*night, f"{backend}={tmp_path}/gone", status=3)
     assert "No new run of" in (tmp_path / "site/index.html").read_text()
     said = call(*night, backend, env={"FAULT": "value"}, status=1)
-    assert "Regressions:\n  wrong       Flatten 13, T=int16" in said
+    assert "Regressions:\n  wrong       Flatten: int16 with" in said
     history = json.loads((tmp_path / "site/history.json").read_text())["runs"]
     assert [it["score"] == 100 for it in history] == [True, False]

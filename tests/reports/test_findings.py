@@ -31,15 +31,15 @@ def test_one_cause_is_one_finding_with_its_condition(tmp_path, queries, title, c
     assert brief(find(index)) == [("wrong", title, count, count)]
 
 
-def test_causes_come_apart_and_silent_wrong_answers_first(tmp_path):
+def test_causes_come_apart_and_the_most_harmful_comes_first(tmp_path):
     results = failing(grid("Abs"), "wrong", "Abs:axis=-1", "Abs:operands=constant,T=int8")
     results = failing(results, "error", "Abs/1:axis=0", detail="cannot parse node 12")
     results = failing(results, "crash", "Abs/13:axis=1,T=int64")
     results = failing(results, "unsupported", "Abs:T=bool")
     assert [(it.verdict, it.title) for it in find(make_index(tmp_path, results))] == [
+        ("crash", "Abs 13, T=int64, axis=1"),
         ("wrong", "Abs, axis=-1"),
         ("wrong", "Abs, T=int8, all inputs constant"),
-        ("crash", "Abs 13, T=int64, axis=1"),
         ("error", "Abs 1, axis=0"),
         ("unsupported", "Abs, T=bool"),
     ]
@@ -86,11 +86,12 @@ def test_failures_without_a_pattern_are_counted_once_and_honestly(tmp_path):
 
 def test_only_a_crash_makes_a_finding_of_a_case_that_is_not_valid(tmp_path):
     results = failing(grid("Abs", kind="invalid"), "wrong", "Abs:axis=0")
-    results = failing(results, "crash", "Abs:axis=1")
+    results = failing(results, "crash", "Abs:axis=1", reason="the axis is out of range")
     results += failing(grid("Cos", kind="unspecified"), "error", "Cos")
     results += failing(grid("Sin"), "not-run", "Sin")
     (finding,) = find(make_index(tmp_path, results))
-    assert (finding.title, finding.tally) == ("Abs, axis=1", "100 of 100 invalid cases fail")
+    assert finding.title == "Abs: crashes on an invalid model. The axis is out of range"
+    assert finding.tally == "100 of 100 invalid cases fail"
 
 
 def test_a_note_is_a_findings_own_only_if_its_cases_agree(tmp_path):

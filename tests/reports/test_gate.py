@@ -137,7 +137,8 @@ def test_every_file_leads_with_the_decision_and_resuming_repeats_it(tmp_path, ba
         said = call(*run, *arguments, env={"FAULT": "value"}, status=1)
         assert said.splitlines()[-1].startswith("The gate failed: ")
         gate = json.loads((tmp_path / "summary.json").read_text())["gate"]
-        assert (gate["passed"], gate["regressions"][0]["title"]) == (False, "Abs 13, T=int16")
+        assert not gate["passed"]
+        assert gate["regressions"][0]["title"].startswith("Abs: int16 with")
         markdown = (tmp_path / "summary.md").read_text()
         assert markdown.index("The gate failed") < markdown.index("### Regressions")
         assert markdown.index("### Regressions") < markdown.index("| Score")

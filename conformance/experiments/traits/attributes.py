@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator
 from functools import cache, partial
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 from onnx import AttributeProto
@@ -65,9 +65,7 @@ class _Attribute:
             return
         value, neutral = read_attribute(attribute), NEUTRAL.get(self._name)
         if value == self._default or (isinstance(value, list) and set(value) == {neutral}):
-            if isinstance(value, int) and value < 0:  # whose sign may be all that matters
-                yield self._trait("-1", "", partial(self._further_back, value), naming=Naming.NEVER)
-            yield self._trait("default", "{subject} written with its default value", omit)
+            yield from self._written_default(value)
             yield from self._choice(value)
             return
 
@@ -94,6 +92,21 @@ class _Attribute:
         if isinstance(value, list) and self._name.startswith("class"):
             longer = partial(self._each, [[*value, max(value, default=0) * 2 or 1]])
             yield self._trait(str(len(value)), "{value} {subject}", longer, is_reduction=False)
+
+    def _written_default(self, value: Any) -> Iterator[Trait]:
+        wording = "{subject} written with its default value"
+        if not (isinstance(value, int) and value < 0):
+            yield self._trait("default", wording, one(self._set_to, None))
+            return
+
+        # The sign may be all that matters. Another negative axis then fails too.
+        def others() -> Iterator[Specimen]:
+            return chain([self._set_to(None)], self._further_back(value))
+
+        yield self._trait("default", "", one(self._set_to, None), naming=Naming.NEVER)
+        yield self._trait("default", wording, others, is_reduction=False)
+        counted = partial(self._from_the_front, value)
+        yield self._trait("negative", "negative {subject}", counted, is_reduction=False)
 
     def _items(self, items: list[str]) -> Iterator[Trait]:
         """Of a list of choices, such as a mode for each node of a tree."""
@@ -177,7 +190,7 @@ class _Attribute:
 @cache
 def _choices(op: OpVersion, name: str) -> list[str]:
     if name == "activations":  # which the operator's own text defines, one on each line
-        return re.findall(r"^\W*([A-Z]\w+)\(x\)", op.schema.doc, re.MULTILINE)
+        return re.findall(r"^\W*([A-Z]\w+)\(x\)", op.schema.doc or "", re.MULTILINE)
     found = _CHOICE.findall(op.schema.attributes[name].description)
     return list(dict.fromkeys(quoted or capitals for quoted, capitals in found))
 

@@ -71,7 +71,9 @@ def _lengths(specimen: Specimen, reader: Input, tensor: Array) -> Iterator[Trait
 def _size(specimen: Specimen, call: Call, readers: list[Input]) -> Iterator[Trait]:
     """One trait for all of a node's large tensors, as they shrink together."""
     outputs = enumerate(call.node.output)
-    named = [(it.formal.name, tensor) for it in readers for tensor in it.tensors]
+    named: list[tuple[str, object]] = [
+        (it.formal.name, tensor) for it in readers for tensor in it.tensors
+    ]
     named += [(call.op.output_at(at).name, call.made.get(name)) for at, name in outputs]
     large = (
         (name, it.shape)

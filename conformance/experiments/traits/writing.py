@@ -82,8 +82,8 @@ def _origins(specimen: Specimen) -> Iterator[Trait]:
             )
         elif it.name in fed and len(fed) > 1:
             term = it.term("origin", "fed", "{subject} not constant")
-            changes = one(_made, specimen, [it.name], constant=True)
-            yield Trait(term, changes, is_reduction=False, topic="fed")
+            fixed = one(_made, specimen, [it.name], constant=True)
+            yield Trait(term, fixed, is_reduction=False, topic="fed")
     if fed:
         term = _term("inputs", "fed", "an input that is not constant")
         yield Trait(term, one(_made, specimen, fed, constant=True), is_reduction=False, topic="fed")
