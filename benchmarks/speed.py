@@ -103,7 +103,9 @@ def bare_loop(profile: str, ids: set[str]) -> float:
 
 
 def whole_run(out: Path, profile: str, workers: int) -> Cost:
-    return cost_of(*SUITE, "run", f"--profile={profile}", f"-n{workers}", "--out", out)
+    """Without diagnosis, whose cost follows a backend's faults, and which the others lack."""
+    options = f"--profile={profile}", f"-n{workers}", "--diagnose=0"
+    return cost_of(*SUITE, "run", *options, "--out", out)
 
 
 def cases_in(folder: Path) -> tuple[int, set[str]]:
