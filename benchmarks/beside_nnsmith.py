@@ -58,9 +58,8 @@ def main() -> int:
         theirs = pool.submit(of_nnsmith, arguments.python, arguments.budget, Path(folder))
         figures = {"explore": ours.result(), "NNSmith": theirs.result()}
     for name, (graphs, cpu, operators) in figures.items():
-        print(
-            f"{name}: {graphs:,} graphs in {cpu:.0f} CPU s, {graphs / cpu:.1f} a second; {operators} operators"
-        )
+        rate = f"{graphs:,} graphs in {cpu:.0f} CPU s, {graphs / cpu:.1f} a second"
+        print(f"{name}: {rate}; {operators} operators")
     rates = [graphs / cpu for graphs, cpu, _ in figures.values()]
     print(f"{rates[0] / rates[1]:.1f} times the rate")
     return 0

@@ -51,7 +51,7 @@ def replay(run: Run, times: int, out: Path) -> None:
                 yield from (copy_of(result, number) for number in range(1, times + 1))
 
     with mock.patch.object(Pipeline, "results", examine):
-        sys.argv[1:] = ["run", "-n1", f"--out={out}"]
+        sys.argv[1:] = ["run", "-n1", "--diagnose=0", f"--out={out}"]
         cli.main()
 
 
@@ -63,7 +63,7 @@ def measure(run: Run, times: int, scratch: Path) -> None:
 
     ran, merged = scratch / "ran", scratch / "merged"
     show("run", ran, sys.executable, __file__, run.folder, f"--times={times}", f"--replay={ran}")
-    show("resume", ran, *SUITE, "run", "-n1", "--resume", "--out", ran)
+    show("resume", ran, *SUITE, "run", "-n1", "--resume", "--diagnose=0", "--out", ran)
     show("report", ran, *SUITE, "report", ran, "--out", ran)
     shards = [write_shard(run, scratch / str(it), it, times) for it in range(1, times + 1)]
     show("merge", merged, *SUITE, "merge", *shards, "--out", merged)

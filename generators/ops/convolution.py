@@ -230,6 +230,18 @@ def output_padding(op: Op) -> Iterator[Recipe]:
         yield recipe.forbidden()
 
 
+@generator("Conv", "ConvInteger", "QLinearConv", planning="plain")
+def long_strides(op: Op) -> Iterator[Recipe]:
+    """SAME needs no padding here, and its formula would give a negative one."""
+    for auto_pad, (kernel, stride) in product(
+        ("SAME_UPPER", "SAME_LOWER"), ((1, 3), (1, 4), (2, 6), (3, 8))
+    ):
+        layout = Layout(
+            (2 * stride, 2 * stride), (kernel, kernel), (stride, stride), auto_pad=auto_pad
+        )
+        yield _with(_conv(op, layout, ORDINARY), {"kernel": kernel, "stride": stride})
+
+
 @generator("ConvTranspose", planning="plain")
 def stride_past_kernel(op: Op) -> Iterator[Recipe]:
     """SAME fixes the output's shape, though not where the windows lie in it."""
