@@ -58,15 +58,16 @@ def diagnose(
     `only_nodes` stops when the graph is as small as can be, and names no trait.
     """
     bench = Bench(examiner, result, seconds, adjust)
-    search = Search(bench, Specimen.of(trial))
+    specimen = Specimen.of(trial)
     terms: list[Term] | None = None
     untested: list[Term] = []
     opsets = ""
     try:
-        if not bench.keep(search.specimen):
+        if not bench.keep(specimen):
             return None
     except Exhausted:
         return None
+    search = Search(bench, specimen)
     with suppress(Exhausted):
         search.shrink_graph()
         if not only_nodes:

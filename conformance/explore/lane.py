@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 
 from onnx_conformance.cases.preparing import prepare
 from onnx_conformance.cases.region import Region
+from onnx_conformance.errors import RunError
 from onnx_conformance.experiments.bench import symptom_of
 from onnx_conformance.experiments.diagnosis import Diagnosis, diagnose
 from onnx_conformance.experiments.specimen import place_of
@@ -124,7 +125,14 @@ class Explorer:
 
         seconds = max(deadline - time.monotonic(), _LEAST_TO_SHRINK)
         is_lack = result.verdict == "unsupported"
-        found = diagnose(self._examiner, trial, result, seconds, self._adjust, only_nodes=is_lack)
+        try:
+            found = diagnose(
+                self._examiner, trial, result, seconds, self._adjust, only_nodes=is_lack
+            )
+        except RunError:
+            raise
+        except Exception as error:  # the graph is kept as it is, and the lane goes on
+            return Outcome(suite_fault(trial.label, error), failure=trial), None
         if is_lack and not (found and found.cause.needs_optimizer):
             # What a backend lacks is for `run` to say. Here it only keeps a graph from a verdict.
             return Outcome(replace(result, verdict="not-run", evidence=None)), found
