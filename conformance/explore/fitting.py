@@ -5,6 +5,7 @@ It only guesses which lengths belong together. The reference refuses a wrong gue
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 
 import numpy as np
@@ -14,13 +15,14 @@ from onnx_conformance.graphs.graph import Operand
 from onnx_conformance.ir.types import BY_DTYPE
 from onnx_conformance.ir.values import Array, Shape, Value
 
+_MOST_ELEMENTS = 2000
 _COUNTS = ("shape", "split", "sizes", "ends")
 
 
 def fitted(
     piece: Piece, socket: Operand, shape: Shape | None, random: np.random.Generator
-) -> dict[str, Value]:
-    """The values of the piece's other operands, by name."""
+) -> dict[str, Value] | None:
+    """The values of the piece's other operands, by name. None if one would be empty or large."""
     others = {it.name: it.value for it in piece.operands if it is not socket}
     old = getattr(socket.value, "shape", None)
     if shape is None or old is None or shape == old:
@@ -31,7 +33,10 @@ def fitted(
             continue
         role = piece.steering.get(name)
         if role is None or value.ndim > 1:
-            value = redrawn(value, _following(value.shape, old, shape, lengths), random)
+            following = _following(value.shape, old, shape, lengths)
+            if not 0 < math.prod(following) <= _MOST_ELEMENTS:
+                return None
+            value = _redrawn(value, following, random)
         others[name] = value if role is None else _renumbered(role, value, old, shape, random)
     return others
 
@@ -77,7 +82,7 @@ def _lengths(old: Shape, new: Shape) -> dict[int, int]:
     return {was: now for was, now in zip(old, new, strict=False) if was > 1}
 
 
-def redrawn(tensor: Array, shape: Shape, random: np.random.Generator) -> Array:
+def _redrawn(tensor: Array, shape: Shape, random: np.random.Generator) -> Array:
     """Other values in the same range."""
     if shape == tensor.shape:
         return tensor

@@ -15,9 +15,15 @@ from onnx_conformance.reference.bounds.numerics import epsilon, is_float
 from onnx_conformance.reference.engine.error_rules import is_elementwise
 from onnx_conformance.reference.engine.interpreter import Interpreter
 from onnx_conformance.reference.engine.propagation import stepwise
-from onnx_conformance.reference.engine.validity import Invalid, Unspecified, noting_gaps
+from onnx_conformance.reference.engine.validity import (
+    Invalid,
+    Unspecified,
+    noting_gaps,
+    sizes_limited_to,
+)
 
 _MOST_ELEMENTS = 1500
+_MOST_WORKED_ON = 100_000  # such as all the windows of a convolution
 _LEAST_SCALE, _GREATEST_SCALE = 2**-8, 2**10
 _GREATEST_IN_FLOAT16 = 8  # where a sum of squares or cubes soon overflows
 # Of a tensor's largest value. A narrow float is allowed a few of its own steps.
@@ -67,7 +73,7 @@ class Growth:
         """None, and no change, unless the node is valid and its results are telling."""
         scope = self.answers | {it.name: it.value for it in operands}
         try:
-            with noting_gaps() as gaps:
+            with noting_gaps() as gaps, sizes_limited_to(_MOST_WORKED_ON):
                 answers = self._interpreter.run_node(node, scope)
         except (Invalid, Unspecified):
             return None

@@ -17,7 +17,7 @@ from onnx_conformance.explore.fitting import fitted
 from onnx_conformance.explore.growth import Growth, Step
 from onnx_conformance.explore.idioms import Idioms, Unfit
 from onnx_conformance.explore.knowledge import Knowledge
-from onnx_conformance.explore.pieces import ML_DOMAIN, Catalog, Piece, is_ordinary, version_at
+from onnx_conformance.explore.pieces import ML_DOMAIN, Catalog, Piece, version_at
 from onnx_conformance.graphs.edits import names_in, renamed
 from onnx_conformance.graphs.graph import Operand, subgraphs_of
 from onnx_conformance.ir.schemas import OpVersion
@@ -164,7 +164,9 @@ class Walk:
                 continue
             for piece, socket in self._candidates(op, type_name, shape):
                 others = fitted(piece, socket, shape, self._numbers)
-                if step := self._placed(piece, {socket.name: name}, others):
+                if others is not None and (
+                    step := self._placed(piece, {socket.name: name}, others)
+                ):
                     return step
                 tries += 1
             if tries >= _OPERATORS_TRIED:
@@ -193,7 +195,7 @@ class Walk:
     ) -> Step | None:
         """`links` are the piece's operands that the graph already has, and `values` the others."""
         growth, count = self.growth, len(self.growth.steps)
-        if not self._allows(piece) or not all(map(_is_small, values.values())):
+        if not self._allows(piece):
             return None
         names, operands = dict(links), []
         for operand in (it for it in piece.operands if it.name in values):
@@ -246,10 +248,6 @@ class Walk:
             and growth.can_be_read(name)
         ]
         return self._random.choice(alike) if alike else None
-
-
-def _is_small(value: Value) -> bool:
-    return 0 < value.size <= 2000 if isinstance(value, np.ndarray) else is_ordinary(value)
 
 
 def _operand(name: str, value: Value, is_constant: bool, original: Operand) -> Operand:

@@ -12,6 +12,7 @@ MOST_ELEMENTS = 2**26
 MOST_AXES = 16
 
 _GAPS: ContextVar[list[str] | None] = ContextVar("gaps", default=None)
+_MOST_ELEMENTS: ContextVar[int] = ContextVar("most elements", default=MOST_ELEMENTS)
 
 
 class Invalid(ValueError):
@@ -48,10 +49,21 @@ def unanswerable_if(condition: object, reason: str) -> None:
 
 def limit_size(shape: Sequence[int]) -> None:
     """For a tensor whose size is set by numbers in the model, before it is made."""
-    if len(shape) > MOST_AXES or math.prod(max(int(it), 1) for it in shape) > MOST_ELEMENTS:
+    most = _MOST_ELEMENTS.get()
+    if len(shape) > MOST_AXES or math.prod(max(int(it), 1) for it in shape) > most:
         raise Unspecified(
-            f"The reference stops at tensors of {MOST_ELEMENTS:,} elements or {MOST_AXES} axes."
+            f"The reference stops at tensors of {most:,} elements or {MOST_AXES} axes."
         )
+
+
+@contextmanager
+def sizes_limited_to(elements: int) -> Iterator[None]:
+    """For a caller that tries nodes at random, and has no use for a large result."""
+    token = _MOST_ELEMENTS.set(elements)
+    try:
+        yield
+    finally:
+        _MOST_ELEMENTS.reset(token)
 
 
 @contextmanager
