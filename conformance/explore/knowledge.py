@@ -15,12 +15,15 @@ from onnx_conformance.results.causes import Cause
 # The same operators may have a second fault, with other attributes. So they get a few chances.
 _CHANCES = 2
 _CHANCES_OF_AN_OPERATOR = 12
+# What fits less often than once in so many tries is not worth the reference's time.
+_MOST_MISFITS = 4
 
 
 class Knowledge:
     def __init__(self) -> None:
         self._pieces: set[Piece] = set()
         self._strikes: Counter[object] = Counter()
+        self._misfits: Counter[object] = Counter()
         self._attributes: defaultdict[str, list[list[AttributeProto]]] = defaultdict(list)
 
     def allows_piece(self, piece: Piece) -> bool:
@@ -28,6 +31,13 @@ class Knowledge:
             return False
         known = self._attributes.get(piece.op.name, ())
         return not any(all(it in piece.node.attribute for it in needed) for needed in known)
+
+    def may_fit(self, attempt: object) -> bool:
+        """`attempt` is a piece's input, and the rank of what it is given."""
+        return self._misfits.get(attempt, 0) < _MOST_MISFITS
+
+    def note_fit(self, attempt: object, has_fitted: bool) -> None:
+        self._misfits[attempt] += -_MOST_MISFITS if has_fitted else 1
 
     def allows_chain(self, chain: Chain) -> bool:
         return all(self._strikes.get(it, 0) < _CHANCES for it in (chain[-2:], chain[-3:]))

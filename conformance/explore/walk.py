@@ -164,9 +164,9 @@ class Walk:
                 continue
             for piece, socket in self._candidates(op, type_name, shape):
                 others = fitted(piece, socket, shape, self._numbers)
-                if others is not None and (
-                    step := self._placed(piece, {socket.name: name}, others)
-                ):
+                step = None if others is None else self._placed(piece, {socket.name: name}, others)
+                self._knowledge.note_fit((piece, socket.name, len(shape or ())), step is not None)
+                if step:
                     return step
                 tries += 1
             if tries >= _OPERATORS_TRIED:
@@ -184,7 +184,8 @@ class Walk:
         drawn = random.choices(pool, k=5) if pool else []
         if random.random() > _OTHER_INPUT:
             drawn.sort(key=lambda it: it[1].is_parameter)
-        allowed = (it for it in drawn if self._allows(it[0]))
+        rank, may_fit = len(shape or ()), self._knowledge.may_fit
+        allowed = (it for it in drawn if may_fit((it[0], it[1].name, rank)) and self._allows(it[0]))
         return list(islice(allowed, _PIECES_TRIED if alike else 1))
 
     def _allows(self, piece: Piece) -> bool:

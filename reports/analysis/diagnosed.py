@@ -147,7 +147,7 @@ def _covers(term: Term, other: Term, in_any_value: bool) -> bool:
         or other.value == "given"
         or (in_any_value and term.kind == "attribute")
     )
-    is_there = "omitted" not in (term.value, other.value)
+    is_there = {"omitted", "implied"}.isdisjoint((term.value, other.value))
     return term.key == other.key or (term.key[:2] == other.key[:2] and is_loose and is_there)
 
 
@@ -199,6 +199,9 @@ def _in_like_operators(cause: Cause) -> Iterator[Hashable]:
     # A rewrite that mishandles one node, whichever other it is fused with.
     if len(cause.operators) > 1 and any(it.kind in ("attribute", "input") for it in cause.terms):
         yield frozenset(it.key for it in cause.terms if not _is_weak(it)), _symptom(cause)
+    # Where onnx infers another shape for a node, any node after it may be refused.
+    if len(cause.operators) > 1 and cause.disputed:
+        yield cause.disputed, cause.operators[0]
     if len(cause.symptom.split()) >= _TELLING_WORDS:
         yield likeness
 

@@ -139,7 +139,7 @@ class Summary:
     @property
     def exploration(self) -> str:
         """A sentence on what `explore` covered, if this is its run."""
-        if self.info.explored is None:
+        if not self.info.explored:
             return ""
         count = defaultdict(int, self.info.explored)
         common = count["common_operators"]
