@@ -97,15 +97,17 @@ class Bench:
         outcomes = set()
         for _ in range(self._tries):
             result = self.examiner.result_of(trial)
-            if self._is_alike(result):
+            if self._is_alike(result, trial):
                 return Outcome.ALIKE
             outcomes.add(Outcome.CURED if result.verdict in self._cures else Outcome.UNCLEAR)
         return outcomes.pop() if len(outcomes) == 1 else Outcome.UNCLEAR
 
-    def _is_alike(self, result: Result) -> bool:
+    def _is_alike(self, result: Result, trial: Trial) -> bool:
         first = self._failure
-        if {first.verdict, result.verdict} == {"error", "unsupported"}:
-            return first.detail == result.detail or symptom_of(first) == symptom_of(result)
+        if (first.verdict, result.verdict) == ("error", "unsupported"):
+            # A refusal is an error where only the backend's own rewrite has asked for too much.
+            is_same = words_of(first.detail, result.op) == symptom_of(result)
+            return is_same and self.is_cured_unoptimized(trial)
         return (result.verdict, symptom_of(result)) == (first.verdict, symptom_of(first))
 
 

@@ -11,7 +11,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from onnx_conformance.explore.pieces import Piece
-from onnx_conformance.graphs.graph import Operand
+from onnx_conformance.graphs.graph import Operand, subgraphs_of
 from onnx_conformance.ir.types import BY_DTYPE
 from onnx_conformance.ir.values import Array, Shape, Value
 
@@ -27,6 +27,8 @@ def fitted(
     old = getattr(socket.value, "shape", None)
     if shape is None or old is None or shape == old:
         return others
+    if subgraphs_of(piece.node):  # which declare the shapes that they are given
+        return None
     lengths = _lengths(old, shape)
     for name, value in others.items():
         if not isinstance(value, np.ndarray):

@@ -194,6 +194,20 @@ def idle_node(g: Builder, idle: str, position: str) -> Tensor:
     return y * y if position == "inside" else y
 
 
+@pattern("InputAfterAnEmptyName", ("float32",), versions=(13, 18), node=("Dropout", "Clip", "Pad"))
+def input_after_an_empty_name(g: Builder, node: str) -> Tensor:
+    """A rewrite that counts a node's inputs, or its edges, must count the gap among them too."""
+    x = g.input((3, 4))
+    if node == "Dropout":
+        never = g.Greater(g.input(values.uniform((), -2, -1)), g.input(values.uniform((), 1, 2)))
+        y = g.Dropout(x, training_mode=never)
+    elif node == "Clip":
+        y = g.Clip(x, max=g.Abs(g.input(())))
+    else:
+        y = g.Pad(x, pads=[1, 2], axes=g.Abs(g.input(values.given([-1]).named(None), "int64")))
+    return g.Neg(y)
+
+
 @pattern(
     "NearlyIdleNode",
     MOVABLE,

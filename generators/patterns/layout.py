@@ -63,6 +63,22 @@ def transpose_around_operator(g: Builder, inner: str) -> Tensor:
 
 
 @pattern(
+    "TransposeIntoResize",
+    ("float32",),
+    versions=(13, 18),
+    crossed=["mode order scaled"],
+    mode=("nearest", "linear", "cubic"),
+    order=("channels_first", "channels_last"),
+    scaled=("last_two", "middle_two"),
+)
+def transpose_into_resize(g: Builder, mode: str, order: str, scaled: str) -> Tensor:
+    """A backend may have a kernel for the axes that the model scales, and none for others."""
+    perm = [0, 3, 1, 2] if order == "channels_first" else [0, 2, 3, 1]
+    sizes = [1, 4, 2, 6] if scaled == "last_two" else [1, 2, 6, 4]
+    return g.Resize(g.Transpose(g.input((1, 4, 4, 4)), perm=perm), sizes=sizes, mode=mode)
+
+
+@pattern(
     "TransposeIntoReduce",
     FLOATS_AND_INTEGER,
     crossed=["over keepdims"],

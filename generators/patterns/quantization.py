@@ -113,6 +113,15 @@ def activation_into_quantize(g: Builder, first: str, zero: str) -> Tensor:
     return _grid(g, 0.03, -(2**16) if zero == "lowest" else 0).quantize(x)
 
 
+@pattern("ChoiceIntoQuantize", BYTES, versions=(13, 21), first=("MaxPool", "TopK"))
+def choice_into_quantize(g: Builder, first: str) -> list[Tensor]:
+    """Quantizing first would give the same levels, but make ties, and so other indices."""
+    x = g.input(values.distinct((2, 3, 6, 6)), "float32")
+    parameters: dict[str, Any] = {"kernel_shape": [3, 3]} if first == "MaxPool" else {"K": [2]}
+    chosen, indices = g.node_with_outputs(2, first, x, **parameters)
+    return [_grid(g, 37.0).quantize(chosen), indices]
+
+
 MOVEMENTS: dict[str, dict[str, Any]] = {
     "Transpose": {"perm": [0, 2, 3, 1]},
     "Reshape": {"shape": [0, -1]},

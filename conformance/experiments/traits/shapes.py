@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
 from itertools import islice
 
@@ -191,6 +191,18 @@ def _ranks(specimen: Specimen, reader: Input, tensor: Array) -> Iterator[Trait]:
     if rank > 1:
         yield Trait(term("", ""), lower, naming=Naming.NEVER)
     yield Trait(term(str(rank), "rank {value}"), higher, is_reduction=False, topic="rank")
+    if rank < _HIGH_RANK - 1:
+        image = partial(_as_an_image, specimen, rank)
+        exact = term(str(rank), "rank {value}")
+        yield Trait(exact, image, is_reduction=False, naming=Naming.IF_NOTHING_ELSE, site="image")
     if rank > 1:
         naming = Naming.ALWAYS if rank >= _HIGH_RANK else Naming.IF_NOTHING_ELSE
         yield Trait(term(str(rank), "rank {value} or more"), lower, naming=naming, topic="rank")
+
+
+def _as_an_image(specimen: Specimen, rank: int) -> Sequence[Specimen]:
+    """Some kernels take no other rank."""
+    raised: Sequence[Specimen] = [specimen]
+    for current in range(rank, _HIGH_RANK):
+        raised = [it for own in raised for it in with_an_axis_more(own, current)]
+    return raised
