@@ -224,3 +224,13 @@ def test_every_operator_can_be_taken_apart_and_changed(part):
         changes = [*smaller_graphs(specimen), *filter(None, firsts)]
         changed += sum(it.trial is not None for it in changes)
     assert changed > 500
+
+
+def test_a_neighbour_that_only_has_to_be_there_is_any_node():
+    def found_after(first):
+        text = f"g (float[2, 3] x) => (float[2, 3] y) {{ a = {first}(x) y = Sign(a) }}"
+        return diagnosed(trial_of(text, x=X), quirky("computed_sign"))
+
+    after_sin, after_exp = found_after("Sin"), found_after("Exp")
+    assert after_sin.title == "Any node -> Sign: gives wrong values"
+    assert after_sin.cause.id == after_exp.cause.id

@@ -35,9 +35,9 @@ class Exhausted(Exception):
 
 
 def symptom_of(result: Result) -> str:
-    if result.verdict in ("error", "unsupported"):
-        return words_of(result.detail, result.op)
-    return result.aspect
+    """What a wrong answer gets wrong, or else the words of the complaint."""
+    is_worded = result.verdict in ("error", "unsupported", "wrong") and not result.aspect
+    return words_of(result.detail, result.op) if is_worded else result.aspect
 
 
 class Bench:

@@ -14,6 +14,7 @@ from onnx_conformance.experiments.disputes import dispute_over
 from onnx_conformance.experiments.implications import without_the_implied
 from onnx_conformance.experiments.opsets import failing_opsets
 from onnx_conformance.experiments.search import Search
+from onnx_conformance.experiments.shrinking import ANY_NODE
 from onnx_conformance.experiments.specimen import Specimen
 from onnx_conformance.graphs.edits import names_read
 from onnx_conformance.graphs.graph import all_nodes, subgraphs_of
@@ -25,6 +26,8 @@ from onnx_conformance.results.result import Result
 from onnx_conformance.results.titles import title_of
 
 _OPTIMIZED = Term("", OPTIMIZER, "optimizer", "on", "with the optimizer on")
+# The subject says so. This keeps the cause apart from one of the node alone.
+_BESIDE_A_NODE = Term("", "graph", "neighbour", "any", "")
 _IN_A_FUNCTION = Term("", "writing", "node", "in a function", "a local function")
 _LONGEST_CHAIN = 5
 # What stands in a subgraph when all else has been taken out.
@@ -97,6 +100,8 @@ def _diagnosis(
     examination = bench.examiner.examine(trial)
     result = examination.result
     named = list(terms)
+    if any(it.doc_string == ANY_NODE for it in specimen.nodes):
+        named.append(_BESIDE_A_NODE)
     if specimen.functions and is_complete:
         named.append(_IN_A_FUNCTION)
     if bench.is_cured_unoptimized(trial):
@@ -118,14 +123,16 @@ def _diagnosis(
 
 def _family(specimen: Specimen) -> str:
     """Operators whose meanings are written together tend to share a backend's code too."""
-    found = (implementations()[it.op.name, it.op.version].function for it in specimen.calls)
+    calls = (it for it in specimen.calls if it.node.doc_string != ANY_NODE)
+    found = (implementations()[it.op.name, it.op.version].function for it in calls)
     modules = {getattr(it, "func", it).__module__.rpartition(".")[2] for it in found}
     return " ".join(sorted(modules))
 
 
 def _operators(specimen: Specimen) -> tuple[str, ...]:
     functions = {it.name for it in specimen.functions}
-    names = [it.op_type for it in specimen.all_nodes if it.op_type not in functions]
+    nodes = (it for it in specimen.all_nodes if it.doc_string != ANY_NODE)
+    names = [it.op_type for it in nodes if it.op_type not in functions]
     outermost = {it.op_type for it in specimen.nodes}
     telling = [it for it in names if it in outermost or it not in _STAND_INS]
     return tuple(dict.fromkeys(telling or names))
@@ -144,7 +151,8 @@ def _subject(specimen: Specimen) -> str:
             words += " -> " if made & names_read([node]) else " + "
         inside = (it.op_type for graph in subgraphs_of(node) for it in all_nodes(graph.node))
         inner = dict.fromkeys(it for it in inside if it not in _STAND_INS)
-        words += f"{' + '.join(inner)} inside {node.op_type}" if inner else node.op_type
+        name = ANY_NODE if node.doc_string == ANY_NODE else node.op_type
+        words += f"{' + '.join(inner)} inside {name}" if inner else name
         made.update(node.output)
     words = re.sub(r"\b(\w+)( \+ \1\b)+", lambda it: f"{it[0].count('+') + 1} {it[1]}", words)
     half = words[: len(words) // 2].rstrip(" ->+")

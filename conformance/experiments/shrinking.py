@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import chain
 
@@ -22,12 +22,17 @@ from onnx_conformance.reference.engine.tracing import Call, calls_in
 from onnx_conformance.reference.engine.validity import Invalid, Unspecified, noting_gaps
 
 _ITERATIONS_TRIED = 3
+_NEGATABLE = ("float32", "float64", "float16", "int64", "int32")
+# The doc string of a node that has taken another's place and changed nothing.
+ANY_NODE = "any node"
 
 
 def smaller_graphs(specimen: Specimen) -> Iterator[Specimen]:
     """The boldest first."""
     if len(specimen.all_nodes) > 1:
+        moves: tuple[Callable[[Specimen], Iterator[Specimen]], ...]
         moves = (_each_node_alone, _fewer_outputs, _fewer_nodes, _bypassed, _inlined, _hollowed)
+        moves += (_with_any_neighbour,)
         yield from (it.tidied() for move in moves for it in move(specimen))
 
 
@@ -121,6 +126,34 @@ def _bypassed(specimen: Specimen) -> Iterator[Specimen]:
             if type_of(value) == type_of(result) and name not in specimen.operands:
                 outputs = dict.fromkeys(name if it == output else it for it in specimen.outputs)
                 yield specimen.but(nodes=renamed(others, {output: name}), outputs=list(outputs))
+
+
+def _with_any_neighbour(specimen: Specimen) -> Iterator[Specimen]:
+    """A first or last node gives way to a Neg. If that fails too, it only had to be there."""
+    read = names_read(specimen.nodes)
+    telling = [it for it in specimen.nodes if it.doc_string != ANY_NODE]
+    for call in specimen.calls if len(telling) > 1 and not specimen.further_runs else ():
+        if call.is_nested or call.op.name == "Neg" or len(call.made) > 1:
+            continue
+        ((output, result),) = call.made.items()
+        inner = [name for name in call.read if name not in specimen.operands]
+        changed = specimen
+        if not inner and output in read and type_of(result) in _NEGATABLE:
+            source = specimen.fresh("x")
+            negated, is_constant = np.asarray(np.negative(result)), output in specimen.constants  # type: ignore[arg-type]
+            changed = specimen.with_operand(
+                Operand(source, negated, is_constant, symbols_for(source, negated))
+            )
+        elif len(inner) == 1 and output not in read:
+            (source,) = inner
+        else:
+            continue
+        neg = helper.make_node("Neg", [source], [output], doc_string=ANY_NODE)
+        yield changed.edited(partial(_overwrite, neg), call)
+
+
+def _overwrite(new: NodeProto, node: NodeProto) -> None:
+    node.CopyFrom(new)
 
 
 def _inlined(specimen: Specimen) -> Iterator[Specimen]:

@@ -12,6 +12,7 @@ from onnx_conformance.cases.region import Region
 from onnx_conformance.errors import RunError
 from onnx_conformance.experiments.bench import symptom_of
 from onnx_conformance.experiments.diagnosis import Diagnosis, diagnose
+from onnx_conformance.experiments.shrinking import ANY_NODE
 from onnx_conformance.experiments.specimen import place_of
 from onnx_conformance.explore.coverage import Chain
 from onnx_conformance.explore.drawing import Drawing, Drawn
@@ -147,9 +148,10 @@ class Explorer:
 
 def _learn(drawing: Drawing, drawn: Drawn, found: Diagnosis) -> None:
     nodes = [it for it in found.specimen.all_nodes if it.op_type in found.cause.operators]
+    nodes = [it for it in nodes if it.doc_string != ANY_NODE]
     left = {place_of(it) for it in nodes}
     steps = [it for it in drawn.growth.steps if place_of(it.node) in left]
-    if len(found.specimen.nodes) > 1:
+    if len(nodes) > 1 and len(found.specimen.nodes) > 1:
         drawing.knowledge.learn_of_chain([it.op_type for it in nodes], found.cause, drawn.growth)
         # One node's attribute that needs a neighbour to show would show beside many others too.
         blamed = {it.op for it in found.cause.terms if it.kind == "attribute"}

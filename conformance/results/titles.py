@@ -38,11 +38,12 @@ def title_of(causes: Sequence[Cause]) -> str:
 
 def _title(causes: Sequence[Cause], most: int, most_terms: int) -> str:
     subject = _listed(sorted(it.subject for it in causes), ", ", most)
+    subject = subject[:1].upper() + subject[1:]
     if causes[0].opsets and all(it.opsets == causes[0].opsets for it in causes):
         subject += f" at {causes[0].opsets}"
 
     terms = sorted(causes[0].terms, key=lambda it: (*_ORDER, it.kind).index(it.kind))
-    phrases = [(it.kind, _phrase(it, causes, most)) for it in terms]
+    phrases = [(it.kind, _phrase(it, causes, most)) for it in terms if it.wording]
     inside = [*dict.fromkeys(it for kind, it in phrases if kind not in (OPTIMIZER, RUNNING))]
     manner = [it for kind, it in phrases if kind in (OPTIMIZER, RUNNING)]
     if len(inside) > most_terms:
@@ -92,5 +93,7 @@ def _listed(names: Iterable[str], joiner: str, most: int) -> str:
 def _symptom(causes: Sequence[Cause]) -> str:
     """The worst."""
     worst = min(causes, key=lambda it: (*_SYMPTOMS, it.verdict).index(it.verdict))
+    if worst.symptom.startswith("the rewritten model"):
+        return "is rewritten to a broken model"
     general = _SYMPTOMS.get(worst.verdict, "fails")
     return _WRONG.get(worst.symptom, general) if worst.verdict == "wrong" else general

@@ -37,7 +37,9 @@ def finding_data(finding: Finding) -> dict[str, Any]:
         "detail": finding.detail,
         "model": finding.model,
         "diagnosed": finding.is_diagnosed,
-        "traits": [it.words for it in finding.causes[0].terms] if finding.causes else [],
+        "traits": [it.words for it in finding.causes[0].terms if it.words]
+        if finding.causes
+        else [],
         "disputed": finding.disputed or None,
         "specification": specification_url(example.op, example.version, example.domain),
         "rerun": rerun_command(finding.index.run.info, example),

@@ -57,6 +57,7 @@ class _WithQuirks(Interpreter):
         is_wrong = {
             "negative_axis": name == "Softmax" and any(it.i < 0 for it in node.attribute),
             "fusion": name == "Relu" and follows_add,
+            "computed_sign": name == "Sign" and bool(earlier_nodes),
             "new_relu": name == "Relu" and self.opsets[""] >= 14,
         }
         if any(is_wrong.get(it) for it in quirks):

@@ -148,5 +148,6 @@ def _unpacked(specimen: Specimen, type_name: str) -> Iterator[Specimen]:
         return next((it for it in items if it is not None), value)
 
     names = [name for name, it in specimen.operands.items() if type_of(it.value) == type_name]
-    if names and not type_name.startswith("map"):
+    is_declared_inside = any(map(subgraphs_of, specimen.all_nodes))
+    if names and not (type_name.startswith("map") or is_declared_inside):
         yield specimen.with_values(names, first_item)
