@@ -22,6 +22,11 @@ from onnx_conformance.ir.messages import manner_of_end, shortened
 STDERR_KEPT = 4000
 LARGEST_REPLY = 256 * 2**20
 LONGEST_LINE = 32 * 2**20
+# A death with these words is for one of the limits here, which a large model can pass.
+_TOO_MUCH_MEMORY, _TOO_LONG_A_REPLY = PAST_A_LIMIT = (
+    "stopped for using over",
+    "`bytes` must be a number up to",
+)
 _CHECK_SECONDS = 0.5
 _SEARCH_SECONDS = 2.0
 _READ_SIZE = 2**16
@@ -223,7 +228,7 @@ class Channel:
             with contextlib.suppress(psutil.Error):
                 used += member.memory_info().rss
         if used > self._memory_limit:
-            raise Died(f"stopped for using over {self._memory_limit >> 20} MB of memory")
+            raise Died(f"{_TOO_MUCH_MEMORY} {self._memory_limit >> 20} MB of memory")
 
     def _family(self) -> list[psutil.Process]:
         if self._process.returncode is not None:
@@ -274,5 +279,5 @@ def _parse_header(line: bytearray) -> dict[str, Any]:
         raise Died("broke the protocol: the header is not a JSON object")
     size = header.setdefault("bytes", 0)
     if type(size) is not int or not 0 <= size <= LARGEST_REPLY:
-        raise Died(f"broke the protocol: `bytes` must be a number up to {LARGEST_REPLY}")
+        raise Died(f"broke the protocol: {_TOO_LONG_A_REPLY} {LARGEST_REPLY}")
     return header

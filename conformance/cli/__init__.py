@@ -19,6 +19,7 @@ _COMMANDS = {
     "run": "run:run",
     "explore": "explore:explore",
     "check": "check:check",
+    "debug": "debug:debug",
     "list": "cases:list_cases",
     "show": "cases:show",
     "where": "where:where",

@@ -92,6 +92,11 @@ class Examiner:
         ((reply,),) = self._ask("main", {}, [trial])
         return self._examination(trial, reply, evidence=False).result
 
+    def reply_to(self, trial: Trial) -> Reply:
+        """For a caller that judges the outputs itself."""
+        ((reply,),) = self._ask("main", {}, [trial])
+        return self._examination(trial, reply, evidence=False).reply
+
     def examine_in_turns(self, trials: Sequence[Trial]) -> Iterator[list[Examination]]:
         """As many at a time as were queued together. The backend is idle between turns."""
         waiting = iter(trials)

@@ -88,7 +88,9 @@ def model_file(request: Request) -> Iterator[str]:
     """The model's path, beside its external data in a folder that is removed afterwards."""
     with tempfile.TemporaryDirectory(prefix="onnx-conformance-") as folder:
         for name, data in {**request.files, "model.onnx": request.model}.items():
-            with open(os.path.join(folder, name), "wb") as file:
+            path = os.path.join(folder, name)
+            os.makedirs(os.path.dirname(path), exist_ok=True)
+            with open(path, "wb") as file:
                 file.write(data)
         yield os.path.join(folder, "model.onnx")
 

@@ -1,0 +1,1 @@
+"""Plants faults in onnxruntime, and counts how often `debug` names exactly the faulty nodes."""

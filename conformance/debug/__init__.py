@@ -1,0 +1,1 @@
+"""Finds the nodes of a model that a backend gets wrong, by running it. See docs/debug.md."""

@@ -1,0 +1,92 @@
+"""Runs as much of a network at once as is not known to be faulty, and follows up what is amiss.
+
+That finds the groups that are too large to lie near one node, and nodes that stand side by side.
+"""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections.abc import Collection, Iterator
+
+from onnx_conformance.debug.groups import GroupSearch
+from onnx_conformance.debug.prober import Prober
+from onnx_conformance.debug.reduction import Nodes
+
+# Over many nodes, right runs drift apart. One that differs by less than this is not followed up.
+PAST_DRIFT = 0.005
+_LANDMARK_SPACING = 48
+_NEIGHBOURHOODS = (24, 96, 384)  # in nodes
+# One difference may hide another. The search goes on until so many have come to nothing.
+_FRUITLESS_ROUNDS = 2
+
+
+class WideSearch:
+    def __init__(self, prober: Prober, groups: GroupSearch) -> None:
+        self._prober, self._network, self._groups = prober, prober.network, groups
+
+    def search(self, doubted: Collection[int]) -> None:
+        for section in self._sections():
+            self._search(section, ())
+            # A later node may hide the error, so some values on the way are looked at too.
+            if landmarks := {*section[::_LANDMARK_SPACING][1:], *doubted}.intersection(section):
+                self._search(section, landmarks)
+
+    def _sections(self) -> Iterator[range]:
+        """The whole, if it fits in memory."""
+        start = size = 0
+        for at in range(len(self._network.nodes)):
+            size += self._prober.bytes_read(at)
+            if size > self._prober.workshop.limits.part and at > start:
+                yield range(start, at)
+                start, size = at, self._prober.bytes_read(at)
+        yield range(start, len(self._network.nodes))
+
+    def _search(self, section: range, landmarks: Collection[int]) -> None:
+        fruitless = 0
+        while fruitless < _FRUITLESS_ROUNDS:
+            nodes: set[int] = set()
+            for at in section:
+                if self._groups.is_free(at, nodes):
+                    nodes.add(at)
+            is_blamed = self._round(frozenset(nodes), landmarks) if len(nodes) > 1 else None
+            if is_blamed is None:
+                return
+            fruitless += not is_blamed
+
+    def _round(self, nodes: Nodes, landmarks: Collection[int]) -> bool | None:
+        """As `GroupSearch.investigate`."""
+        groups = self._groups
+        first = self._prober.run(groups.in_place(nodes, landmarks))
+        if not first.has_run:
+            # Fewer nodes would merely be quicker, and those that are left would not be to blame.
+            is_slow = first.reply.status == "timeout" and len(nodes) > _LANDMARK_SPACING
+            return None if is_slow else groups.investigate(nodes, [], landmarks)
+        differing = groups.differing(first, nodes, PAST_DRIFT)
+        if not differing:
+            return None
+
+        def differs_up_to(last: int) -> bool:
+            some = frozenset(it for it in nodes if it <= last)
+            attempt = self._prober.attempt(groups.in_place(some, landmarks), first.manner)
+            return bool(groups.differing(attempt, some, PAST_DRIFT))
+
+        ordered = sorted(nodes)
+        earliest = ordered[bisect_left(ordered, True, hi=len(ordered) - 1, key=differs_up_to)]
+        nearest = self._nearest_first(earliest, nodes)
+        for size in dict.fromkeys(min(it, len(nearest)) for it in _NEIGHBOURHOODS):
+            is_blamed = groups.investigate(frozenset(nearest[:size]), [], landmarks)
+            if is_blamed is not None:
+                return is_blamed
+        return None
+
+    def _nearest_first(self, last: int, nodes: Nodes) -> list[int]:
+        """The earlier nodes that lead to it, or that read what it or they read."""
+        network, found = self._network, {last: None}
+        waiting = [last]
+        for at in waiting:  # which grows
+            siblings = (it for name in network.reads[at] for it in network.readers[name])
+            for other in (*network.sources_of(at), *siblings):
+                if other < last and other in nodes and other not in found:
+                    found[other] = None
+                    waiting.append(other)
+        return waiting
