@@ -9,7 +9,8 @@ from dataclasses import dataclass, field
 from onnx import AttributeProto
 
 from onnx_conformance.check.matching import Match, types_of
-from onnx_conformance.check.relevance import LEVELS, Assessment, assess
+from onnx_conformance.check.own_cases import OwnCase
+from onnx_conformance.check.relevance import LEVELS, Assessment, assess, with_own_case
 from onnx_conformance.graphs.reading import Node
 from onnx_conformance.graphs.traits import attributes_of, spelled
 from onnx_conformance.reports.text import listing, one_line, plural
@@ -36,13 +37,21 @@ class Group:
     approximated: set[str] = field(default_factory=set)
 
 
-def groups_of(matches: Sequence[tuple[Node, Match]], results: Mapping[str, Result]) -> list[Group]:
+def groups_of(
+    matches: Sequence[tuple[Node, Match, OwnCase | None]],
+    results: Mapping[str, Result],
+    own_results: Mapping[OwnCase, Result],
+) -> list[Group]:
     assessed: dict[int, Assessment] = {}
     groups: dict[tuple[str, str, tuple[str, ...]], Group] = {}
-    for node, match in matches:
+    for node, match, own in matches:
         if id(match) not in assessed:
             assessed[id(match)] = assess(match, results)
         assessment = assessed[id(match)]
+        if own is not None:
+            controls = [results[case.id] for case in match.controls]
+            result = own_results[own]
+            assessment = with_own_case(assessment, result, controls, is_exact=own.is_exact)
         signature, level = _signature(node), assessment.level
         # The first node's examples serve for all that have the same problems.
         claims = (*(it.claim for it in assessment.problems), *assessment.gaps)
@@ -53,7 +62,8 @@ def groups_of(matches: Sequence[tuple[Node, Match]], results: Mapping[str, Resul
     return sorted(groups.values(), key=lambda it: (LEVELS.index(it.level), it.signature))
 
 
-def lines_of(groups: Sequence[Group], *, all_names: bool) -> Iterator[str]:
+def lines_of(groups: Sequence[Group], debug: str, *, all_names: bool) -> Iterator[str]:
+    """`debug` is the command that runs the model on the same backend."""
     counts: Counter[str] = Counter()
     for group in groups:
         counts[group.level] += len(group.labels)
@@ -64,6 +74,9 @@ def lines_of(groups: Sequence[Group], *, all_names: bool) -> Iterator[str]:
                 yield from _group_lines(group, all_names)
     totals = [f"{level} {counts[level]:,}" for level in LEVELS]
     yield from ("", f"Nodes: {', '.join(totals)}.")
+    yield "Each node was tried alone, on small tensors. Fusions and real sizes were not tried."
+    doubts = ", and to settle each node that may fail" if counts["may-fail"] else ""
+    yield f"To try those{doubts}, run the model: {debug}"
 
 
 def _group_lines(group: Group, all_names: bool) -> Iterator[str]:
@@ -74,6 +87,8 @@ def _group_lines(group: Group, all_names: bool) -> Iterator[str]:
         labels = [one_line(it) for it in group.labels]
         yield f"    at {listing(labels, len(labels) if all_names else NAMES_SHOWN)}"
     yield from (f"    {line}" for line in group.findings)
+    if group.level == "may-fail":
+        yield "    `debug` shows whether it fails on your inputs"
 
 
 def _findings(assessment: Assessment) -> Iterator[str]:
@@ -81,7 +96,8 @@ def _findings(assessment: Assessment) -> Iterator[str]:
         example = problem.example
         yield one_line(problem.claim)
         yield f"  {one_line('; '.join([example.detail, *example.notes]), 300)}"
-        yield f"  {example.id}"
+        if example.id:
+            yield f"  {example.id}"
     yield from (one_line(gap, 300) for gap in assessment.gaps)
     if assessment.set_aside:
         count = plural(assessment.set_aside, "failure")

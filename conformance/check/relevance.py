@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from onnx_conformance.check.matching import Candidate, Match
 from onnx_conformance.graphs.traits import SET, UNFOLDED, Trait, Traits
@@ -59,8 +59,7 @@ def assess(match: Match, results: Mapping[str, Result]) -> Assessment:
         _Outcome(it, results[it.case.id], node.conflicts(it.traits), node.differences(it.traits))
         for it in match.candidates
     ]
-    controls = [results[case.id] for case in match.controls]
-    refusals = {it.detail for it in controls if it.verdict in ("error", "unsupported", *FATAL)}
+    refusals = _refusals_of(results[case.id] for case in match.controls)
     outcomes = [it for it in ran if _counts(it.result) and it.result.detail not in refusals]
     matching = [it for it in ran if it.result.kind == "valid" and not it.conflicts] or ran
     if not any(it in outcomes for it in matching):
@@ -78,6 +77,35 @@ def assess(match: Match, results: Mapping[str, Result]) -> Assessment:
     problems = list(_occasional(node, relevant, outcomes))
     gaps = list(_gaps(node, outcomes, relevant))
     return Assessment(problems, gaps, len(failures) - len(relevant), _approximated(node, outcomes))
+
+
+def with_own_case(
+    assessment: Assessment, result: Result, controls: Sequence[Result], *, is_exact: bool
+) -> Assessment:
+    """The result of the node's own attributes, constants and ranks outweighs the other cases."""
+    if result.verdict in UNSCORED or result.detail in _refusals_of(controls):
+        return assessment
+    if result.verdict == "pass":
+        if not is_exact:
+            return assessment
+        doubts = (replace(it, level=_doubted(it.level)) for it in assessment.problems)
+        return Assessment(list(doubts), set_aside=assessment.set_aside)
+    if assessment.level == "fails":
+        return assessment
+    level = "imprecise" if result.verdict == "imprecise" else "fails" if is_exact else "may-fail"
+    if any(it.level == level for it in assessment.problems):
+        return assessment
+    claim = f"{result.verdict} with its own attributes, constants and ranks"
+    problems = [Problem(level, claim, replace(result, id="")), *assessment.problems]
+    return Assessment(problems, () if is_exact else assessment.gaps, assessment.set_aside)
+
+
+def _doubted(level: str) -> str:
+    return "may-fail" if level == "fails" else level
+
+
+def _refusals_of(controls: Iterable[Result]) -> set[str]:
+    return {it.detail for it in controls if it.verdict in ("error", "unsupported", *FATAL)}
 
 
 def _counts(result: Result) -> bool:

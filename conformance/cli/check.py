@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -49,36 +50,50 @@ def check(
     from onnx_conformance.cases.selection import Selection
     from onnx_conformance.check.answer import groups_of, lines_of
     from onnx_conformance.check.matching import Matcher
+    from onnx_conformance.check.own_cases import OwnCases
     from onnx_conformance.check.relevance import LEVELS
     from onnx_conformance.graphs.reading import nodes_of
     from onnx_conformance.graphs.weightless import read_model
+    from onnx_conformance.judging.examiner import Examiner
     from onnx_conformance.reports.text import one_line, plural
     from onnx_conformance.runner.job import Job
 
-    matcher = Matcher()
-    matches = [(node, matcher.match(node)) for node in nodes_of(read_model(model))]
-    ids = sorted({case_id for _, match in matches for case_id in match.ids})
-    version, results = _run(Job(backend, Selection(tuple(ids)), timeout=timeout), jobs, out)
-    groups = groups_of(matches, results)
+    matcher, own_cases = Matcher(), OwnCases()
+    matches = [(it, matcher.match(it), own_cases.of(it)) for it in nodes_of(read_model(model))]
+    ids = sorted({case_id for _, match, _ in matches for case_id in match.ids})
+    with Examiner(backend, timeout) as examiner:
+        version = examiner.version
+        own_results = {it: examiner.result_of(it.trial) for it in own_cases.all}
+    results = _run(Job(backend, Selection(tuple(ids)), timeout=timeout), jobs, out)
+    groups = groups_of(matches, results, own_results)
 
-    counts = f"{plural(len(matches), 'node')}, {plural(len(ids), 'case')}"
+    counts = f"{plural(len(matches), 'node')}, {plural(len(ids) + len(own_results), 'case')}"
     click.echo(one_line(f"{model} on {backend.name} {version}: {counts}", 1000))
-    click.echo("\n".join(lines_of(groups, all_names=all_names)))
+    click.echo("\n".join(lines_of(groups, _debug_command(model, backend), all_names=all_names)))
     if out is not None and results:
         click.echo(f"Report: {(out / 'index.html').resolve()}")
     gated = LEVELS[: LEVELS.index(fail_on) + 1] if fail_on else ()
     return int(any(group.level in gated for group in groups))
 
 
-def _run(job: Job, jobs: int | None, out: Path | None) -> tuple[str, dict[str, Result]]:
-    """The backend's version, and each case's result."""
-    from onnx_conformance.judging.examiner import version_of
+def _debug_command(model: Path, backend: Backend) -> str:
+    from onnx_conformance.reports.text import harmless
+
+    words = ["onnx-conformance", "debug", str(model), "--backend", backend.name]
+    for key, value in backend.options.items():
+        words += ["--option", f"{key}={value}"] * (key != "module")
+    words += ["--python", backend.python] if backend.python else []
+    return harmless(shlex.join(words))
+
+
+def _run(job: Job, jobs: int | None, out: Path | None) -> dict[str, Result]:
+    """Each case's result."""
     from onnx_conformance.reports.pages.publish import write_report
     from onnx_conformance.results.result import SUITE_FAULT
     from onnx_conformance.runner.session import run_job
 
     if not job.selection.queries:  # to the engine, that would mean every case
-        return version_of(job.backend), {}
+        return {}
     with tempfile.TemporaryDirectory(prefix="onnx-conformance-") as scratch:
         run, outcome = run_job(job, out or Path(scratch, "run"), jobs=jobs)
         if outcome.error is not None:
@@ -92,4 +107,4 @@ def _run(job: Job, jobs: int | None, out: Path | None) -> tuple[str, dict[str, R
         if result.verdict == SUITE_FAULT:
             cause = result.detail.strip().splitlines()[-1]
             raise RunError(f"The suite itself failed on {result.id}: {cause}")
-    return run.info.backend_version, results
+    return results

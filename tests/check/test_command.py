@@ -1,5 +1,7 @@
 """`check`, as a user runs it."""
 
+from pathlib import Path
+
 import onnx
 from onnx import parser
 
@@ -37,3 +39,20 @@ def test_a_model_with_no_case_to_run(tmp_path):
 def test_a_file_that_is_no_model():
     out = call("check", __file__, status=2)
     assert out.count("\n") == 1 and "is not an ONNX model" in out
+
+
+def test_a_nodes_own_attributes_and_constants_are_tried(tmp_path):
+    model = saved(
+        tmp_path,
+        """g (float[batch, seq, 12, 32] x) => (a, b, c)
+        <int64[1] one = {1}, int64[1] end = {9223372036854775807}> {
+            a = Transpose<perm = [0, 2, 1, 3]>(x)
+            b = Transpose<perm = [0, 2, 3, 1]>(x)
+            c = Slice(x, one, end, one)
+        }""",
+    )
+    backend = "--backend=adapter:support.spoiled_runtime:Spoiled", "--option=fault=one_permutation"
+    out = call("check", model, *backend, "-n1", cwd=Path(__file__).parents[2])
+    assert "Fails: 1 node\n  Transpose/13 T=float32 perm=[0,2,1,3]" in out
+    assert "No problem found: 2 nodes" in out
+    assert "Fusions and real sizes were not tried" in out and f"debug {model} --backend" in out
