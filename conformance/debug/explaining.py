@@ -9,10 +9,12 @@ import numpy as np
 from onnx import ModelProto
 from tqdm import tqdm
 
+from onnx_conformance.debug.judgement import ruling_or_estimate
 from onnx_conformance.debug.ledger import Fault
 from onnx_conformance.debug.loading import tensors_in
 from onnx_conformance.experiments.bench import symptom_of
 from onnx_conformance.experiments.diagnosis import diagnose
+from onnx_conformance.experiments.specimen import Specimen
 from onnx_conformance.experiments.traits.plain_data import SPREADS, plain_data
 from onnx_conformance.graphs.graph import Graph
 from onnx_conformance.ir.protos import read_tensor, write_tensor
@@ -20,7 +22,6 @@ from onnx_conformance.ir.types import BY_DTYPE
 from onnx_conformance.ir.values import Array, Value
 from onnx_conformance.judging.examiner import Examination, Examiner
 from onnx_conformance.judging.trials import Trial
-from onnx_conformance.reference.engine.ruling import ruling_on
 from onnx_conformance.results.causes import OPTIMIZER, Cause
 from onnx_conformance.results.result import Result
 from onnx_conformance.results.titles import title_of
@@ -75,7 +76,8 @@ def _explained(examiner: Examiner, fault: Fault, seconds: float) -> Explanation:
         example = next((it for it in plainer if _is_alike(it.result, first.result)), first)
 
     found = None
-    if example.result.verdict in FAILURES and example.trial.expected is not None and fault.sites:
+    # The shrinker takes only what has a proven bound.
+    if fault.sites and example.result.verdict in FAILURES and Specimen.of(example.trial).trial:
         found = diagnose(examiner, example.trial, example.result, seconds)
     if found is None:
         cause = _bare_cause(fault, first.result)
@@ -166,7 +168,7 @@ def _with_plain_data(trial: Trial) -> Iterator[Trial]:
                     tensor, plain_data(name or str(number), array.shape, array.dtype, spread)
                 )
         inputs = _plain_inputs(trial.inputs, spread)
-        ruling = ruling_on(Graph.of_model(model, inputs))
+        ruling = ruling_or_estimate(Graph.of_model(model, inputs))
         if ruling.kind == "valid" or trial.expected is None:
             yield Trial(trial.label.ruled(ruling), model, inputs, ruling.answers)
 

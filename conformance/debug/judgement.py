@@ -14,12 +14,13 @@ from onnx_conformance.debug.parts import Part
 from onnx_conformance.debug.sampling import sampled_ruling
 from onnx_conformance.debug.values import bytes_in
 from onnx_conformance.errors import UsageError
-from onnx_conformance.graphs.graph import Graph, Operand
+from onnx_conformance.graphs.graph import Graph, Operand, all_nodes
 from onnx_conformance.ir.values import Array, Value, to_plain
 from onnx_conformance.judging.compare import Grade, compare
 from onnx_conformance.reference.bounds.answers import Answer, Bounded, Either, value_of
 from onnx_conformance.reference.bounds.numerics import epsilon, is_float
 from onnx_conformance.reference.engine.error_rules import is_elementwise
+from onnx_conformance.reference.engine.functions import Functions
 from onnx_conformance.reference.engine.ruling import Ruling, ruling_on
 
 Status = Literal["wrong", "imprecise", "right", "undecided"]
@@ -50,7 +51,14 @@ def ruling_for(network: Network, part: Part, values: Mapping[str, Value], limits
     graph = graph_of(network, part, values)
     if sum(map(bytes_in, graph.values.values())) > limits.operands:
         return Ruling("unspecified", TOO_LARGE)
-    is_several = len(part.nodes) > 1 or network.has_body(part.nodes[0])
+    return ruling_or_estimate(graph)
+
+
+def ruling_or_estimate(graph: Graph) -> Ruling:
+    """With an estimated bound, where none can be carried through several nodes."""
+    is_several = len(list(all_nodes(graph.nodes))) > 1 or any(
+        map(Functions(graph.functions).called_by, graph.nodes)
+    )
     try:
         ruling = ruling_on(graph)
         is_open = ruling.kind == "unspecified" or any(map(_is_vague, ruling.answers or ()))
@@ -59,12 +67,8 @@ def ruling_for(network: Network, part: Part, values: Mapping[str, Value], limits
     except UsageError:
         raise
     except Exception as error:  # one odd node must not cost the user the answer for all others
-        return Ruling("unspecified", failure_of_the_reference(error))
+        return Ruling("unspecified", f"The reference failed on it: {error!r}")
     return ruling
-
-
-def failure_of_the_reference(error: Exception) -> str:
-    return f"The reference failed on it: {type(error).__name__}: {error}"
 
 
 @np.errstate(all="ignore")

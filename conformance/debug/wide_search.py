@@ -9,6 +9,7 @@ from bisect import bisect_left
 from collections.abc import Collection, Iterator
 
 from onnx_conformance.debug.groups import GroupSearch
+from onnx_conformance.debug.judgement import AGREEMENT
 from onnx_conformance.debug.prober import Prober
 from onnx_conformance.debug.reduction import Nodes
 
@@ -61,14 +62,14 @@ class WideSearch:
             # Fewer nodes would merely be quicker, and those that are left would not be to blame.
             is_slow = first.reply.status == "timeout" and len(nodes) > _LANDMARK_SPACING
             return None if is_slow else groups.investigate(nodes, [], landmarks)
-        differing = groups.differing(first, nodes, PAST_DRIFT)
-        if not differing:
+        share = PAST_DRIFT if len(nodes) > _LANDMARK_SPACING else AGREEMENT
+        if not groups.differing(first, nodes, share):
             return None
 
         def differs_up_to(last: int) -> bool:
             some = frozenset(it for it in nodes if it <= last)
             attempt = self._prober.attempt(groups.in_place(some, landmarks), first.manner)
-            return bool(groups.differing(attempt, some, PAST_DRIFT))
+            return bool(groups.differing(attempt, some, share))
 
         ordered = sorted(nodes)
         earliest = ordered[bisect_left(ordered, True, hi=len(ordered) - 1, key=differs_up_to)]
