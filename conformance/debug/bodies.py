@@ -58,6 +58,7 @@ def bodies_of(network: Network, at: int) -> list[Network]:
             nodes=in_order(graph.node, [*free_names(node), *_given_to(graph)]),
             weights=Weights(initializers_in(graph), folder),
             outputs=[it.name for it in graph.output],
+            value_info={},
             path=(*site.path, position),
             within=(*network.within, f"{attribute} of {name_of(node)}"),
             function=None,

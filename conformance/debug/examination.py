@@ -6,10 +6,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 
+import numpy as np
+
 from onnx_conformance.backends.questions import Reply
 from onnx_conformance.debug.bodies import all_sites, passes_through
 from onnx_conformance.debug.drift import Drift, drift_of
 from onnx_conformance.debug.groups import GroupSearch
+from onnx_conformance.debug.input_files import declared_dims, spelled_dims
 from onnx_conformance.debug.judgement import Judgement, agree
 from onnx_conformance.debug.network import Network
 from onnx_conformance.debug.parts import Manner, Part
@@ -22,6 +25,8 @@ from onnx_conformance.debug.wide_search import PAST_DRIFT, WideSearch
 from onnx_conformance.debug.workshop import Workshop, fail_alike, has_failed
 from onnx_conformance.errors import UsageError
 from onnx_conformance.ir.values import Value
+from onnx_conformance.reference.engine.signatures import check_declaration
+from onnx_conformance.reference.engine.validity import Invalid, noting_gaps
 from onnx_conformance.reports.text import one_line
 
 _NOT_REACHED = Judgement("undecided", "These inputs do not reach it.")
@@ -64,6 +69,8 @@ def examine_model(prober: Prober, rehearsal: Rehearsal, hint: str) -> Outcome:
         ledger.note(f"The model was run in sections, and not whole: {untouched.message}.")
     if untouched.status != "ok":
         prober.failure = untouched
+    if untouched.status in ("error", "unsupported"):
+        _check_declarations(prober)
     if has_failed(untouched) and _refuses_any_such_model(prober):
         ledger.judgements = dict.fromkeys(sites, _NOTHING_RUNS)
         return Outcome(untouched, None)
@@ -74,6 +81,24 @@ def examine_model(prober: Prober, rehearsal: Rehearsal, hint: str) -> Outcome:
         cause = f"{untouched.status}: {one_line(untouched.message, 300)}"
         ledger.note(f"The model fails as a whole, though no part of it does: {cause}")
     return Outcome(untouched, _drift(prober, untouched))
+
+
+def _check_declarations(prober: Prober) -> None:
+    """A backend may refuse a model that says something untrue of its own values."""
+    for name, declared in prober.network.value_info.items():
+        if name in prober.network.maker and name in prober.rehearsed:
+            value = prober.rehearsed.outline_of(name)
+            with noting_gaps() as gaps:
+                try:
+                    check_declaration(declared, value)
+                except Invalid as error:
+                    raise UsageError(f"The model is not valid: {error}.") from None
+            if gaps:
+                raise UsageError(
+                    f"The model is not valid on these inputs: {name} has the shape"
+                    f" {list(np.shape(value))}, and is declared as"  # type: ignore[arg-type]
+                    f" {spelled_dims(declared_dims(declared) or ())}."
+                )
 
 
 def _examine(prober: Prober) -> None:

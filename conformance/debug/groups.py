@@ -7,17 +7,18 @@ them. What differs from the run with every value exposed is reduced, and then pu
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import partial
+from itertools import product
 
 import numpy as np
 
-from onnx_conformance.debug.judgement import AGREEMENT, Judgement, agree
+from onnx_conformance.debug.judgement import AGREEMENT, Judgement, agree, is_like
 from onnx_conformance.debug.parts import Manner, Part
 from onnx_conformance.debug.prober import Attempt, Prober
 from onnx_conformance.debug.reduction import Nodes, reduced
-from onnx_conformance.debug.workshop import fail_alike, has_failed
+from onnx_conformance.debug.workshop import fail_alike
 from onnx_conformance.reference.bounds.answers import value_of
-from onnx_conformance.reference.bounds.numerics import is_float
 from onnx_conformance.reference.engine.ruling import Ruling
 
 # Beyond a node's own sources, others join it until it has this many nodes or bytes.
@@ -27,6 +28,7 @@ _CONE_NODES, _CONE_BYTES = 12, 16 * 2**20
 class GroupSearch:
     def __init__(self, prober: Prober) -> None:
         self._prober, self._network = prober, prober.network
+        self.failure = prober.failure  # the one whose nodes are looked for
         # Groups that have been reduced, faulty or not, under each of their nodes. No later part
         # holds all of one.
         self._settled: dict[int, list[Nodes]] = {}
@@ -82,31 +84,40 @@ class GroupSearch:
 
         def shows(cut: Callable[[Nodes], Part], some: Nodes) -> bool:
             attempt = self._prober.attempt(cut(some), first.manner)
-            if first.has_run:
-                return attempt.has_run and self.is_amiss(attempt, some)
-            return fail_alike(attempt.reply, first.reply)
+            if not first.has_run:
+                return fail_alike(attempt.reply, first.reply)
+            told = attempt if cut is searched else self._as_in_the_model(attempt)
+            return attempt.has_run and self.is_amiss(told, some)
 
-        in_place: Callable[[Nodes], Part] = partial(self.in_place, landmarks=landmarks)
-        group = reduced(nodes, partial(shows, in_place), guesses)
+        searched: Callable[[Nodes], Part] = partial(self.in_place, landmarks=landmarks)
+        smallest = group = reduced(nodes, partial(shows, searched), guesses)
         # The smallest model that shows it may need a second reader, or an inner value as an output.
-        network = self._network
+        network, is_blamed = self._network, False
         cuts = partial(Part.bare, network), partial(Part.hidden, network)
-        company = frozenset(in_place(group).nodes)
-        choices = [(cut, it) for it in dict.fromkeys([group, company]) for cut in cuts]
-        cut, smallest = next((it for it in choices if shows(*it)), (in_place, group))
-        if smallest != group:
-            smallest = reduced(smallest, partial(shows, cut))
-        is_blamed = self._conclude(cut(smallest), first.manner)
+        company = frozenset(self.in_place(group).nodes)
+        for some, cut in product(dict.fromkeys([group, company]), cuts):
+            if shows(cut, some):
+                smallest = group if some == group else reduced(some, partial(shows, cut))
+                is_blamed = self._conclude(cut(smallest), first.manner)
+                break
         settled = smallest if smallest <= nodes else group
         for known in {smallest, settled} if is_blamed and len(settled) > 1 else {settled}:
             for at in known:
                 self._settled.setdefault(at, []).append(known)
         return is_blamed
 
+    def _as_in_the_model(self, attempt: Attempt) -> Attempt:
+        """Some backends spoil an inner value that is made an output. That harms no user's model."""
+        network, part = self._network, attempt.part
+        telling = {*Part.bare(network, part.nodes).outputs, *network.outputs}
+        outputs = {name: it for name, it in attempt.outputs.items() if name in telling}
+        reply = replace(attempt.reply, outputs=list(outputs.values()))
+        return replace(attempt, part=Part(part.nodes, list(outputs)), reply=reply)
+
     def is_amiss(self, attempt: Attempt, nodes: Nodes) -> bool:
-        """Where the model runs, a part that does not shows only that it was cut out."""
+        """A part that fails in a way of its own shows only that it was cut out."""
         if not attempt.has_run:
-            return self._prober.failure is not None and has_failed(attempt.reply)
+            return self.failure is not None and fail_alike(attempt.reply, self.failure)
         return bool(self.differing(attempt, nodes))
 
     def differing(self, attempt: Attempt, nodes: Nodes, share: float = AGREEMENT) -> list[int]:
@@ -116,20 +127,18 @@ class GroupSearch:
         return sorted({maker[name] for name, it in own if not agree(values[name], it, share)})
 
     def _conclude(self, part: Part, manner: Manner) -> bool:
-        """Each node is known to be right on its own, so one alone is never blamed here."""
         prober, ledger = self._prober, self._prober.workshop.ledger
         attempt = prober.attempt(part, manner)
-        if len(part.nodes) == 1 or not self.is_amiss(attempt, frozenset(part.nodes)):
-            return False
         if not attempt.has_run:
-            assert prober.failure is not None
-            is_cause = fail_alike(attempt.reply, prober.failure) or bool(ledger.faults)
-            if is_cause:
+            if is_cause := self.is_amiss(attempt, frozenset(part.nodes)):
                 prober.blame(attempt)
             return is_cause
-        ruling = prober.ruling_on(part)
-        judgement = prober.judge(attempt, ruling)
-        if judgement.status == "wrong" and not _is_one_level_off(attempt, ruling):
+        if len(part.nodes) == 1:  # it was right among the others
+            return False
+        told = self._as_in_the_model(attempt)
+        ruling = prober.ruling_on(told.part)
+        judgement = prober.judge(told, ruling)
+        if judgement.status == "wrong" and not _is_one_level_off(told, ruling):
             prober.blame(attempt, judgement.detail)
             return True
         if judgement.status in ("wrong", "imprecise"):
@@ -143,10 +152,9 @@ def _is_one_level_off(attempt: Attempt, ruling: Ruling) -> bool:
     """A kernel that is fused into integer arithmetic rounds in places of its own."""
     for answer, actual in zip(ruling.answers or (), attempt.reply.outputs, strict=True):
         right = value_of(answer)
-        if not (isinstance(right, np.ndarray) and isinstance(actual, np.ndarray)):
+        if not (isinstance(right, np.ndarray) and is_like(right, actual)):
             return False
-        is_quantized = right.itemsize == 1 and right.dtype != bool and not is_float(right)
-        if not is_quantized or (actual.dtype, actual.shape) != (right.dtype, right.shape):
+        if right.dtype not in (np.int8, np.uint8):
             return False
         if np.abs(actual.astype(np.int16) - right.astype(np.int16)).max(initial=0) > 1:
             return False

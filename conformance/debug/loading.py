@@ -44,7 +44,8 @@ def open_model(path: Path) -> Network:
     nodes = in_order(graph.node, given)
     opsets = opsets_of(model.opset_import) or {"": 1}
     outputs = [it.name for it in graph.output]
-    network = Network(model, nodes, weights, outputs, opsets, _declared_in(outline))
+    value_info = {it.name: it for it in (*graph.value_info, *graph.output)}
+    network = Network(model, nodes, weights, outputs, opsets, _declared_in(outline), value_info)
     if missing := [it for it in outputs if it not in network.maker and it not in given]:
         raise UsageError(f"The model is not valid: nothing gives its output {missing[0]!r}.")
     return network

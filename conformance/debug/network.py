@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from onnx import FunctionProto, GraphProto, ModelProto, NodeProto
+from onnx import FunctionProto, GraphProto, ModelProto, NodeProto, ValueInfoProto
 
 from onnx_conformance.debug.weights import Weights
 from onnx_conformance.errors import UsageError
@@ -42,6 +42,8 @@ class Network:
     outputs: Sequence[str]
     opsets: Mapping[str, int]
     declared: Mapping[str, Declared] = field(default_factory=dict)
+    # What the graph itself says of its inner values, which a backend may trip over.
+    value_info: Mapping[str, ValueInfoProto] = field(default_factory=dict)
     path: tuple[int, ...] = ()
     within: tuple[str, ...] = ()
     function: FunctionProto | None = None  # if it is the body of one

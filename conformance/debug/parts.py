@@ -102,6 +102,8 @@ def trial_of(
     model.opset_import.extend(_imports(network.opsets))
     for name in part.outputs:
         graph.output.add(name=name, type=output_types[name])
+    if manner is Manner.FAITHFUL:
+        _declare(graph, network, part)
     if manner is Manner.NESTED and network.function:
         nodes = _in_a_function(model, network, nodes, [*feeds])
     elif manner is Manner.NESTED:
@@ -120,6 +122,17 @@ def trial_of(
 def type_like(value: Value) -> TypeProto:
     """With its rank, which onnx's checker wants, and no sizes, which may be what is wrong."""
     return make_type(type_of(value), [None] * value.ndim if isinstance(value, np.ndarray) else None)
+
+
+def _declare(graph: GraphProto, network: Network, part: Part) -> None:
+    outputs = {it.name: it for it in graph.output}
+    made = (name for at in part.nodes for name in network.makes[at])
+    for declared in (network.value_info[it] for it in made if it in network.value_info):
+        tensor = declared.type.tensor_type
+        if declared.name not in outputs:
+            graph.value_info.append(declared)
+        elif tensor.elem_type and tensor.HasField("shape"):
+            outputs[declared.name].type.CopyFrom(declared.type)
 
 
 def _is_written_in(network: Network, name: str, value: Value, manner: Manner) -> bool:

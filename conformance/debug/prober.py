@@ -84,6 +84,7 @@ class Prober:
             weights=Weights({}, self.network.weights.folder),
             opsets={"": 13, **self.network.opsets},
             declared={},
+            value_info={},
         )
         data = np.array([1, 2], np.float32)
         prober = Prober(self.workshop, network, {"x": data}, self.failure)

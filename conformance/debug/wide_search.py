@@ -61,7 +61,11 @@ class WideSearch:
         if not first.has_run:
             # Fewer nodes would merely be quicker, and those that are left would not be to blame.
             is_slow = first.reply.status == "timeout" and len(nodes) > _LANDMARK_SPACING
-            return None if is_slow else groups.investigate(nodes, [], landmarks)
+            if is_slow or landmarks or self._prober.failure is None:
+                return None
+            # The model's own failure is only the first that the backend met.
+            groups.failure = first.reply
+            return groups.investigate(nodes, [])
         share = PAST_DRIFT if len(nodes) > _LANDMARK_SPACING else AGREEMENT
         if not groups.differing(first, nodes, share):
             return None

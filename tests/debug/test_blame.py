@@ -197,3 +197,8 @@ def test_weights_past_the_limit_on_memory_are_run_in_sections(debug):
     model.graph.initializer.extend(numpy_helper.from_array(weights, f"w{it}") for it in range(24))
     record = debug(model, "--memory=400", plant=Plant("scale", "MatMul", name="n20"))
     assert groups(record) == [["n20"]] and "--memory 480" in record["notes"][0]
+
+
+@slow
+def test_a_value_that_is_wrong_only_as_an_output_is_not_blamed(debug):
+    assert debug(layers(), *spoiled("inner_outputs"))["counts"]["right"] == 10

@@ -112,3 +112,9 @@ def test_values_past_the_limit_wait_on_disk():
         spilled = shelf.put(second)
         assert isinstance(spilled, Spilled)
         np.testing.assert_array_equal(shelf.take(spilled), second, strict=True)
+
+
+@pytest.mark.slow
+def test_an_untrue_declaration_is_not_the_backends_fault(debug):
+    debug("g (float[2] x) => (float[2] y) <int64[2] a> { a = Neg(x) y = Abs(a) }", status=2)
+    assert "a is declared as int64, but is float32" in debug.printed

@@ -80,3 +80,15 @@ def one_permutation(model):
     for node in (it for it in model.graph.node if it.op_type == "Transpose" and it.attribute):
         if node.attribute[0].ints == [0, 2, 1, 3]:
             node.attribute[0].ints[:] = range(4)
+
+
+def inner_outputs(model):
+    """As OpenCV, which fuses a bias into a MatMul whose result is an output."""
+    outputs = {it.name for it in model.graph.output}
+    for first, second in list(_pairs(model, "MatMul", "Add")):
+        if first.output[0] in outputs:
+            model.graph.node.append(first)
+            model.graph.node[-1].name += " again"
+            model.graph.node[-1].output[0] += " again"
+            second.input[0] += " again"
+            Plant("scale", "MatMul", name=first.name).apply_to(model)
