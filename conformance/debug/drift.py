@@ -17,6 +17,7 @@ NOTICEABLE = 1e-4
 _ROUNDINGS = 2
 _STEEPEST_SHOWN = 5
 _LEAST_GROWTH = 2
+_LEAST_SHOWN = NOTICEABLE / 20
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ class Drift:
     @property
     def steepest(self) -> list[Point]:
         """In the model's order, the nodes that raise the largest error so far by most."""
-        highest, rises = epsilon(np.dtype(np.float32)), []
+        highest, rises = _LEAST_SHOWN, []
         for point in (it for it in self.points if it.is_passed_on):
             if point.error > _LEAST_GROWTH * highest:
                 rises.append((point.error / highest, point))

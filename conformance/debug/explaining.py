@@ -170,7 +170,8 @@ def _with_plain_data(trial: Trial) -> Iterator[Trial]:
         inputs = _plain_inputs(trial.inputs, spread)
         ruling = ruling_or_estimate(Graph.of_model(model, inputs))
         if ruling.kind == "valid" or trial.expected is None:
-            yield Trial(trial.label.ruled(ruling), model, inputs, ruling.answers)
+            label = trial.label.ruled(ruling)
+            yield replace(trial, label=label, model=model, inputs=inputs, expected=ruling.answers)
 
 
 def _plain_inputs(inputs: Mapping[str, Value], spread: str) -> dict[str, Value]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from onnx_conformance.debug.ledger import Fault
 from onnx_conformance.debug.network import Network
 from onnx_conformance.debug.parts import Manner, Part, trial_of, type_like
 from onnx_conformance.debug.values import Values
-from onnx_conformance.debug.weights import Weights
+from onnx_conformance.debug.weights import Weights, byte_size, is_external
 from onnx_conformance.debug.workshop import Workshop, fail_alike, has_failed
 from onnx_conformance.ir.messages import words_of
 from onnx_conformance.ir.protos import make_type
@@ -27,6 +28,7 @@ from onnx_conformance.results.verdicts import FATAL
 
 # For the outputs of a vendor's operator, where the model does not declare them.
 _LIKELY_TYPES = ("float32", "int64", "int32", "bool", "uint8", "int8", "float16")
+_LARGEST_EXTERNAL = 2**24  # bytes; to write more as a file takes long, and shows nothing new
 
 
 @dataclass(frozen=True)
@@ -95,12 +97,26 @@ class Prober:
         values = self.values if values is None else values
         attempts = []
         for types in self._output_types(part, values):
-            trial = trial_of(self.network, part, values, types, manner, self.set_apart)
+            trial = self._trial(part, values, types, manner)
             reply = self.workshop.ask(trial)
             attempts.append(Attempt(part, manner, reply, [it for _, it in trial.outputs]))
             if reply.status in ("ok", *FATAL):
                 return attempts[-1]
         return attempts[0]
+
+    def _trial(
+        self, part: Part, values: Values, types: Mapping[str, TypeProto], manner: Manner
+    ) -> Trial:
+        """External data stays external, as a backend may be wrong in how it reads that."""
+        weights = self.network.weights
+        trial = trial_of(self.network, part, values, types, manner, self.set_apart)
+        if manner is not Manner.FOLDED and self.workshop.examiner.reads_files:
+            read = [weights.tensors[it] for it in part.reads(self.network) if it in weights]
+            sizes = [byte_size(it) for it in read if is_external(it)]
+            # A backend must be able to read shapes and axes as it loads the model.
+            has_lists = any(it.data_type == it.INT64 for it in trial.model.graph.initializer)
+            trial.has_external_data = 0 < sum(sizes) <= _LARGEST_EXTERNAL and not has_lists
+        return trial
 
     def run(self, part: Part, values: Values | None = None) -> Attempt:
         """In a second manner too, unless the first fails just as the whole does."""
@@ -123,12 +139,14 @@ class Prober:
     def _output_types(self, part: Part, values: Values) -> Iterator[dict[str, TypeProto]]:
         """More than one guess, if nothing tells an output's type."""
         known = {name: self._type_of(name) for name in part.outputs}
-        guesses = [""]
-        if not all(known.values()):
-            read = [type_of(values[name]) for name in part.reads(self.network)]
-            guesses = list(dict.fromkeys([*read[:1], *_LIKELY_TYPES]))
-        for guess in guesses:
-            yield {name: it or make_type(guess) for name, it in known.items()}
+        if all(known.values()):
+            yield {name: it for name, it in known.items() if it}
+            return
+        read = [values[name] for name in part.reads(self.network)[:1]]
+        # onnx's checker wants a rank, and a backend may call it.
+        ranks = [None, *([None] * it.ndim for it in read if isinstance(it, np.ndarray))]
+        for dims, guess in product(ranks, dict.fromkeys([*map(type_of, read), *_LIKELY_TYPES])):
+            yield {name: it or make_type(guess, dims) for name, it in known.items()}
 
     def _type_of(self, name: str) -> TypeProto | None:
         for values in (self.rehearsed, self.values):
@@ -183,7 +201,7 @@ class Prober:
 
     def _judged_trial(self, part: Part, manner: Manner) -> Trial:
         types = next(self._output_types(part, self.values))
-        trial = trial_of(self.network, part, self.values, types, manner, self.set_apart)
+        trial = self._trial(part, self.values, types, manner)
         ruling = self.ruling_on(part)
         return replace(trial, label=trial.label.ruled(ruling), expected=ruling.answers)
 

@@ -104,7 +104,7 @@ class Recording:
         given = kept = {name: values[name] for name in alone.outputs if name in values}
         if self._holds_a_fault(at, None):
             judgement = _HOLDS_A_FAULT
-        elif judgement.status == "wrong":
+        elif judgement.status in ("wrong", "imprecise"):
             judgement, kept = self._confirmed(alone, stage, ruling, given)
         if at in prober.set_apart and ruling.results is not None:
             right = dict(zip(alone.outputs, ruling.results, strict=True))
@@ -124,7 +124,9 @@ class Recording:
             attempt = prober.attempt(alone, Manner.FOLDED)
         if not attempt.has_run:
             prober.set_apart.add(at)
-            return Judgement("undecided", f"It seems wrong, but {_refusal(attempt)}"), given
+            return Judgement(
+                "undecided", f"It is beyond its bound here, but {_refusal(attempt)}"
+            ), given
         judgement = prober.judge(attempt, ruling)
         if judgement.status == "wrong":
             prober.blame(attempt, judgement.detail)

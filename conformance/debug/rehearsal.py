@@ -23,7 +23,7 @@ StandIn = Callable[[int, Values], Mapping[str, Value]]
 @dataclass
 class Rehearsal:
     values: Values  # without what follows a node that could not be evaluated
-    invalid: dict[int, str] = field(default_factory=dict)  # each such node's broken rule
+    invalid: dict[int, str] = field(default_factory=dict)  # the rule that each such node breaks
 
 
 def rehearse(
@@ -45,6 +45,8 @@ def rehearse(
                 made = {name: draws[name] for name in names if name in draws}
             else:
                 made = _evaluated(workshop, network, at, rehearsal) or {**stand_in(at, values)}
+            if made:  # a backend may allow more than the specification does
+                rehearsal.invalid.pop(at, None)
             for name, value in made.items():
                 values[name] = value
     return rehearsal

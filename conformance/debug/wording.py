@@ -11,7 +11,7 @@ _GROUPS_SHOWN, _NAMES_SHOWN, _REASONS_SHOWN = 6, 4, 8
 _OPTIMIZER = {
     True: "Turning the optimizer off cures it.",
     False: "Turning the optimizer off does not cure it.",
-    None: "The backend's adapter has no way to turn the optimizer off, or it is off.",
+    None: "It was not tried with the optimizer off: the adapter has no such option, or it is off.",
 }
 
 

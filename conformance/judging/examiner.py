@@ -84,6 +84,11 @@ class Examiner:
         options = self._main.without_optimizer
         return {} if options.items() <= self.backend.options.items() else options
 
+    @property
+    def reads_files(self) -> bool:
+        """Whether it can be given a model with external data."""
+        return wire.FILES in self._main.features and not self._main.rewrites
+
     def examine(self, trial: Trial) -> Examination:
         return next(self.examine_in_turns([trial]))[0]
 

@@ -202,3 +202,12 @@ def test_weights_past_the_limit_on_memory_are_run_in_sections(debug):
 @slow
 def test_a_value_that_is_wrong_only_as_an_output_is_not_blamed(debug):
     assert debug(layers(), *spoiled("inner_outputs"))["counts"]["right"] == 10
+
+
+@slow
+def test_a_fault_that_needs_external_data(debug):
+    path = debug.folder / "external.onnx"
+    onnx.save(layers(), path, save_as_external_data=True, location="w", size_threshold=0)
+    record = debug(path, *spoiled("external_bias"), status=1)
+    assert groups(record) == [["b"], ["e"], ["h"]]
+    assert "external" in record["causes"][0]["title"]

@@ -92,3 +92,9 @@ def inner_outputs(model):
             model.graph.node[-1].output[0] += " again"
             second.input[0] += " again"
             Plant("scale", "MatMul", name=first.name).apply_to(model)
+
+
+def external_bias(model):
+    external = {it.name for it in model.graph.initializer if it.external_data}
+    for node in [it for it in model.graph.node if it.op_type == "Add" and it.input[1] in external]:
+        Plant("scale", "Add", name=node.name).apply_to(model)
