@@ -125,7 +125,7 @@ class Recording:
         if not attempt.has_run:
             prober.set_apart.add(at)
             return Judgement(
-                "undecided", f"It is beyond its bound here, but {_refusal(attempt)}"
+                "undecided", f"It seems off, but {_refusal(attempt)}"
             ), given
         judgement = prober.judge(attempt, ruling)
         if judgement.status == "wrong":
