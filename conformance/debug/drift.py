@@ -96,4 +96,4 @@ def _error(right: Value, found: Any) -> float:
     if (is_ordinary != (np.abs(actual) < 2.0**63)).any():
         return 1
     distance, size = (np.linalg.norm(it[is_ordinary]) for it in (actual - exact, exact))
-    return float(min(distance / size, 1)) if distance else 0.0
+    return min(float(distance / size), 1.0) if distance else 0.0

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
-from onnx import ModelProto
+from onnx import ModelProto, NodeProto
 from tqdm import tqdm
 
 from onnx_conformance.debug.judgement import ruling_or_estimate
@@ -16,7 +16,7 @@ from onnx_conformance.experiments.bench import symptom_of
 from onnx_conformance.experiments.diagnosis import diagnose
 from onnx_conformance.experiments.specimen import Specimen
 from onnx_conformance.experiments.traits.plain_data import SPREADS, plain_data
-from onnx_conformance.graphs.graph import Graph
+from onnx_conformance.graphs.graph import Graph, all_nodes
 from onnx_conformance.ir.protos import read_tensor, write_tensor
 from onnx_conformance.ir.types import BY_DTYPE
 from onnx_conformance.ir.values import Array, Value
@@ -75,6 +75,7 @@ def _explained(examiner: Examiner, fault: Fault, seconds: float) -> Explanation:
         plainer = map(examiner.examine, _with_plain_data(own))
         example = next((it for it in plainer if _is_alike(it.result, first.result)), first)
 
+    kept = _data_in(own) if example is first else []
     found = None
     # The shrinker takes only what has a proven bound.
     if fault.sites and example.result.verdict in FAILURES and Specimen.of(example.trial).trial:
@@ -82,11 +83,11 @@ def _explained(examiner: Examiner, fault: Fault, seconds: float) -> Explanation:
     if found is None:
         cause = _bare_cause(fault, first.result)
         title = title_of([cause]) if fault.sites else _title_for_any(own.model, fault)
-        has_own_data = bool(fault.sites) and _holds_data_of(own, example.trial)
+        has_own_data = bool(fault.sites) and _holds_data_of(example.trial, kept)
         return Explanation(cause, title, example, False, has_own_data, needs_optimizer)
     # What is imprecise on the small model is a gross error at the node's real size.
     cause = replace(found.cause, verdict=fault.verdict)
-    has_own_data = _holds_data_of(own, found.trial)
+    has_own_data = _holds_data_of(found.trial, kept)
     shrunk = examiner.examine(found.trial)
     title = title_of([cause])
     return Explanation(cause, title, shrunk, found.is_complete, has_own_data, needs_optimizer)
@@ -126,22 +127,27 @@ def _is_data(tensor: Value) -> bool:
     return element.family != "bool" and not (element.name in ("int64", "int32") and is_list)
 
 
+def _nodes_in(model: ModelProto) -> list[NodeProto]:
+    return [*model.graph.node, *(node for it in model.functions for node in it.node)]
+
+
 def _data_in(trial: Trial) -> list[Array]:
     model = trial.model
-    nodes = [*model.graph.node, *(node for it in model.functions for node in it.node)]
-    constants = map(read_tensor, (*model.graph.initializer, *tensors_in(nodes)))
+    constants = map(read_tensor, (*model.graph.initializer, *tensors_in(_nodes_in(model))))
     return [np.asarray(it) for it in (*constants, *trial.inputs.values()) if _is_data(it)]
 
 
-def _holds_data_of(own: Trial, shrunk: Trial) -> bool:
-    """Whether a tensor is left that is not plain, and has mostly values of the user's."""
-    theirs = _data_in(own)
-    for tensor in _data_in(shrunk):
-        for original in (it for it in theirs if it.dtype == tensor.dtype):
-            is_subset = np.isin(_bits(tensor), _bits(original)).mean() > 0.5
-            if is_subset and tensor.any() and not _looks_plain(tensor):
-                return True
-    return False
+def _holds_data_of(shrunk: Trial, theirs: Sequence[Array]) -> bool:
+    """Whether most of a tensor's values are among `theirs`, or an attribute holds weights."""
+    attributes = (it for node in all_nodes(_nodes_in(shrunk.model)) for it in node.attribute)
+    if any(len(it.floats) > 1 or it.HasField("sparse_tensor") for it in attributes):
+        return True
+    return any(
+        np.isin(_bits(tensor), _bits(original)).mean() > 0.5
+        for tensor in _data_in(shrunk)
+        for original in theirs
+        if original.dtype == tensor.dtype
+    )
 
 
 def _bits(tensor: Array) -> Array:
@@ -149,17 +155,12 @@ def _bits(tensor: Array) -> Array:
     return np.ascontiguousarray(tensor).view(f"u{tensor.itemsize}") if is_viewable else tensor
 
 
-def _looks_plain(tensor: Array) -> bool:
-    """Plain integers are so small that any quantized weights have the same values."""
-    return BY_DTYPE[tensor.dtype].is_integer and bool(np.abs(tensor.astype(float)).max() <= 15)
-
-
 def _with_plain_data(trial: Trial) -> Iterator[Trial]:
     """All at once, which spares the shrinker many runs at the real size."""
     for spread in SPREADS:
         model = ModelProto.FromString(trial.model.SerializeToString())
-        nodes = [*model.graph.node, *(node for it in model.functions for node in it.node)]
-        for number, tensor in enumerate((*model.graph.initializer, *tensors_in(nodes))):
+        tensors = *model.graph.initializer, *tensors_in(_nodes_in(model))
+        for number, tensor in enumerate(tensors):
             if _is_data(array := read_tensor(tensor)):
                 name = tensor.name
                 tensor.Clear()

@@ -59,7 +59,7 @@ def choices_of_inputs(
     shapes |= wishes.shapes
     symbols = sizes_of_symbols(network, shapes) | dict(wishes.sizes)
     open_ones = [it for name, it in declared.items() if name not in given]
-    tried = set()
+    tried: set[tuple[Shape, ...]] = set()
     for size in USUAL_SIZES:
         sizes = dict(symbols)
         chosen = {it.name: shapes.get(it.name) or _shape(it, sizes, size) for it in open_ones}

@@ -136,7 +136,7 @@ def free_names(node: NodeProto) -> list[str]:
 
 
 def _captured_by(graph: GraphProto) -> list[str]:
-    own = {it.name for it in (*graph.input, *graph.initializer)}
+    own = {it.name for it in graph.input} | {it.name for it in graph.initializer}
     own.update(it.values.name for it in graph.sparse_initializer)
     own.update(name for node in graph.node for name in node.output)
     read = [name for node in graph.node for name in free_names(node)]

@@ -99,7 +99,7 @@ def trial_of(
 
     nodes = [*constant_nodes, *(network.nodes[at] for at in part.nodes)]
     model.functions.extend(_called_by(network, nodes))
-    model.opset_import.extend(_imports(network.opsets))
+    model.opset_import.extend(helper.make_opsetid(*it) for it in network.opsets.items())
     for name in part.outputs:
         graph.output.add(name=name, type=output_types[name])
     if manner is Manner.FAITHFUL:
@@ -161,10 +161,6 @@ def _dims(
 
 def _has_static_inputs(graph: GraphProto) -> bool:
     return all(dim.dim_value > 0 for it in graph.input for dim in it.type.tensor_type.shape.dim)
-
-
-def _imports(opsets: Mapping[str, int]) -> list[object]:
-    return [helper.make_opsetid(*it) for it in opsets.items()]
 
 
 def _called_by(network: Network, nodes: Sequence[NodeProto]) -> list[FunctionProto]:

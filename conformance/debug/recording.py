@@ -124,9 +124,7 @@ class Recording:
             attempt = prober.attempt(alone, Manner.FOLDED)
         if not attempt.has_run:
             prober.set_apart.add(at)
-            return Judgement(
-                "undecided", f"It seems off, but {_refusal(attempt)}"
-            ), given
+            return Judgement("undecided", f"It seems off, but {_refusal(attempt)}"), given
         judgement = prober.judge(attempt, ruling)
         if judgement.status == "wrong":
             prober.blame(attempt, judgement.detail)
