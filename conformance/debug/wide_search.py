@@ -12,6 +12,7 @@ from onnx_conformance.debug.groups import GroupSearch
 from onnx_conformance.debug.judgement import AGREEMENT
 from onnx_conformance.debug.prober import Prober
 from onnx_conformance.debug.reduction import Nodes
+from onnx_conformance.debug.workshop import fail_alike, has_failed
 
 # Over many nodes, right runs drift apart. One that differs by less than this is not followed up.
 PAST_DRIFT = 0.005
@@ -19,6 +20,7 @@ _LANDMARK_SPACING = 48
 _NEIGHBOURHOODS = (24, 96, 384)  # in nodes
 # One difference may hide another. The search goes on until so many have come to nothing.
 _FRUITLESS_ROUNDS = 2
+_MOST_ROUNDS = 12  # each runs much of the model a dozen times
 
 
 class WideSearch:
@@ -26,11 +28,13 @@ class WideSearch:
         self._prober, self._network, self._groups = prober, prober.network, groups
 
     def search(self, doubted: Collection[int]) -> None:
-        for section in self._sections():
-            self._search(section, ())
-            # A later node may hide the error, so some values on the way are looked at too.
-            if landmarks := {*section[::_LANDMARK_SPACING][1:], *doubted}.intersection(section):
-                self._search(section, landmarks)
+        with self._prober.workshop.progress(self._network, "Looking further") as self._progress:
+            for section in self._sections():
+                self._search(section, ())
+                # A later node may hide the error, so some values on the way are looked at too.
+                if landmarks := {*section[::_LANDMARK_SPACING][1:], *doubted}.intersection(section):
+                    self._search(section, landmarks)
+                self._progress.update(len(section))
 
     def _sections(self) -> Iterator[range]:
         """The whole, if it fits in memory."""
@@ -44,45 +48,51 @@ class WideSearch:
 
     def _search(self, section: range, landmarks: Collection[int]) -> None:
         fruitless = 0
-        while fruitless < _FRUITLESS_ROUNDS:
+        for _ in range(_MOST_ROUNDS):
             nodes: set[int] = set()
             for at in section:
                 if self._groups.is_free(at, nodes):
                     nodes.add(at)
             is_blamed = self._round(frozenset(nodes), landmarks) if len(nodes) > 1 else None
-            if is_blamed is None:
-                return
             fruitless += not is_blamed
+            if is_blamed is None or fruitless == _FRUITLESS_ROUNDS:
+                return
+        self._prober.workshop.ledger.note(
+            "The search for large groups was cut short. Mend these faults, and run it again."
+        )
 
     def _round(self, nodes: Nodes, landmarks: Collection[int]) -> bool | None:
         """As `GroupSearch.investigate`."""
         groups = self._groups
         first = self._prober.run(groups.in_place(nodes, landmarks))
+        share = PAST_DRIFT if len(nodes) > _LANDMARK_SPACING else AGREEMENT
+        if first.has_run and not groups.differing(first, nodes, share):
+            return None
         if not first.has_run:
             # Fewer nodes would merely be quicker, and those that are left would not be to blame.
             is_slow = first.reply.status == "timeout" and len(nodes) > _LANDMARK_SPACING
-            if is_slow or landmarks or self._prober.failure is None:
+            if is_slow or landmarks or self._prober.failure is None or not has_failed(first.reply):
                 return None
-            # The model's own failure is only the first that the backend met.
-            groups.failure = first.reply
-            return groups.investigate(nodes, [])
-        share = PAST_DRIFT if len(nodes) > _LANDMARK_SPACING else AGREEMENT
-        if not groups.differing(first, nodes, share):
-            return None
+            groups.failure = first.reply  # the model's own is only the first that the backend met
 
-        def differs_up_to(last: int) -> bool:
-            some = frozenset(it for it in nodes if it <= last)
-            attempt = self._prober.attempt(groups.in_place(some, landmarks), first.manner)
-            return bool(groups.differing(attempt, some, share))
+        def up_to(last: int) -> Nodes:
+            return frozenset(it for it in nodes if it <= last)
+
+        def shows_up_to(last: int) -> bool:
+            self._progress.refresh()
+            attempt = self._prober.attempt(groups.in_place(up_to(last), landmarks), first.manner)
+            if first.has_run:
+                return bool(groups.differing(attempt, up_to(last), share))
+            return fail_alike(attempt.reply, first.reply)
 
         ordered = sorted(nodes)
-        earliest = ordered[bisect_left(ordered, True, hi=len(ordered) - 1, key=differs_up_to)]
+        earliest = ordered[bisect_left(ordered, True, hi=len(ordered) - 1, key=shows_up_to)]
         nearest = self._nearest_first(earliest, nodes)
-        for size in dict.fromkeys(min(it, len(nearest)) for it in _NEIGHBOURHOODS):
-            is_blamed = groups.investigate(frozenset(nearest[:size]), [], landmarks)
-            if is_blamed is not None:
-                return is_blamed
-        return None
+        choices = [frozenset(nearest[:size]) for size in _NEIGHBOURHOODS]
+        # Drift needs many nodes too, but is not worth reducing.
+        choices += [] if first.has_run else [up_to(earliest)]
+        outcomes = (groups.investigate(it, [], landmarks) for it in dict.fromkeys(choices))
+        return next((it for it in outcomes if it is not None), None)
 
     def _nearest_first(self, last: int, nodes: Nodes) -> list[int]:
         """The earlier nodes that lead to it, or that read what it or they read."""

@@ -211,3 +211,10 @@ def test_a_fault_that_needs_external_data(debug):
     record = debug(path, *spoiled("external_bias"), status=1)
     assert groups(record) == [["b"], ["e"], ["h"]]
     assert "external" in record["causes"][0]["title"]
+
+
+@slow
+def test_a_failure_that_needs_nodes_far_apart(debug):
+    chain = " ".join(f"n{it + 1} = Neg(n{it})" for it in range(30))
+    model = f"g (float[4] x) => (float[4] y) {{ n0 = Exp(x) {chain} y = Tanh(n30) }}"
+    assert groups(debug(model, *spoiled("far_apart"), status=1)) == [["n0", "y"]]

@@ -98,3 +98,8 @@ def external_bias(model):
     external = {it.name for it in model.graph.initializer if it.external_data}
     for node in [it for it in model.graph.node if it.op_type == "Add" and it.input[1] in external]:
         Plant("scale", "Add", name=node.name).apply_to(model)
+
+
+def far_apart(model):
+    if {"Exp", "Tanh"} <= {it.op_type for it in model.graph.node}:
+        raise RuntimeError("not both")
