@@ -82,6 +82,11 @@ class GroupSearch:
         if not self.is_amiss(first, nodes):
             return None
 
+        if first.reply.status in ("error", "unsupported"):
+            # With its shapes folded, no smaller part can fail for being fed one.
+            folded = self._prober.attempt(first.part, Manner.FOLDED)
+            first = folded if fail_alike(folded.reply, first.reply) else first
+
         def shows(cut: Callable[[Nodes], Part], some: Nodes) -> bool:
             attempt = self._prober.attempt(cut(some), first.manner)
             if not first.has_run:

@@ -8,6 +8,7 @@ from __future__ import annotations
 from bisect import bisect_left
 from collections.abc import Collection, Iterator
 
+from onnx_conformance.backends.questions import Reply
 from onnx_conformance.debug.groups import GroupSearch
 from onnx_conformance.debug.judgement import AGREEMENT
 from onnx_conformance.debug.prober import Prober
@@ -68,12 +69,8 @@ class WideSearch:
         share = PAST_DRIFT if len(nodes) > _LANDMARK_SPACING else AGREEMENT
         if first.has_run and not groups.differing(first, nodes, share):
             return None
-        if not first.has_run:
-            # Fewer nodes would merely be quicker, and those that are left would not be to blame.
-            is_slow = first.reply.status == "timeout" and len(nodes) > _LANDMARK_SPACING
-            if is_slow or landmarks or self._prober.failure is None or not has_failed(first.reply):
-                return None
-            groups.failure = first.reply  # the model's own is only the first that the backend met
+        if not first.has_run and (landmarks or not self._is_to_follow(first.reply, len(nodes))):
+            return None
 
         def up_to(last: int) -> Nodes:
             return frozenset(it for it in nodes if it <= last)
@@ -93,6 +90,16 @@ class WideSearch:
         choices += [] if first.has_run else [up_to(earliest)]
         outcomes = (groups.investigate(it, [], landmarks) for it in dict.fromkeys(choices))
         return next((it for it in outcomes if it is not None), None)
+
+    def _is_to_follow(self, reply: Reply, count: int) -> bool:
+        """Any failure but the model's own may be due to the nodes that were left out."""
+        groups = self._groups
+        # Fewer nodes would merely be quicker, and those that are left would not be to blame.
+        if groups.failure is None or (reply.status == "timeout" and count > _LANDMARK_SPACING):
+            return False
+        if groups.failure.status == "not-run" and has_failed(reply):  # it was too large to try
+            groups.failure = reply
+        return fail_alike(reply, groups.failure)
 
     def _nearest_first(self, last: int, nodes: Nodes) -> list[int]:
         """The earlier nodes that lead to it, or that read what it or they read."""
