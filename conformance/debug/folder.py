@@ -56,6 +56,12 @@ def write_reproducers(
         example = explanation.example
         outputs = list(example.reply.outputs)
         reproducer = Reproducer(
-            example.trial, examiner.backend, examiner.version, example.result, outputs
+            example.trial,
+            examiner.backend,
+            examiner.version,
+            example.result,
+            outputs,
+            cause=explanation.cause if explanation.faults[0].sites else None,
+            origin="a model given to onnx-conformance debug",
         )
         reproducer.write(folder / FAULTS_FOLDER / str(number), timeout + START_SECONDS)
