@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from itertools import islice
+
+import numpy as np
 
 from onnx_conformance.experiments.bench import Bench, Outcome
 from onnx_conformance.experiments.implications import is_about_the_node
@@ -12,7 +13,7 @@ from onnx_conformance.experiments.shrinking import smaller_graphs
 from onnx_conformance.experiments.specimen import Specimen
 from onnx_conformance.experiments.traits import traits_of
 from onnx_conformance.experiments.traits.trait import Naming, Trait
-from onnx_conformance.reference.bounds.answers import Judged
+from onnx_conformance.reference.bounds.answers import Judged, value_of
 from onnx_conformance.results.causes import Term
 
 _MOST_UNCHANGEABLE = 2
@@ -77,7 +78,9 @@ class Search:
         return None
 
     def _has_drifted(self, changed: Specimen, needed: set[object]) -> bool:
-        """New values may wake another fault. That shows in an attribute that no longer matters."""
+        """New values may wake another fault: a NaN appears, or an attribute stops mattering."""
+        if _has_only_finite_answers(self.specimen) and not _has_only_finite_answers(changed):
+            return True
         telling = (it for it in traits_of(changed, "attribute") if it.place in needed)
         return any(self._outcome(it) is Outcome.ALIKE for it in telling if it.is_reduction)
 
@@ -94,8 +97,8 @@ class Search:
                 cures.remove(trait)
         named = [it.term for it in cures]
         if not any(map(is_about_the_node, named)):
-            vague = (it.term for it in self._cures(Naming.IF_NOTHING_ELSE))
-            named += list(islice(vague, 1)) or self._unchangeable()
+            vague = [it.term for it in self._cures(Naming.IF_NOTHING_ELSE)]
+            named += sorted(vague, key=lambda it: it.subject == "rank")[:1] or self._unchangeable()
         return list(dict.fromkeys(named))
 
     def _cures(self, naming: Naming) -> list[Trait]:
@@ -174,3 +177,9 @@ def _together(outcomes: Iterable[Outcome]) -> Outcome:
             return outcome
         found = outcome if outcome is Outcome.CURED else found
     return found
+
+
+def _has_only_finite_answers(specimen: Specimen) -> bool:
+    results = (value_of(it) for it in (specimen.trial and specimen.trial.expected) or ())
+    floats = (it for it in results if isinstance(it, np.ndarray) and it.dtype.kind == "f")
+    return all(np.isfinite(it).all() for it in floats)

@@ -6,7 +6,6 @@ One is diagnosed. Any other that has the traits of its cause, and its symptom, i
 from __future__ import annotations
 
 import time
-from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -25,6 +24,8 @@ from onnx_conformance.results.result import PASSES_UNOPTIMIZED, Result
 _MOST_IN_VAIN = 3
 # Once so many in a row have had known causes, a message is taken to name its cause.
 _CONVINCING = 16
+# Each is prepared again in the next round.
+_MOST_PUT_OFF = 24
 _WORDED = ("error", "unsupported")
 
 
@@ -93,7 +94,7 @@ class _Signs:
 class Pile:
     """Failures that look alike, and how far their sorting has come."""
 
-    waiting: deque[Result]
+    waiting: list[Result]
     known: list[_Signs] = field(default_factory=list)
     in_vain: int = 0  # diagnoses that came to nothing
     in_a_row: int = 0  # failures since the last new cause
@@ -113,17 +114,19 @@ class Sorting:
     adjust: Callable[[Trial], Trial]
 
     def sort(self, pile: Pile, most_diagnoses: int) -> None:
-        """Until the time is up, or a failure would need one diagnosis more."""
-        while pile.waiting:
+        """Those that would need one diagnosis more, or more time, are left waiting."""
+        results, pile.waiting = pile.waiting, []
+        for result in results:
             try:
-                if not self._settle(pile, pile.waiting[0], most_diagnoses):
-                    return
+                if len(pile.waiting) >= _MOST_PUT_OFF or not self._settle(
+                    pile, result, most_diagnoses
+                ):
+                    pile.waiting.append(result)
             except RunError:
                 raise
             except Exception as error:  # a title is not worth a run's report
-                pile.faults.append(f"{pile.waiting[0].id}: {type(error).__name__}: {error}")
+                pile.faults.append(f"{result.id}: {type(error).__name__}: {error}")
                 pile.in_vain += 1
-            pile.waiting.popleft()
 
     def _settle(self, pile: Pile, result: Result, most_diagnoses: int) -> bool:
         if pile.in_a_row >= _CONVINCING and (cause := _only_cause(pile.known, result)):

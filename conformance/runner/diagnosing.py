@@ -6,13 +6,13 @@ import multiprocessing
 import signal
 import sys
 import time
-from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cache, partial
+from itertools import pairwise
 from pathlib import Path
 
 from tqdm import tqdm
@@ -32,14 +32,15 @@ from onnx_conformance.reports.analysis.tables import IndexedRun, members
 from onnx_conformance.reports.text import one_line
 from onnx_conformance.results.causes import Diagnoses
 from onnx_conformance.results.runs import Run
+from onnx_conformance.results.verdicts import FATAL
 from onnx_conformance.runner.garbage import collect_seldom
 from onnx_conformance.runner.job import Job, digest
 from onnx_conformance.runner.session import usable_cores
 
 SHARE_OF_RUN = 1 / 5
 LEAST_SECONDS = 10.0
-# Every pile of failures gets one diagnosis before any gets three, and so on.
-_DIAGNOSES_BY_ROUND = (1, 3, 8, 24, 200)
+# How many diagnoses a pile may have had by the end of each round. A grave one is a round ahead.
+_DIAGNOSES_BY_ROUND = (1, 5, 12, 30, 200)
 _LEAST_FOR_A_CAUSE = 3.0
 # A refusal says why in its own words, so experiments have less to add.
 _SHARE_OF_REFUSALS = 1 / 4
@@ -82,9 +83,11 @@ def diagnose_run(run: Run, job: Job, jobs: int | None, seconds: float | None = N
 
 def _in_rounds(each: _Map, sort: Callable[[int, Pile], Pile], piles: list[Pile]) -> None:
     """Each pile in the list is replaced as it comes back."""
-    for most in _DIAGNOSES_BY_ROUND:
+    for usual, ahead in pairwise((*_DIAGNOSES_BY_ROUND, _DIAGNOSES_BY_ROUND[-1])):
         open_ones = [at for at, pile in enumerate(piles) if pile.waiting]
-        done = each(partial(sort, most), [piles[at] for at in open_ones])
+        is_grave = [piles[at].waiting[0].verdict in ("wrong", *FATAL) for at in open_ones]
+        allowed = [ahead if it else usual for it in is_grave]
+        done = each(sort, allowed, [piles[at] for at in open_ones])
         shown = tqdm(done, "Finding causes", len(open_ones), leave=False, disable=None)
         for at, pile in zip(open_ones, shown, strict=True):
             piles[at] = pile
@@ -105,7 +108,7 @@ def _piles(index: IndexedRun, timeouts: float) -> Iterator[Pile]:
                 for row, it in results.items()
             }
             ordered = (results[row] for row in sorted(results, key=places.__getitem__))
-            yield Pile(deque(replace(it, evidence=None, traceback="", stderr="") for it in ordered))
+            yield Pile([replace(it, evidence=None, traceback="", stderr="") for it in ordered])
 
 
 @contextmanager

@@ -135,10 +135,11 @@ def _explains(host: Group, group: Group) -> bool:
         return False
     # Where the symptom is the very same, another value of an attribute will do too.
     is_same = (wide.manner, wide.symptom) == (narrow.manner, narrow.symptom)
-    others = (*narrow.terms, *narrow.untested)
-    return all(any(_covers(it, own, is_same) for own in others) for it in wide.terms) and any(
-        _symptom(it, wide) == _symptom(own, wide) for it in host for own in group
-    )
+    others = [(it, is_same) for it in narrow.terms] + [(it, False) for it in narrow.untested]
+    has_terms = all(any(_covers(it, *other) for other in others) for it in wide.terms)
+    is_milder = (wide.verdict, narrow.verdict) == ("wrong", "imprecise")
+    symptoms = {_symptom(it, wide) for it in host} & {_symptom(it, wide) for it in group}
+    return has_terms and bool(symptoms or is_milder)
 
 
 def _covers(term: Term, other: Term, in_any_value: bool) -> bool:
@@ -155,6 +156,8 @@ def _symptom(cause: Cause, beside: Cause | None = None) -> tuple[str, str]:
     """An attribute or input that is mishandled gives an error here, and a wrong answer there."""
     terms = beside.terms if beside else ()
     is_mishandled = any(it.kind in ("attribute", "input") and it.op for it in terms)
+    if cause.verdict == "imprecise":  # a lack of accuracy is a fault of its own
+        return cause.verdict, ""
     if cause.manner == "answer" or (is_mishandled and cause.manner == "error"):
         return "answer", ""
     return cause.manner, cause.symptom
