@@ -46,6 +46,8 @@ _LEAST_FOR_A_CAUSE = 3.0
 _SHARE_OF_REFUSALS = 1 / 4
 # With less time than this, starting further processes would take much of it.
 _WORTH_WORKERS = 20.0
+# Of those that give one message. The others wait until every finding has had its turn.
+_FIRST_OPERATORS = 2
 _SMALL = 3000  # by a table's measure of a case
 
 _Map = Callable[..., Iterator[Pile]]
@@ -95,20 +97,23 @@ def _in_rounds(each: _Map, sort: Callable[[int, Pile], Pile], piles: list[Pile])
 
 def _piles(index: IndexedRun, timeouts: float) -> Iterator[Pile]:
     """`timeouts` is how many of them would fit in the time. A diagnosis waits out dozens."""
-    for finding in suspects(index):
-        is_lacking = finding.is_wholesale and finding.verdict == "unsupported"
-        if finding.kind != "valid" or is_lacking or (finding.verdict == "timeout" and timeouts < 5):
-            continue
-        for part in finding.parts:
-            first = replace(finding, parts=[part]).smallest[1]
-            results = {row: index.result(part.table, row) for row in members(part.rows)}
-            # Small ones are quicker to shrink. Otherwise in no order, so that a few are a sample.
-            places = {
-                row: (row != first, part.table.sizes[row] > _SMALL, digest(it.id))
-                for row, it in results.items()
-            }
-            ordered = (results[row] for row in sorted(results, key=places.__getitem__))
-            yield Pile([replace(it, evidence=None, traceback="", stderr="") for it in ordered])
+    parts = [
+        (finding.verdict == "error" and number >= _FIRST_OPERATORS, finding, part)
+        for finding in suspects(index)
+        if finding.kind == "valid" and (finding.verdict != "timeout" or timeouts >= 5)
+        if not (finding.is_wholesale and finding.verdict == "unsupported")
+        for number, part in enumerate(finding.parts)
+    ]
+    for _, finding, part in sorted(parts, key=lambda it: it[0]):
+        first = replace(finding, parts=[part]).smallest[1]
+        results = {row: index.result(part.table, row) for row in members(part.rows)}
+        # Small ones are quicker to shrink. Otherwise in no order, so that a few are a sample.
+        places = {
+            row: (row != first, part.table.sizes[row] > _SMALL, digest(it.id))
+            for row, it in results.items()
+        }
+        ordered = (results[row] for row in sorted(results, key=places.__getitem__))
+        yield Pile([replace(it, evidence=None, traceback="", stderr="") for it in ordered])
 
 
 @contextmanager
