@@ -133,23 +133,20 @@ def _explains(host: Group, group: Group) -> bool:
         return False
     if (wide.needs_optimizer, wide.disputed) != (narrow.needs_optimizer, narrow.disputed):
         return False
-    # Where the symptom is the very same, another value of an attribute will do too.
-    is_same = (wide.manner, wide.symptom) == (narrow.manner, narrow.symptom)
-    others = [(it, is_same) for it in narrow.terms] + [(it, False) for it in narrow.untested]
-    has_terms = all(any(_covers(it, *other) for other in others) for it in wide.terms)
-    is_milder = (wide.verdict, narrow.verdict) == ("wrong", "imprecise")
-    symptoms = {_symptom(it, wide) for it in host} & {_symptom(it, wide) for it in group}
-    return has_terms and bool(symptoms or is_milder)
+    others = (*narrow.terms, *narrow.untested)
+    if not all(any(_covers(it, other) for other in others) for it in wide.terms):
+        return False
+    # With another symptom, a type of its own is the sign of a fault of its own.
+    has_own_type = any(it.kind == "type" and it not in wide.terms for it in narrow.terms)
+    beside = None if has_own_type else wide
+    symptoms = {_symptom(it, beside) for it in host} & {_symptom(it, beside) for it in group}
+    return bool(symptoms) or (wide.verdict, narrow.verdict) == ("wrong", "imprecise")
 
 
-def _covers(term: Term, other: Term, in_any_value: bool) -> bool:
-    is_loose = (
-        term.value == "given"
-        or other.value == "given"
-        or (in_any_value and term.kind == "attribute")
-    )
-    is_there = {"omitted", "implied"}.isdisjoint((term.value, other.value))
-    return term.key == other.key or (term.key[:2] == other.key[:2] and is_loose and is_there)
+def _covers(term: Term, other: Term) -> bool:
+    values = term.value, other.value
+    is_any_value = "given" in values and {"omitted", "implied"}.isdisjoint(values)
+    return term.key == other.key or (term.key[:2] == other.key[:2] and is_any_value)
 
 
 def _symptom(cause: Cause, beside: Cause | None = None) -> tuple[str, str]:
