@@ -48,7 +48,12 @@ def find(
     if focus is not None:
         left = {table: rows & focus.get(table, 0) for table, rows in left.items()}
     found = [_of_causes(index, causes, cases) for causes, cases in take_diagnosed(index, left)]
-    return sorted([*found, *_correlated(index, left, rivals or {}, verdicts)], key=by_harm)
+    for finding in _correlated(index, left, rivals or {}, verdicts):
+        title = textwrap.shorten(finding.title, LONGEST_TITLE, placeholder=" ...")
+        found.append(
+            replace(finding, title=title) if len(finding.title) > LONGEST_TITLE else finding
+        )
+    return sorted(found, key=by_harm)
 
 
 def suspects(index: IndexedRun) -> list[Finding]:
@@ -102,11 +107,7 @@ def _by_reason(index: IndexedRun, left: Cases, kind: str, verdict: str) -> Itera
             alike = union(rows for it, rows in table.outcomes.items() if it.reason == reason)
             rows, passing = alike & failing, alike & _working(table, kind, verdict)
             part = Part(table, rows, passing.bit_count(), (name_versions(table, rows),))
-            title = textwrap.shorten(
-                f"{table.op}: {symptom} {where}. {reason[:1].upper()}{reason[1:]}",
-                LONGEST_TITLE,
-                placeholder="...",
-            )
+            title = f"{table.op}: {symptom} {where}. {reason[:1].upper()}{reason[1:]}".strip()
             yield Finding(index, kind, verdict, title, [part])
 
 
