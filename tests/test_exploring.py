@@ -14,6 +14,7 @@ from onnx_conformance.explore.drawing import Drawing
 from onnx_conformance.explore.pieces import Catalog
 from onnx_conformance.explore.plan import Exploration
 from onnx_conformance.graphs.graph import Graph, all_nodes
+from onnx_conformance.ir import schemas
 from onnx_conformance.ir.values import to_plain
 from onnx_conformance.judging.compare import compare
 from onnx_conformance.reference.bounds.answers import value_of
@@ -178,3 +179,8 @@ def test_nightly_replays_what_it_found_and_fails_when_that_comes_back(tmp_path, 
 )
 def test_bad_arguments_are_refused(tmp_path, arguments, complaint):
     assert complaint in call("explore", *arguments, "--out", tmp_path / "out", status=2)
+
+
+def test_an_operator_is_not_taken_for_lacking_because_the_newest_opset_is():
+    catalog = Catalog(Region(), 0, lambda it: "unsupported" if it.case.form.opset > 23 else "pass")
+    assert catalog.sockets(schemas.at_opset("Tanh", 17), "float32").every

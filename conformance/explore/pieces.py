@@ -19,7 +19,7 @@ from onnx_conformance.generators.recipes.covering import Space
 from onnx_conformance.generators.recipes.registry import generators_for
 from onnx_conformance.graphs.graph import Operand
 from onnx_conformance.ir import schemas
-from onnx_conformance.ir.schemas import OpVersion
+from onnx_conformance.ir.schemas import COMMON_OPSET, OpVersion
 from onnx_conformance.ir.values import Value, map_tensors, type_of
 from onnx_conformance.reference.bounds.numerics import is_float
 
@@ -118,7 +118,9 @@ class Catalog:
 
     def _pieces(self, op: OpVersion, type_name: str) -> Iterator[Piece]:
         """Of those that differ only in their values, one."""
-        opsets, seen = self._region.opsets_of(op), set()
+        # It is tried alone at the opset that most backends read.
+        opsets = sorted(self._region.opsets_of(op), key=lambda it: abs(it - COMMON_OPSET))
+        seen = set()
         for generator, choices in _recipes(op) if opsets and takes(op, type_name) else ():
             fitting = [it for it in choices if _has_slot_for(it[0], type_name)]
             most = _MOST_RECIPES if type_name == "float32" else _MOST_IN_OTHER_TYPES
@@ -126,7 +128,7 @@ class Catalog:
             for template, space in random.sample(fitting, min(most, len(fitting))):
                 row = {axis: str(values[0]) for axis, values in space.axes.items()}
                 row |= dict.fromkeys(_params_for(template, type_name), type_name)
-                case = Case(template, generator, row | {"opset": str(opsets[-1])})
+                case = Case(template, generator, row | {"opset": str(opsets[0])})
                 if not (space.allows(row) and self._region.admits(case)):
                     continue
                 graph = case.graph()
