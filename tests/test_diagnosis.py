@@ -234,3 +234,11 @@ def test_a_neighbour_that_only_has_to_be_there_is_any_node():
     after_sin, after_exp = found_after("Sin"), found_after("Exp")
     assert after_sin.title == "Any node -> Sign: gives wrong values"
     assert after_sin.cause.id == after_exp.cause.id
+
+
+def test_the_same_operators_in_another_order_are_another_cause():
+    forward, backward = (
+        Cause(it, " -> ".join(it), (), "wrong", "value")
+        for it in (("Add", "Relu"), ("Relu", "Add"))
+    )
+    assert forward.id != backward.id

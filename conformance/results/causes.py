@@ -62,7 +62,7 @@ class Cause:
         """It depends on no count, rank, opset or wording, and so lasts across runs."""
         keys = sorted(it.key for it in self.terms)
         # With nothing else to tell two causes apart, the symptom must.
-        return lasting_id(sorted(self.operators), keys, self.manner if self.is_bare else "")
+        return lasting_id(self.operators, keys, self.manner if self.is_bare else "")
 
     @property
     def is_bare(self) -> bool:

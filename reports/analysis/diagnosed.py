@@ -129,7 +129,7 @@ def _narrowness(cause: Cause) -> tuple[int, int]:
 
 def _explains(host: Group, group: Group) -> bool:
     wide, narrow = host[0], group[0]
-    if sorted(wide.operators) != sorted(narrow.operators):
+    if wide.operators != narrow.operators:
         return False
     if (wide.needs_optimizer, wide.disputed) != (narrow.needs_optimizer, narrow.disputed):
         return False
@@ -194,7 +194,8 @@ def _without_operator(term: Term) -> tuple[str, ...]:
 
 def _in_like_operators(cause: Cause) -> Iterator[Hashable]:
     likeness = frozenset(map(_without_operator, cause.terms)), _symptom(cause), cause.disputed
-    if cause.terms:
+    # Two chains that share no more than a type are two rewrites.
+    if cause.terms and not (cause.is_bare and len(cause.operators) > 1):
         yield *likeness, cause.family
     # A rewrite that mishandles one node, whichever other it is fused with.
     if len(cause.operators) > 1 and any(it.kind in ("attribute", "input") for it in cause.terms):
