@@ -1,6 +1,7 @@
 """Graphs that nobody wrote."""
 
 import json
+import re
 import signal
 from collections import Counter
 
@@ -160,13 +161,14 @@ def test_nightly_replays_what_it_found_and_fails_when_that_comes_back(tmp_path, 
         return said, run_info(latest)["selection"]["explore"]["seed"]
 
     found, first_seed = night("fusion")
-    assert "1 new finding:" in found
+    # How many sides of the one fault it meets depends on how far it gets in the time.
+    assert re.search(r"[1-9] new findings?:\n  wrong +Add -> Relu", found)
     mended, second_seed = night("")
-    assert "Of 1 graph that earlier nights found, 0 fail." in mended
+    assert re.search(r"Of [1-9] graphs? that earlier nights found, 0 fail", mended)
+    assert "0 new findings." in mended
     assert second_seed != first_seed
     back, _ = night("fusion", status=1)
-    assert "0 new findings." in back
-    assert "1 case regressed" in back
+    assert re.search(r"of the graphs that were found before, [1-9] cases? regressed", back)
 
 
 @pytest.mark.parametrize(

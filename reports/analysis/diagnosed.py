@@ -115,12 +115,17 @@ def _absorbed(groups: list[Group], is_widespread: Callable[[Group], bool]) -> li
     kept: list[Group] = []
     for group in sorted(groups, key=lambda it: _narrowness(it[0])):
         hosts = (it for it in kept if _explains(it, group))
-        host = next((it for it in hosts if not it[0].is_bare or is_widespread(it)), None)
+        host = next((it for it in hosts if _has_a_condition(it[0]) or is_widespread(it)), None)
         if host is None:
             kept.append(group)
         else:
             host += group
     return kept
+
+
+def _has_a_condition(cause: Cause) -> bool:
+    """That several operators meet is one."""
+    return not cause.is_bare or len(cause.operators) > 1
 
 
 def _narrowness(cause: Cause) -> tuple[int, int]:
