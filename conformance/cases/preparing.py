@@ -10,7 +10,7 @@ from onnx_conformance.generators.planning.case import Case, Data
 from onnx_conformance.graphs.graph import Graph
 from onnx_conformance.judging.trials import Trial
 from onnx_conformance.reference.engine.ruling import Ruling, ruling_on, seen_of_form
-from onnx_conformance.variations.varied import Varied, label_of
+from onnx_conformance.variations.varied import STEPS_TO_A_TRIAL, Varied, label_of
 
 # A recipe has one kind for all its types, and a released id keeps its case.
 RELEASED_UNSCORED = "The text leaves this open in part or in other types, so it is not scored."
@@ -70,4 +70,4 @@ def _written(ruled: tuple[_Draft, Ruling]) -> Trial:
 
 def steps_for(case: Case) -> Sequence[Callable[[Any], Any]]:
     """What `prepare` does, for a caller that takes many cases through each step in turn."""
-    return (Varied.trial,) if isinstance(case, Varied) else (_drawn, _ruled, _written)
+    return STEPS_TO_A_TRIAL if isinstance(case, Varied) else (_drawn, _ruled, _written)

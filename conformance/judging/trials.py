@@ -50,7 +50,8 @@ class Label:
         return cls(name, node.op_type, version, opset, node.domain, dtype=dtype)
 
     def ruled(self, ruling: Ruling) -> Label:
-        return replace(self, kind=ruling.kind, reason=ruling.reason)
+        is_same = (self.kind, self.reason) == (ruling.kind, ruling.reason)
+        return self if is_same else replace(self, kind=ruling.kind, reason=ruling.reason)
 
 
 @dataclass
@@ -117,7 +118,7 @@ class Trial:
 
     @property
     def overrides_an_initializer(self) -> bool:
-        return any(tensor.name in self.inputs for tensor in self.model.graph.initializer)
+        return any(it.name in self.inputs for it in self.model.graph.initializer[:])
 
     def serialized(self) -> tuple[bytes, dict[str, bytes]]:
         """The model, and the files that it names."""

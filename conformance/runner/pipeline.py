@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import groupby, islice
+from collections.abc import Callable, Iterable, Iterator
+from itertools import groupby
 from operator import attrgetter
-from typing import Any
+from typing import Any, TypeVar
 
 from onnx_conformance.cases.folders import BrokenCase
 from onnx_conformance.experiments.second_look import SecondLook
@@ -19,7 +19,9 @@ from onnx_conformance.results.result import BROKEN_CASE_STAGE, Result
 from onnx_conformance.runner.batches import Entry
 from onnx_conformance.runner.job import Job
 
-_BURST_SECONDS = 0.1
+_BURST_SECONDS = 0.04
+
+_Item = TypeVar("_Item")
 
 
 class Pipeline:
@@ -30,32 +32,31 @@ class Pipeline:
 
     def results(self, entries: Iterable[Entry]) -> Iterator[Result]:
         """In the entries' order."""
-        for _, alike in groupby(entries, attrgetter("steps")):
-            yield from self._in_bursts(alike)
-
-    def _in_bursts(self, entries: Iterable[Entry]) -> Iterator[Result]:
-        waiting, size = iter(entries), 1
-        while burst := list(islice(waiting, size)):
-            began = time.monotonic()
-            made = self._prepared(burst)
-            # As many next time as take a moment, so that a time budget is not overrun.
-            fitting = int(len(burst) * _BURST_SECONDS / max(time.monotonic() - began, 1e-6))
-            size = max(1, min(fitting, 4 * size))
-            examined = self._examined([it for it in made if isinstance(it, Trial)])
-            for it in made:
-                yield next(examined) if isinstance(it, Trial) else it
-
-    def _prepared(self, burst: Sequence[Entry]) -> list[Trial | Result]:
-        """Each step takes all the entries in a row, which keeps the processor's caches warm."""
-        made = [entry.source for entry in burst]
-        for step in (*burst[0].steps, self.widening.apply):
-            made = [_taken(step, it, entry.label) for it, entry in zip(made, burst, strict=True)]
-        return made
+        for steps, alike in groupby(entries, attrgetter("steps")):
+            first, *others = *steps, self.widening.apply
+            # Each step takes a burst of entries in a row, which keeps the processor's caches warm.
+            for burst in _bursts((it.label, _taken(first, it.source, it.label)) for it in alike):
+                for step in others:
+                    burst = [(label, _taken(step, it, label)) for label, it in burst]
+                examined = self._examined([it for _, it in burst if isinstance(it, Trial)])
+                for _, it in burst:
+                    yield next(examined) if isinstance(it, Trial) else it
 
     def _examined(self, trials: list[Trial]) -> Iterator[Result]:
         for turn in self.examiner.examine_in_turns(trials):
             first_results = (it.result for it in turn)
             yield from self._second_look.at_each(turn) if self._second_look else first_results
+
+
+def _bursts(items: Iterable[_Item]) -> Iterator[list[_Item]]:
+    """As many at a time as are made in a moment, so that a time budget is not overrun."""
+    burst, until = [], time.monotonic() + _BURST_SECONDS
+    for item in items:
+        burst.append(item)
+        if time.monotonic() > until:
+            yield burst
+            burst, until = [], time.monotonic() + _BURST_SECONDS
+    yield burst
 
 
 def _taken(step: Callable[[Any], Any], made: Any, label: Label) -> Any:

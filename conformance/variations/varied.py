@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cache
 
 from onnx_conformance.generators.planning.case import Case, Data
@@ -12,7 +13,7 @@ from onnx_conformance.graphs.graph import Graph
 from onnx_conformance.ids import VARIATIONS_OF_DATA
 from onnx_conformance.judging.several_runs import Misfit, trial_of_runs
 from onnx_conformance.judging.trials import Label, Trial
-from onnx_conformance.reference.engine.ruling import ruling_on
+from onnx_conformance.reference.engine.ruling import Ruling, ruling_on
 from onnx_conformance.variations.broadcasts import broadcasts
 from onnx_conformance.variations.constants import constants
 from onnx_conformance.variations.counts import counts, ranks
@@ -74,19 +75,37 @@ class Varied(Case):
 
     def trial(self) -> Trial:
         """Raises Inapplicable, unless the reference finds each run valid."""
-        draft = self.draft()
-        graphs = draft.graphs()
-        rulings = [ruling_on(graphs[0])]
-        for graph, fed in zip(graphs[1:], draft.further_runs, strict=True):
-            rulings.append(ruling_on(graph) if fed else rulings[0])
-        for ruling in rulings:
-            require(
-                ruling.kind == "valid", f"the reference finds it {ruling.kind}: {ruling.reason}"
-            )
+        return _written(_ruled(_drafted(self)))
 
-        try:
-            trial = trial_of_runs(label_of(self), graphs, rulings, draft.form)
-        except Misfit as error:
-            raise Inapplicable(str(error)) from None
-        trial.has_threads, trial.has_external_data = draft.has_threads, draft.has_external_data
-        return trial
+
+@dataclass
+class _Drafted:
+    case: Varied
+    draft: Draft
+    graphs: Sequence[Graph]
+    rulings: list[Ruling] = field(default_factory=list)
+
+
+def _drafted(case: Varied) -> _Drafted:
+    draft = case.draft()
+    return _Drafted(case, draft, draft.graphs())
+
+
+def _ruled(it: _Drafted) -> _Drafted:
+    for graph, fed in zip(it.graphs, [True, *it.draft.further_runs], strict=True):
+        ruling = ruling_on(graph) if fed else it.rulings[0]
+        require(ruling.kind == "valid", f"the reference finds it {ruling.kind}: {ruling.reason}")
+        it.rulings.append(ruling)
+    return it
+
+
+def _written(it: _Drafted) -> Trial:
+    try:
+        trial = trial_of_runs(label_of(it.case), it.graphs, it.rulings, it.draft.form)
+    except Misfit as error:
+        raise Inapplicable(str(error)) from None
+    trial.has_threads, trial.has_external_data = it.draft.has_threads, it.draft.has_external_data
+    return trial
+
+
+STEPS_TO_A_TRIAL = (_drafted, _ruled, _written)

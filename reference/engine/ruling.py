@@ -16,7 +16,7 @@ from onnx_conformance.reference.engine.subnormals import allowing_flush
 from onnx_conformance.reference.engine.validity import Invalid, Unspecified, noting_gaps, require
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Ruling:
     kind: Kind
     reason: str = ""

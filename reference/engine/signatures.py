@@ -76,8 +76,8 @@ def check_arity(op: OpVersion, inputs: Sequence[str], outputs: Sequence[str]) ->
     ):
         if len(names) not in counts:
             raise Malformed(f"{op.name} cannot have {len(names)} {role}s")
-        for formal in [formal_at(position) for position, name in enumerate(names) if not name]:
-            if formal.optional:
+        for position, name in enumerate(names):
+            if name or (formal := formal_at(position)).optional:
                 continue
             if not (formal.variadic and role == "output"):
                 raise Malformed(f"{op.name} needs the {role} {formal.name}")
