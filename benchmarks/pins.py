@@ -1,7 +1,7 @@
 """Does every released id still have its model, inputs and answer?
 
-    python -m benchmarks.pins           # check all the pins in tests/released
-    python -m benchmarks.pins --write FILE   # pin the ids of this release
+    python -m benchmarks.pins                # check all the pins in tests/released
+    python -m benchmarks.pins --write FILE   # pin the ids that are new in this release
 
 A pin covers the released ids of one generator at one version. It lists them, so it holds whatever
 the profiles come to select.
@@ -20,6 +20,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import asdict, dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -63,9 +64,9 @@ def pin_of(path: str, cases: Iterable[Case]) -> Pin:
     for position, case in enumerate(map(by_parameters.__getitem__, parameters)):
         trial = prepare(case)
         of_cases.update(trial.label.kind.encode() + trial.model.SerializeToString())
-        for name, value in trial.inputs.items():
+        for name, value in (it for run in trial.runs for it in run.inputs.items()):
             of_cases.update(value_files.serialize(value, name))
-        for part in _parts(trial.expected or ()):
+        for part in _parts(trial.all_expected):
             array = part.exact if isinstance(part, Bounded) else part
             of_answers.update(f"{array.dtype} {array.shape}".encode())
             if array.dtype == np.longdouble or BY_DTYPE[array.dtype].family == "float":
@@ -135,11 +136,19 @@ def broken(pin: Pin) -> str:
 
 
 def released_pins() -> list[Pin]:
-    files = sorted(RELEASED.glob("pins-*.jsonl.xz"))
-    lines = (line for file in files for line in lzma.decompress(file.read_bytes()).splitlines())
     corrected = tomllib.loads((RELEASED / "corrected.toml").read_text(encoding="utf-8"))
-    pins = (Pin(**json.loads(line)) for line in lines)
-    return [_with_answers(pin, corrected.get(pin.path, {})) for pin in pins]
+    pins = []
+    for file in sorted(RELEASED.glob("pins-*.jsonl.xz")):
+        corrections = corrected.get(file.name.removeprefix("pins-").partition(".")[0], {})
+        for line in lzma.decompress(file.read_bytes()).splitlines():
+            pin = Pin(**json.loads(line))
+            pins.append(_with_answers(pin, corrections.get(pin.path, {})))
+    return pins
+
+
+@cache
+def _pinned_ids() -> set[str]:
+    return {f"{pin.path}:{it}" for pin in released_pins() for it in pin.parameters}
 
 
 def _with_answers(pin: Pin, correction: dict[str, Any]) -> Pin:
@@ -153,7 +162,7 @@ def _pins_of_version(query: str) -> list[Pin]:
     by_path = defaultdict(list)
     for case in Selection((query,), profile="full").cases():
         is_sampled = int.from_bytes(hashlib.sha256(case.id.encode()).digest()) % FULL_SAMPLE == 0
-        if case.id in standard or is_sampled:
+        if (case.id in standard or is_sampled) and case.id not in _pinned_ids():
             by_path[case.id.partition(":")[0]].append(case)
     return [pin_of(path, cases) for path, cases in by_path.items()]
 
@@ -166,6 +175,7 @@ def write_pins(path: Path, pins: Sequence[Pin]) -> None:
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.pins", description=__doc__)
     parser.add_argument("--write", type=Path, metavar="FILE")
+    parser.add_argument("--sample", type=int, default=1, metavar="N", help="check one pin in N")
     parser.add_argument("-n", "--jobs", type=int, default=os.cpu_count())
     arguments = parser.parse_args()
     faults = []
@@ -175,7 +185,7 @@ def main() -> int:
             pins = [pin for pins in pool.map(_pins_of_version, versions) for pin in pins]
             write_pins(arguments.write, pins)
         else:
-            pins = released_pins()
+            pins = released_pins()[:: arguments.sample]
             changes = zip(pins, pool.map(broken, pins, chunksize=8), strict=True)
             faults = [f"{pin.path}: {change}" for pin, change in changes if change]
     count = sum(len(pin.parameters) for pin in pins)

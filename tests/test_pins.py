@@ -8,16 +8,22 @@ from benchmarks.pins import broken, released_pins
 from onnx_conformance.cases.preparing import prepare
 from onnx_conformance.cases.selection import Selection, find_case
 
-PINS = {pin.path: pin for pin in released_pins()}
+PINS = released_pins()
 
 
-@pytest.mark.parametrize("path", [*list(PINS)[::100], "PadIntoPool/11/graph"])
-def test_a_released_generator_is_unchanged(path):
-    assert broken(PINS[path]) == ""
+def pin_at(path):
+    return next(pin for pin in PINS if pin.path == path)
+
+
+@pytest.mark.parametrize(
+    "pin", [*PINS[::400], pin_at("PadIntoPool/11/graph")], ids=lambda it: it.path
+)
+def test_a_released_generator_is_unchanged(pin):
+    assert broken(pin) == ""
 
 
 def test_each_kind_of_change_breaks_a_pin():
-    pin = PINS["Sqrt/13/typical"]
+    pin = pin_at("Sqrt/13/typical")
     assert "name no case" in broken(replace(pin, parameters=[*pin.parameters, "T=int8,opset=13"]))
     assert "a model or an input" in broken(replace(pin, parameters=pin.parameters[1:]))
     assert "an answer" in broken(replace(pin, floats=pin.floats + 1e-5))

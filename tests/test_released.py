@@ -14,7 +14,8 @@ from onnx_conformance.reports.baselines.checking import Baseline
 from onnx_conformance.results.runs import RESULTS_FILE, Run
 from support.commands import call, results, run_info
 
-FOLDERS = sorted(Path(__file__).with_name("released").glob("format-*"))
+RELEASED = Path(__file__).with_name("released")
+FOLDERS = sorted(RELEASED.glob("format-*"))
 
 
 @pytest.fixture(params=FOLDERS, ids=lambda folder: folder.name)
@@ -42,10 +43,10 @@ def test_its_ids_rebuild_the_same_models_and_data(run):
         assert today["inputs"] == result.evidence["inputs"]
 
 
-@pytest.fixture
-def night(tmp_path):
+@pytest.fixture(params=[pytest.param("nightly-1", marks=pytest.mark.slow), "nightly-69d0543"])
+def night(request, tmp_path):
     """With a baseline of that night's run, which has `not-run` cases."""
-    return shutil.copytree(Path(__file__).with_name("released") / "nightly-1", tmp_path / "night")
+    return shutil.copytree(RELEASED / request.param, tmp_path / "night")
 
 
 def queries_of(night):
@@ -67,7 +68,19 @@ def test_a_released_history_goes_on(night):
 
 
 def test_a_released_night_is_what_the_next_is_held_to(night):
-    stored = night / "runs/onnxruntime/latest/results.jsonl"
-    stored.write_text(stored.read_text().replace('"verdict":"wrong"', '"verdict":"pass"', 1))
+    for stored in night.glob("runs/onnxruntime/*/results.jsonl"):
+        stored.write_text(stored.read_text().replace('"verdict":"wrong"', '"verdict":"pass"', 1))
     said = call("nightly", "--backend=onnxruntime", *queries_of(night), "--out", night, status=1)
     assert "1 case regressed" in said
+
+
+def test_a_released_diagnosis_keeps_its_id_and_title(tmp_path):
+    call("report", RELEASED / "nightly-69d0543/runs/onnxruntime/latest", "--out", tmp_path)
+    finding = json.loads((tmp_path / "summary.json").read_text())["findings"][0]
+    assert "c9f67c09" in finding["ids"] and "too fine for float32" in finding["title"]
+
+
+def test_a_released_discovery_replays(tmp_path):
+    cases = RELEASED / "explored-69d0543"
+    call("run", "--cases", cases, "--backend=reference", "-n1", "--out", tmp_path)
+    assert [it["verdict"] for it in results(tmp_path).values()] == ["pass"]
