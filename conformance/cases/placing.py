@@ -47,7 +47,8 @@ class Placing:
             if case.template in self._recipes and case.kind == "valid":
                 recipes[case.template] = None
         for case in placed.values():
-            recipes.pop(case.template, None)
+            if not isinstance(case, Varied):
+                recipes.pop(case.template, None)
         rescued = (self._first_case([template], (None, None)) for template in recipes)
         return [*placed.values(), *filter(None, rescued)]
 

@@ -143,7 +143,10 @@ class Catalog:
 def _recipes(op: OpVersion) -> list[tuple[str, list[tuple[Template, Space]]]]:
     generators = (it for it in generators_for(op) if it.planning == "paired")
     return [
-        (it.name, [choice for choice in choices_of(op, it, False) if choice[0].kind == "valid"])
+        (
+            it.name,
+            [choice for choice in choices_of(op, it, full=False) if choice[0].kind == "valid"],
+        )
         for it in generators
     ]
 

@@ -59,7 +59,7 @@ def plan(op: OpVersion, generator: Generator, profile: str) -> list[Case]:
     if profile != "smoke" and is_paired:
         cases += opsets.unvisited(cases)
         if not is_main_version(op) and profile != "full":
-            cases = thinned(cases, required=leading)
+            cases = thinned(cases, leading=leading)
         elif is_main_version(op) and op.domain != PATTERN_DOMAIN:
             triples = _triple_rows(choices, choices_of(op, generator, full=True))
             cases += [opsets.case(template, generator.name, row) for template, row in triples]
@@ -73,8 +73,8 @@ def rebuild(op: OpVersion, generator: Generator, params: Mapping[str, str]) -> C
     """The case that has exactly these parameters, in any letter case, whatever profile holds it."""
     wanted = {name.lower(): value.lower() for name, value in params.items()}
     for full in (False, True):
-        for template, space in choices_of(op, generator, full):
-            if any(wanted.get(name.lower()) != it.lower() for name, it in template.params.items()):
+        for template, space in choices_of(op, generator, full=full):
+            if not wanted.items() >= template.lower_case_params:
                 continue
             axes = {**space.axes, "opset": [str(opset) for opset in op.opsets]}
             if {axis.lower() for axis in axes} != wanted.keys():
@@ -112,8 +112,8 @@ def _own_params(template: Template, space: Space) -> Row:
     return {axis: values[0] for axis, values in space.axes.items() if axis not in shared}
 
 
-@lru_cache(maxsize=16)  # `rebuild` asks once for each id
-def choices_of(op: OpVersion, generator: Generator, full: bool) -> Choices:
+@lru_cache(maxsize=64)  # `rebuild` asks once for each id
+def choices_of(op: OpVersion, generator: Generator, *, full: bool) -> Choices:
     templates = [Template(op, recipe) for recipe in generator.recipes(Op(op, full))]
     templates = [template for template in templates if all(template.types.values())]
     # All of a generator's ids have the same parameters, so an id as a query selects one case.

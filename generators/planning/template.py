@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -159,6 +160,10 @@ class Template:
             name: formal.type if formal.homogeneous or self.kind != "valid" else None
             for name, formal in formals.items()
         }
+
+    @cached_property
+    def lower_case_params(self) -> set[tuple[str, str]]:
+        return {(name.lower(), value.lower()) for name, value in self.params.items()}
 
     def fits(self, opset: int) -> bool:
         """An operator fits all its version's opsets. A pattern's nodes may not."""

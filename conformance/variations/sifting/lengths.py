@@ -17,6 +17,7 @@ from onnx_conformance.variations.sifting.sieve import (
     MOST_ELEMENTS,
     MOST_SECONDS,
     Sieve,
+    Test,
     shows_faults,
 )
 from onnx_conformance.variations.sizes import axes_in, spell_dimensions
@@ -61,7 +62,7 @@ def tightest(
 
 
 def offer_size(
-    sieve: Sieve, original: Case, dimension: str, usual: int, length: int
+    sieve: Sieve, original: Case, dimension: str, usual: int, length: int, test: Test = shows_faults
 ) -> Trial | None:
     """Where an attribute must divide the length, the next multiple of the usual one stands in."""
     for extent in dict.fromkeys([length, -(-length // usual) * usual]):
@@ -75,7 +76,7 @@ def offer_size(
                 it.size for it in measures.tensors_in(trial.all_expected)
             )
             is_kept = has_results and measures.largest_tensor(trial) <= MOST_ELEMENTS
-            return trial if is_kept and sieve.keep(case, trial) else None
+            return trial if is_kept and test(case, trial) and sieve.keep(case, trial) else None
     return None
 
 

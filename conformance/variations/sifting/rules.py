@@ -22,7 +22,9 @@ from onnx_conformance.variations.functions import CALLS
 from onnx_conformance.variations.neighbours import NEIGHBOURS
 from onnx_conformance.variations.quantized import LAYOUTS, ZERO_POINTS
 from onnx_conformance.variations.sifting import hard_data, lengths, measures, shapes, small_errors
+from onnx_conformance.variations.sifting.quotas import within_quotas
 from onnx_conformance.variations.sifting.sieve import Sieve, shows_faults
+from onnx_conformance.variations.sifting.types_and_forms import fill_every_type_and_form
 from onnx_conformance.variations.storing import NAMES
 from onnx_conformance.variations.subgraphs import SUBGRAPHS
 from onnx_conformance.variations.varied import Varied
@@ -33,7 +35,6 @@ def choose(op: OpVersion) -> list[Varied]:
     sieve = Sieve(op)
     is_operator = op.domain != PATTERN_DOMAIN
     if is_operator:
-        hard_data.fill_every_type_and_form(sieve)
         small_errors.show_in_16_bits(sieve)
     elif op.version >= 13:
         _forms_of_a_pattern(sieve)
@@ -58,7 +59,9 @@ def choose(op: OpVersion) -> list[Varied]:
             lengths.choose_threads(sieve)
         for rule in (_wirings, _contexts, _storage):
             rule(sieve)
-    return list(sieve.kept.values())
+    if is_operator:
+        fill_every_type_and_form(sieve)
+    return within_quotas(list(sieve.kept.values()))
 
 
 def _runs(sieve: Sieve) -> None:

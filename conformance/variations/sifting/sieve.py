@@ -16,12 +16,15 @@ from onnx_conformance.ir.protos import read_attribute
 from onnx_conformance.ir.schemas import COMMON_OPSET, PATTERN_DOMAIN, OpVersion
 from onnx_conformance.judging.trials import Trial
 from onnx_conformance.reference.bounds.numerics import is_float
+from onnx_conformance.reference.engine.validity import sizes_limited_to
 from onnx_conformance.variations.draft import Inapplicable, original_of
 from onnx_conformance.variations.sifting import measures
 from onnx_conformance.variations.varied import Varied
 
 MOST_ELEMENTS = 40_000
 MOST_SECONDS = 0.025
+# A hard value may stand where a size does.
+_MOST_TRIED_ELEMENTS = 2**22
 _ORIGINALS = 32
 _TRIES = 8
 # The forms that the originals after the first take in turn.
@@ -99,7 +102,8 @@ class Sieve:
         for _ in range(2):
             began = time.process_time()
             try:
-                trial = case.trial()
+                with sizes_limited_to(_MOST_TRIED_ELEMENTS):
+                    trial = case.trial()
             except Inapplicable:
                 return None
             took = time.process_time() - began
