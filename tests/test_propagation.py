@@ -115,3 +115,18 @@ def test_pad_into_average_pool_counts_the_zeros():
 def test_the_bits_of_a_computed_nan_or_zero_are_open(x, kind):
     parsed = parser.parse_graph("g () => () { t = Neg(x) y = BitCast<to = 6>(t) }")
     assert ruling_on(graph_of(parsed.node, {"x": floats([x])}, ["y"], {"": 26})).kind == kind
+
+
+@pytest.mark.parametrize(
+    ("nodes", "wrapped"),
+    [
+        ("y = SequenceConstruct(t)", lambda it: [it]),
+        ("s = SequenceConstruct(t) y = SequenceInsert(s, t)", lambda it: [it, it]),
+        ("y = Optional(t)", lambda it: it),
+    ],
+)
+def test_a_zero_that_a_node_has_made_keeps_either_sign_in_a_container(nodes, wrapped):
+    nodes, inputs = f"t = Relu(x) {nodes}", {"x": floats([-1, 2])}
+    assert verdict(nodes, inputs, wrapped(floats([0.0, 2]))) == "pass"
+    assert verdict(nodes, inputs, wrapped(floats([-0.0, 2]))) == "pass"
+    assert verdict(nodes, inputs, wrapped(floats([1e-30, 2]))) == "wrong"

@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from onnx_conformance.ir.values import Array, Seq, Value
+from onnx_conformance.ir.values import Array, Opt, Seq, Value
 
 
 @dataclass(slots=True, eq=False)
@@ -93,6 +93,8 @@ def value_of(answer: Answer) -> Value:
         return answer.example
     if isinstance(answer, Seq):
         return Seq(answer.item_type, tuple(map(value_of, answer.items)))
+    if isinstance(answer, Opt) and answer.item is not None:
+        return Opt(answer.item_type, value_of(answer.item))
     return answer
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from onnx import NodeProto
 
 from onnx_conformance.graphs.graph import Graph
-from onnx_conformance.ir.values import Array, Value
+from onnx_conformance.ir.values import Array, Opt, Seq, Value
 from onnx_conformance.reference.bounds.answers import Answer, Bounded, Judged, is_exact, value_of
 from onnx_conformance.reference.bounds.numerics import (
     epsilon,
@@ -124,7 +124,8 @@ class _Propagating(Interpreter):
                 len(answers) > 1 and any(isinstance(it, Judged) for it in answers),
                 f"The reference judges the outputs of this {node.op_type} only where it is alone.",
             )
-            return answers
+            is_open = any(_has_open_bits(scope[name]) for name in names)
+            return list(map(_with_open_zeros, answers)) if is_open else answers
         if not radii and all(isinstance(it, np.ndarray) for it in answers):
             return [with_either_zero(it) for it in answers]  # type: ignore[arg-type]
 
@@ -163,7 +164,20 @@ class _Propagating(Interpreter):
         return bound
 
 
-def _has_open_bits(answer: Answer) -> bool:
+def _with_open_zeros(answer: Answer) -> Answer:
+    """A zero that another node has made keeps either sign inside a sequence or an optional."""
+    if isinstance(answer, Seq):
+        return Seq(answer.item_type, tuple(map(_with_open_zeros, answer.items)))
+    if isinstance(answer, Opt) and answer.item is not None:
+        return Opt(answer.item_type, _with_open_zeros(answer.item))
+    return with_either_zero(answer) if isinstance(answer, np.ndarray) else answer
+
+
+def _has_open_bits(answer: Answer | None) -> bool:
+    if isinstance(answer, Seq):
+        return any(map(_has_open_bits, answer.items))
+    if isinstance(answer, Opt):
+        return _has_open_bits(answer.item)
     if not isinstance(answer, Bounded) or not is_float(answer.value):
         return False
     return bool(np.any(np.isnan(answer.exact) | (answer.exact == 0)))
