@@ -12,15 +12,17 @@ from onnx import parser
 
 from onnx_conformance.cases.region import Region
 from onnx_conformance.explore.drawing import Drawing
+from onnx_conformance.explore.fitting import fitted
 from onnx_conformance.explore.pieces import Catalog
 from onnx_conformance.explore.plan import Exploration
 from onnx_conformance.graphs.graph import Graph, all_nodes
 from onnx_conformance.ir import schemas
-from onnx_conformance.ir.values import to_plain
+from onnx_conformance.ir.values import Opt, to_plain
 from onnx_conformance.judging.compare import compare
 from onnx_conformance.reference.bounds.answers import value_of
 from onnx_conformance.reference.engine.interpreter import run_graph
 from onnx_conformance.reference.engine.ruling import ruling_on
+from onnx_conformance.results.causes import Cause, Term
 from onnx_conformance.scopes.reading import parse_scope
 from support.commands import call, has_results, results, run_info, start, wait_until
 
@@ -116,6 +118,44 @@ def test_a_fusion_is_found_shrunk_saved_and_replayed(tmp_path, few):
         "run", "--cases", out / "cases", *faulty, "--diagnose=0", "-n1", "--out", tmp_path / "again"
     )
     assert {it["verdict"] for it in results(tmp_path / "again").values()} == {"wrong"}
+
+
+def test_a_rank_and_an_opset_that_fail_are_learned_and_others_are_not():
+    region = Region(parse_scope(FEW.replace('"17"', '"17-18"'), "few"))
+    drawing = Drawing(Exploration(0, 0), 0, region, (), Catalog(region, 0, lambda piece: "pass"))
+
+    def met(numbers):
+        graphs = [it.growth for it in map(drawing.draw, numbers) if it]
+        return [
+            (it.opsets[""], step.node.op_type, it.value(step.node.input[0]).ndim, step, it)
+            for it in graphs
+            for step in it.steps
+        ]
+
+    first = met(range(12))
+    *_, rank, step, growth = next(it for it in first if it[:2] == (17, "Tanh"))
+    rank_alone = (Term("Tanh", "shape", "rank", str(rank)),)
+    drawing.knowledge.learn_of_node([step], Cause(("Tanh",), "", rank_alone, "error", ""), growth)
+    for *_, step, growth in [it for it in first if it[0] == 18][:2]:
+        drawing.knowledge.learn_of_node([step], Cause((), "", (), "unsupported", ""), growth)
+
+    later = met(range(12, 40))
+    assert {it[0] for it in later} == {17}
+    ranks = {it[2] for it in later if it[1] == "Tanh"}
+    assert ranks
+    assert rank not in ranks
+
+
+def test_a_loop_is_given_only_the_shapes_that_its_body_declares():
+    catalog = Catalog(Region(), 0, lambda piece: "pass")
+    piece, socket = next(
+        it
+        for it in catalog.sockets(schemas.at_opset("Loop", 17), "optional.float32").every
+        if it[1].value.item is not None
+    )
+    numbers = np.random.default_rng(0)
+    assert fitted(piece, socket, socket.value, numbers)
+    assert fitted(piece, socket, Opt("float32", socket.value.item[None]), numbers) is None
 
 
 @pytest.mark.slow

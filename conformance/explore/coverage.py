@@ -26,16 +26,14 @@ class Coverage:
         self._tries: Counter[Chain] = Counter()
         self._wanted: dict[tuple[Chain, Sequence[str]], list[str]] = {}
 
-    def wanted_after(self, chain: Chain, operators: Sequence[str]) -> list[str]:
-        """Those that would make a chain of this lane's that is yet to be judged."""
+    def _wanted_after(self, chain: Chain, operators: Sequence[str]) -> list[str]:
+        """Those that made an open chain of this lane's, when this one was last extended."""
         if (chain, operators) not in self._wanted:
             lane, lanes = self._share
             start = sum(_number(it) * (at + 2) for at, it in enumerate(chain))
             own = [it for it in operators if (start + _number(it)) % lanes == lane]
             self._wanted[chain, operators] = own
-        wanted = self._wanted[chain, operators]
-        wanted[:] = [it for it in wanted if self._is_open((*chain, it))]
-        return wanted
+        return self._wanted[chain, operators]
 
     def _is_open(self, chain: Chain) -> bool:
         return chain not in self.judged and self._tries.get(chain, 0) < _MOST_TRIES
@@ -43,13 +41,14 @@ class Coverage:
     def next_after(self, behind: Chain, operators: Sequence[str], random: Random) -> Iterator[str]:
         """The operators that would complete a pair, then a triple, and then lead to the most."""
         for chain in dict.fromkeys([behind[-1:], behind[-2:]]):
-            wanted = self.wanted_after(chain, operators)
+            wanted = self._wanted_after(chain, operators)
+            wanted[:] = [it for it in wanted if self._is_open((*chain, it))]
             for name in random.sample(wanted, len(wanted)):
                 self._tries[*chain, name] += 1
                 yield name
         others = random.choices(operators, k=_LOOKED_AHEAD)
         yield from sorted(
-            others, key=lambda it: -len(self.wanted_after((behind[-1], it), operators))
+            others, key=lambda it: -len(self._wanted_after((behind[-1], it), operators))
         )
 
 

@@ -122,7 +122,9 @@ class Drawing:
         operators = self._common if is_common else self._operators
         # One operator decides the opset and the type, so that a rare one gets its turn.
         lead = random.choice(self._focus or operators)
-        opsets = self._opsets_with(lead)
+        opsets = [it for it in self._opsets_with(lead) if self.knowledge.allows_situation((it,))]
+        if not opsets:
+            return None
         usual = [it for it in _COMMON_OPSETS if it in opsets]
         recent = [it for it in opsets if it >= _OLDEST_OPSET] or opsets
         choices = usual if usual and (is_common or random.random() < 0.7) else recent

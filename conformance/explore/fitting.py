@@ -11,24 +11,25 @@ from collections.abc import Mapping
 import numpy as np
 
 from onnx_conformance.explore.pieces import Piece
-from onnx_conformance.graphs.graph import Operand, subgraphs_of
+from onnx_conformance.graphs.graph import Operand
 from onnx_conformance.ir.types import BY_DTYPE
-from onnx_conformance.ir.values import Array, Shape, Value
+from onnx_conformance.ir.values import Array, Opt, Seq, Shape, Value
 
 _MOST_ELEMENTS = 2000
 _COUNTS = ("shape", "split", "sizes", "ends")
 
 
 def fitted(
-    piece: Piece, socket: Operand, shape: Shape | None, random: np.random.Generator
+    piece: Piece, socket: Operand, given: Value, random: np.random.Generator
 ) -> dict[str, Value] | None:
     """The values of the piece's other operands, by name. None if one would be empty or large."""
     others = {it.name: it.value for it in piece.operands if it is not socket}
-    old = getattr(socket.value, "shape", None)
+    # A subgraph declares the shapes that it is given, inside a sequence or an optional too.
+    if piece.has_subgraphs and not _shapes_in(given) <= _shapes_in(socket.value):
+        return None
+    old, shape = getattr(socket.value, "shape", None), getattr(given, "shape", None)
     if shape is None or old is None or shape == old:
         return others
-    if subgraphs_of(piece.node):  # which declare the shapes that they are given
-        return None
     lengths = _lengths(old, shape)
     for name, value in others.items():
         if not isinstance(value, np.ndarray):
@@ -41,6 +42,14 @@ def fitted(
             value = _redrawn(value, following, random)
         others[name] = value if role is None else _renumbered(role, value, old, shape, random)
     return others
+
+
+def _shapes_in(value: Value | None) -> set[Shape]:
+    if isinstance(value, Seq):
+        return {shape for item in value.items for shape in _shapes_in(item)}
+    if isinstance(value, Opt):
+        return _shapes_in(value.item)
+    return {value.shape} if isinstance(value, np.ndarray) else set()
 
 
 def _following(own: Shape, old: Shape, new: Shape, lengths: Mapping[int, int]) -> Shape:

@@ -95,6 +95,7 @@ class Explorer:
         if result.verdict == "pass":
             new = drawn.chains - drawing.coverage.judged
             drawing.coverage.judged |= new
+            drawing.knowledge.learn_of_pass(drawn.growth)
             return Outcome(result, new, {it.node.op_type for it in drawn.growth.steps})
         if result.verdict in ("not-run", SUITE_FAULT):
             return Outcome(result)
@@ -160,5 +161,4 @@ def _learn(drawing: Drawing, drawn: Drawn, found: Diagnosis) -> None:
         ]
     elif not steps:
         steps = [it for it in drawn.growth.steps if it.node.op_type in found.cause.operators]
-    pieces = [it.origin for it in steps if isinstance(it.origin, Piece)]
-    drawing.knowledge.learn_of_node(pieces, found.cause)
+    drawing.knowledge.learn_of_node(steps, found.cause, drawn.growth)

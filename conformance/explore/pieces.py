@@ -17,7 +17,7 @@ from onnx_conformance.generators.planning.profiles import choices_of
 from onnx_conformance.generators.planning.template import Template
 from onnx_conformance.generators.recipes.covering import Space
 from onnx_conformance.generators.recipes.registry import generators_for
-from onnx_conformance.graphs.graph import Operand
+from onnx_conformance.graphs.graph import Operand, subgraphs_of
 from onnx_conformance.ir import schemas
 from onnx_conformance.ir.schemas import COMMON_OPSET, OpVersion
 from onnx_conformance.ir.values import Value, map_tensors, type_of
@@ -45,6 +45,15 @@ class Piece:
     def types(self) -> tuple[object, ...]:
         """What a backend has one kernel for."""
         return self.op, *self.case.types.values()
+
+    @cached_property
+    def modes(self) -> tuple[bytes, ...]:
+        """Its attributes that are words, each of which tends to choose a kernel."""
+        return tuple(it.s for it in self.node.attribute if it.s)
+
+    @cached_property
+    def has_subgraphs(self) -> bool:
+        return bool(subgraphs_of(self.node))
 
     @cached_property
     def outline(self) -> object:

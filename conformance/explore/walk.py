@@ -16,10 +16,10 @@ from onnx_conformance.explore.coverage import Chain, Coverage
 from onnx_conformance.explore.fitting import fitted
 from onnx_conformance.explore.growth import Growth, Step
 from onnx_conformance.explore.idioms import Idioms, Unfit
-from onnx_conformance.explore.knowledge import Knowledge
+from onnx_conformance.explore.knowledge import Knowledge, situations_of
 from onnx_conformance.explore.pieces import ML_DOMAIN, Catalog, Piece, version_at
 from onnx_conformance.graphs.edits import names_in, renamed
-from onnx_conformance.graphs.graph import Operand, subgraphs_of
+from onnx_conformance.graphs.graph import Operand
 from onnx_conformance.ir.schemas import OpVersion
 from onnx_conformance.ir.values import Shape, Value, type_of
 
@@ -163,9 +163,11 @@ class Walk:
             if op is None or not self._knowledge.allows_chain((*behind, choice)):
                 continue
             for piece, socket in self._candidates(op, type_name, shape):
-                others = fitted(piece, socket, shape, self._numbers)
+                others = fitted(piece, socket, value, self._numbers)
                 step = None if others is None else self._placed(piece, {socket.name: name}, others)
-                self._knowledge.note_fit((piece, socket.name, len(shape or ())), step is not None)
+                self._knowledge.note_fit(
+                    piece, socket.name, len(shape or ()), has_fitted=bool(step)
+                )
                 if step:
                     return step
                 tries += 1
@@ -184,8 +186,12 @@ class Walk:
         drawn = random.choices(pool, k=5) if pool else []
         if random.random() > _OTHER_INPUT:
             drawn.sort(key=lambda it: it[1].is_parameter)
-        rank, may_fit = len(shape or ()), self._knowledge.may_fit
-        allowed = (it for it in drawn if may_fit((it[0], it[1].name, rank)) and self._allows(it[0]))
+        rank, chance = len(shape or ()), random.random()
+        allowed = (
+            (piece, socket)
+            for piece, socket in drawn
+            if self._knowledge.may_fit(piece, socket.name, rank, chance) and self._allows(piece)
+        )
         return list(islice(allowed, _PIECES_TRIED if alike else 1))
 
     def _allows(self, piece: Piece) -> bool:
@@ -196,7 +202,13 @@ class Walk:
     ) -> Step | None:
         """`links` are the piece's operands that the graph already has, and `values` the others."""
         growth, count = self.growth, len(self.growth.steps)
-        if not self._allows(piece):
+        first = next(filter(None, piece.node.input))
+        situations = situations_of(
+            piece,
+            self._theme.opset,
+            growth.value(links[first]) if first in links else values[first],
+        )
+        if not (all(map(self._knowledge.allows_situation, situations)) and self._allows(piece)):
             return None
         names, operands = dict(links), []
         for operand in (it for it in piece.operands if it.name in values):
@@ -262,7 +274,7 @@ def _operand(name: str, value: Value, is_constant: bool, original: Operand) -> O
 def _renamed(piece: Piece, names: dict[str, str], growth: Growth) -> NodeProto:
     """Every name that is the piece's own becomes one that the graph does not have."""
     old, stem = piece.node, piece.op.name.lower()
-    if subgraphs_of(old):
+    if piece.has_subgraphs:
         own = {it: growth.fresh(it) for it in names_in([old]) if it not in names}
         return renamed([old], own | names)[0]
     node = NodeProto()
