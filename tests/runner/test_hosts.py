@@ -3,6 +3,7 @@
 import socket
 import subprocess
 import sys
+from collections import Counter
 
 import psutil
 import pytest
@@ -71,3 +72,18 @@ def test_a_host_that_does_not_answer_is_an_error(tmp_path):
         spec = f"socket=127.0.0.1:{unheard.getsockname()[1]}"
         said = call("run", "Size", f"--tx={spec}", "--out", tmp_path, status=3)
     assert "Connection refused" in said
+
+
+@pytest.mark.slow
+def test_hosts_share_the_lanes_of_an_exploration_and_send_back_what_they_find(tmp_path, hosts):
+    scope = tmp_path / "few.toml"
+    scope.write_text('operators = ["Add", "Relu", "Neg"]\ntypes = ["float32"]\nopsets = "17"\n')
+    faulty = ["--backend=adapter:support.quirky_backend:Quirky", "--option=quirks=fusion"]
+    arguments = ["explore", *faulty, f"--scope={scope}", "--graphs=16", "--nodes=3-6"]
+    out = tmp_path / "out"
+    said = call(*arguments, *(f"--tx={it}" for it in hosts), "--out", out)
+    assert "Add -> Relu: gives wrong values with the optimizer on" in said
+    found = results(out)
+    assert Counter(name.split("-")[1] for name in found) == dict.fromkeys("01234567", 2)
+    saved = {it.parent.name for it in out.glob("cases/*/model.onnx")}
+    assert saved == {name for name, it in found.items() if it["verdict"] == "wrong"}
