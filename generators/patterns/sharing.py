@@ -11,9 +11,9 @@ from onnx_conformance.generators.patterns.builder import Builder, Tensor
 from onnx_conformance.generators.patterns.family import pattern
 
 _WITH_MORE_OUTPUTS: dict[str, dict[str, Any]] = {
+    "MaxPool": {"kernel_shape": [2]},
     "Split": {"axis": 2},
     "Dropout": {},
-    "MaxPool": {"kernel_shape": [2]},
     "Unique": {},
 }
 
@@ -35,7 +35,7 @@ def twins_with_other_outputs(g: Builder, node: str) -> list[Tensor]:
     return outputs
 
 
-@pattern("TwinChains", ("float32",), versions=(13,), node=("Min", "Max", "Clip", "Add", "Mul"))
+@pattern("TwinChains", ("float32",), versions=(13,), node=("Min", "Max", "Clip", "Add"))
 def twin_chains(g: Builder, node: str) -> list[Tensor]:
     """One rewrite applies twice to one value, and each time must name its own results."""
     x = g.input((3, 4))

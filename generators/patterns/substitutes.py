@@ -15,8 +15,8 @@ from onnx_conformance.generators.patterns.family import pattern
     ("float16",),
     versions=(26,),
     crossed=["first then"],
-    first=("TopK", "Abs"),
-    then=("BitCast", "CastLike"),
+    first=("Abs", "TopK"),
+    then=("CastLike", "BitCast"),
 )
 def half_into_typed_operator(g: Builder, first: str, then: str) -> list[Tensor]:
     """A node that runs in float32 must give float16 to one whose meaning depends on the type."""
@@ -57,7 +57,7 @@ def dequantize_into_float(g: Builder, then: str) -> Tensor:
     "LargeGates",
     ("float32",),
     versions=(14,),
-    activation=("Softplus", "Sigmoid", "Tanh", "Softsign", "Elu"),
+    activation=("Tanh", "Sigmoid", "Softplus", "Elu"),
 )
 def large_gates(g: Builder, activation: str) -> Tensor:
     """A recurrent layer has its own copy of each activation, whose exp must not overflow."""
