@@ -107,5 +107,5 @@ def one_unknown_parameter(g: Builder, parameter: str, source: str) -> list[Tenso
     name = parameter.partition(".")[2]
     parameters = {**chosen.parameters, name: _unknown(g, chosen.parameters[name], source)}
     count = 2 if chosen.op_type == "Split" else 1
-    y, *rest = g.node_with_outputs(count, chosen.op_type, g.input(*chosen.data), **parameters)
+    y, *rest = g.node_with_outputs(count, chosen.op_type, g.input(chosen.data[0]), **parameters)
     return [y * parts.factors(*chosen.result), *rest]
