@@ -63,7 +63,9 @@ def pin_of(path: str, cases: Iterable[Case]) -> Pin:
     bounds = [np.zeros(1)]
     for position, case in enumerate(map(by_parameters.__getitem__, parameters)):
         trial = prepare(case)
-        of_cases.update(trial.label.kind.encode() + trial.model.SerializeToString())
+        # A variation that has come to be unspecified shows in the answers, which can be corrected.
+        kind = case.template.kind
+        of_cases.update(kind.encode() + trial.model.SerializeToString())
         for name, value in (it for run in trial.runs for it in run.inputs.items()):
             of_cases.update(value_files.serialize(value, name))
         for part in _parts(trial.all_expected):

@@ -130,6 +130,12 @@ def test_declarations_are_held_to_the_values():
     assert ruling_of("y = Relu(x)", output="float[3,2] y").kind == "unspecified"
 
 
+@pytest.mark.parametrize(("node", "kind"), [("SequenceConstruct", "seq"), ("Optional", "optional")])
+def test_a_declared_shape_holds_inside_a_sequence_or_an_optional(node, kind):
+    assert ruling_of(f"y = {node}(x)", output=f"{kind}(float[2,N]) y").kind == "valid"
+    assert ruling_of(f"y = {node}(x)", output=f"{kind}(float[3,2]) y").kind == "unspecified"
+
+
 def test_a_function_takes_defaults_and_omitted_inputs():
     function = f"""{IN_LOCAL} F <to: int = 7> (v, low, high) => (w, unused) {{
         unused = Clip(v, low, high)  w = Cast <to: int = @to> (unused) }}"""

@@ -126,3 +126,13 @@ def test_an_export_has_each_run_and_the_external_data(tmp_path):
     path = tmp_path / folder_name(external.id) / "model.onnx"
     assert onnx.load(path, load_external_data=False).graph.initializer[0].external_data
     assert onnx.load(path).graph.initializer[0].raw_data
+
+
+def test_an_id_whose_answer_is_not_specified_names_a_case_that_is_not_scored():
+    case = find_case(
+        "Loop/16/hollow_state.items:B=bool,I=int64,V=optional.float32,absent=short,dims=static,"
+        "encoding=raw,extent=17,operands=initializers,opset=17,resized_axis=last,trips=3"
+    )
+    trial = prepare(case)
+    assert (case.kind, trial.label.kind, trial.expected) == ("unspecified", "unspecified", None)
+    assert "declared" in trial.label.reason

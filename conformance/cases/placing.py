@@ -61,10 +61,10 @@ class Placing:
         for generator in (it for it in generators_for(main) if it.name in own):
             for case in listed_variations(main, generator):
                 params = {**case.params, "opset": str(self._opsets[0])}
-                if self._region.admits_types(op, self._opsets[0], case.types) and (
-                    found := rebuild_varied(op, own[generator.name], case.variation, params)
-                ):
-                    yield found
+                if self._region.admits_types(op, self._opsets[0], case.types):
+                    found = rebuild_varied(op, own[generator.name], case.variation, params)
+                    if found and found.kind == "valid":
+                        yield found
 
     def filled(self, cases: Sequence[Case], *, by_opset: bool, by_type: bool) -> list[Case]:
         """With a valid case for each opset and type that has none."""

@@ -22,7 +22,7 @@ class Misfit(Exception):
 def trial_of_runs(
     label: Label, graphs: Sequence[Graph], rulings: Sequence[Ruling], form: Form
 ) -> Trial:
-    """Of valid graphs. Raises Misfit."""
+    """Of graphs that have results. Raises Misfit."""
     if not _have_equal(np.ndim, rulings):
         raise Misfit("an output's rank differs between the runs")
     is_sized = _have_equal(np.shape, rulings)

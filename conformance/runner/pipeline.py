@@ -33,10 +33,9 @@ class Pipeline:
     def results(self, entries: Iterable[Entry]) -> Iterator[Result]:
         """In the entries' order."""
         for steps, alike in groupby(entries, attrgetter("steps")):
-            first, *others = *steps, self.widening.apply
             # Each step takes a burst of entries in a row, which keeps the processor's caches warm.
-            for burst in _bursts((it.label, _taken(first, it.source, it.label)) for it in alike):
-                for step in others:
+            for burst in _bursts((it.label, _taken(steps[0], it.source, it.label)) for it in alike):
+                for step in (*steps[1:], self.widening.apply):
                     burst = [(label, _taken(step, it, label)) for label, it in burst]
                 examined = self._examined([it for _, it in burst if isinstance(it, Trial)])
                 for _, it in burst:

@@ -9,16 +9,19 @@ from __future__ import annotations
 import json
 import lzma
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
 from onnx_conformance.generators.planning.profiles import rebuild
 from onnx_conformance.generators.recipes.registry import Generator
+from onnx_conformance.graphs.graph import Kind
 from onnx_conformance.ir.schemas import OpVersion
 from onnx_conformance.variations.draft import Inapplicable
 from onnx_conformance.variations.varied import VARIATIONS, Varied, keywords_of
 
 FILE = Path(__file__).with_name("standard.json.xz")
+_KINDS: tuple[Kind, ...] = ("valid", "unspecified")
 
 # By OPERATOR/VERSION/GENERATOR, then by the original's parameters: each VARIATION:PARAMETERS.
 Listing = dict[str, dict[str, list[str]]]
@@ -59,7 +62,7 @@ def _parsed(params: str) -> dict[str, str]:
 def rebuild_varied(
     op: OpVersion, generator: Generator, variation: str, params: Mapping[str, str]
 ) -> Varied | None:
-    """The valid case that has exactly these parameters, whether or not it is listed."""
+    """The case that has exactly these parameters, listed or not. Only a valid one is listed."""
     if variation not in VARIATIONS or not params.keys() >= set(keywords_of(variation)):
         return None
     choice = {name: params[name] for name in keywords_of(variation)}
@@ -69,8 +72,9 @@ def rebuild_varied(
     if original is None:
         return None
     case = Varied(original, variation, choice)
-    try:
-        case.trial()
-    except Inapplicable:
-        return None
-    return case
+    for kind in _KINDS:
+        case.kind = kind
+        with suppress(Inapplicable):
+            case.trial()
+            return case
+    return None

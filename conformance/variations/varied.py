@@ -74,7 +74,7 @@ class Varied(Case):
         return self.draft().graphs()[0]
 
     def trial(self) -> Trial:
-        """Raises Inapplicable, unless the reference finds each run valid."""
+        """Raises Inapplicable, unless the reference finds each run to be of the case's kind."""
         return _written(_ruled(_drafted(self)))
 
 
@@ -94,14 +94,16 @@ def _drafted(case: Varied) -> _Drafted:
 def _ruled(it: _Drafted) -> _Drafted:
     for graph, fed in zip(it.graphs, [True, *it.draft.further_runs], strict=True):
         ruling = ruling_on(graph) if fed else it.rulings[0]
-        require(ruling.kind == "valid", f"the reference finds it {ruling.kind}: {ruling.reason}")
+        fits = ruling.kind == it.case.kind and ruling.results is not None
+        require(fits, f"the reference finds it {ruling.kind}: {ruling.reason}")
         it.rulings.append(ruling)
     return it
 
 
 def _written(it: _Drafted) -> Trial:
+    label = label_of(it.case).ruled(it.rulings[0])
     try:
-        trial = trial_of_runs(label_of(it.case), it.graphs, it.rulings, it.draft.form)
+        trial = trial_of_runs(label, it.graphs, it.rulings, it.draft.form)
     except Misfit as error:
         raise Inapplicable(str(error)) from None
     trial.has_threads, trial.has_external_data = it.draft.has_threads, it.draft.has_external_data

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from onnx import AttributeProto, NodeProto, ValueInfoProto
+from onnx import AttributeProto, NodeProto, TypeProto, ValueInfoProto
 
 from onnx_conformance.graphs.graph import plain_domain
 from onnx_conformance.ir import schemas
@@ -19,7 +19,7 @@ from onnx_conformance.ir.schemas import (
     Formal,
     OpVersion,
 )
-from onnx_conformance.ir.values import Opt, Value, type_of
+from onnx_conformance.ir.values import Opt, Seq, Value, type_of
 from onnx_conformance.reference.engine.validity import (
     MOST_AXES,
     Malformed,
@@ -157,10 +157,23 @@ def check_declaration(declared: ValueInfoProto, value: Value) -> None:
     # A body may give back an optional's element, as onnx's own example of Loop does.
     if type_name not in (type_of(value), type_of(Opt(type_of(value), value))):
         raise Malformed(f"{declared.name} is declared as {type_name}, but is {type_of(value)}")
-    if isinstance(value, np.ndarray) and declared.type.tensor_type.HasField("shape"):
-        dims = declared.type.tensor_type.shape.dim[:]
-        fits = len(dims) == value.ndim and all(
-            not dim.HasField("dim_value") or dim.dim_value == size
-            for dim, size in zip(dims, value.shape, strict=True)
-        )
-        unspecified_if(not fits, f"{declared.name} does not have the shape that is declared.")
+    unspecified_if(
+        not _has_the_shape(declared.type, value),
+        f"{declared.name} does not have the shape that is declared.",
+    )
+
+
+def _has_the_shape(declared: TypeProto, value: Value | None) -> bool:
+    """Each tensor of a sequence or an optional is held to the one shape that is declared."""
+    if declared.HasField("optional_type"):
+        item = value.item if isinstance(value, Opt) else value
+        return _has_the_shape(declared.optional_type.elem_type, item)
+    if isinstance(value, Seq):
+        return all(_has_the_shape(declared.sequence_type.elem_type, it) for it in value.items)
+    if not (isinstance(value, np.ndarray) and declared.tensor_type.HasField("shape")):
+        return True
+    dims = declared.tensor_type.shape.dim[:]
+    return len(dims) == value.ndim and all(
+        not dim.HasField("dim_value") or dim.dim_value == size
+        for dim, size in zip(dims, value.shape, strict=True)
+    )
