@@ -20,7 +20,7 @@ from onnx_conformance.ir.values import Array, Opt, Seq, Value, map_tensors
 from onnx_conformance.reference.bounds.answers import Answer, value_of
 from onnx_conformance.reference.engine.interpreter import Budget, run_graph
 from onnx_conformance.reference.engine.subnormals import allowing_flush
-from onnx_conformance.variations.varied import Varied
+from onnx_conformance.variations.varied import graph_with_data
 
 Change = Callable[[Array], Array]
 # In one evaluation. An unaltered case that needs more stops the run with an error.
@@ -38,12 +38,7 @@ class Call:
 
     @classmethod
     def of(cls, case: Case) -> Call:
-        graph = case.graph()
-        if isinstance(case, Varied):  # whose parameters are those that its form makes constant
-            data = case.draft().data
-            operands = [replace(it, is_parameter=it.name not in data) for it in graph.operands]
-            graph = replace(graph, operands=operands)
-        return cls(case.op, graph)
+        return cls(case.op, graph_with_data(case))
 
     @property
     def node(self) -> NodeProto:

@@ -56,6 +56,11 @@ def _beyond_int32(element: Element) -> Sequence[Any]:
     return [2**32] if element.is_integer and element.bits == 64 else []
 
 
+def _fine(element: Element) -> Sequence[Any]:
+    """With digits that float32 lacks."""
+    return [1 + 2.0**-30, -(2.0**24 + 1)] if element.name == "float64" else []
+
+
 def _halves(element: Element) -> Sequence[Any]:
     return [0.5, 0.5, -1.5, 2.5] if element.family == "float" and element.bits >= 16 else []
 
@@ -73,6 +78,7 @@ HARD_VALUES: dict[str, Callable[[Element], Sequence[Any]]] = {
     "least": _least,
     "wide": _wide,
     "beyond_int32": _beyond_int32,
+    "fine": _fine,
     "halves": _halves,
     "odd_strings": _odd_strings,
 }

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 
 from onnx_conformance.generators.planning.case import Case, Data
@@ -76,6 +76,16 @@ class Varied(Case):
     def trial(self) -> Trial:
         """Raises Inapplicable, unless the reference finds each run to be of the case's kind."""
         return _written(_ruled(_drafted(self)))
+
+
+def graph_with_data(case: Case) -> Graph:
+    """A variation's own graph marks every constant as a parameter. Here the data stays data."""
+    if not isinstance(case, Varied):
+        return case.graph()
+    draft = case.draft()
+    graph = draft.graphs()[0]
+    operands = [replace(it, is_parameter=it.name not in draft.data) for it in graph.operands]
+    return replace(graph, operands=operands)
 
 
 @dataclass

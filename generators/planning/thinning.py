@@ -7,7 +7,8 @@ from itertools import combinations, product
 
 from onnx_conformance.generators.planning.case import Case
 from onnx_conformance.generators.planning.spaces import plain_opset
-from onnx_conformance.generators.recipes.registry import repeats_its_stand_in, stand_in_for
+from onnx_conformance.generators.recipes.recipe import Fill
+from onnx_conformance.generators.recipes.registry import repeats_its_stand_in
 from onnx_conformance.graphs.forms import FORM_AXES
 from onnx_conformance.ir.schemas import PATTERN_DOMAIN
 
@@ -17,20 +18,18 @@ def thinned(cases: Sequence[Case], *, leading: int) -> list[Case]:
 
     What goes is the pairs of a type and a form, of two forms and of two parameters; and all but
     one case of each recipe that is not scored. Where another version has the very same text, it
-    stands for the leading cases too, and for the pairs of its own types.
+    stands for the leading cases too, but for those whose values are made for their type.
     """
     if not cases:
         return []
     op, firsts = cases[0].op, {case.template: case for case in reversed(cases[:leading])}.values()
-    known_types: set[tuple[str, str]] = set()
     if op.domain != PATTERN_DOMAIN and repeats_its_stand_in(op):
         needed = {cases[0], *(case for case in firsts if case.kind != "valid")}
-        allowed = stand_in_for(op).type_params
-        known_types = {(param, name) for param, names in allowed.items() for name in names}
+        needed.update(case for case in cases[:leading] if _has_telling_values(case))
     else:
         needed = {*firsts, *(case for case in cases[:leading] if case.kind == "valid")}
 
-    pairs = {case: _pairs_in(case, known_types) for case in cases if case.kind == "valid"}
+    pairs = {case: _pairs_in(case) for case in cases if case.kind == "valid"}
     met = {pair for case in needed for pair in pairs.get(case, ())}
     # Those that bring much come first, and make most of those that bring little needless.
     for least in (12, 8, 6, 4, 3, 2, 1):
@@ -41,10 +40,14 @@ def thinned(cases: Sequence[Case], *, leading: int) -> list[Case]:
     return [case for case in cases if case in needed]
 
 
-def _pairs_in(case: Case, known_types: set[tuple[str, str]]) -> set[Hashable]:
+def _has_telling_values(case: Case) -> bool:
+    fills = [it for it in case.template.slots if isinstance(it.source, Fill)]
+    return any(case.types.get(it.type) in it.source.telling for it in fills)
+
+
+def _pairs_in(case: Case) -> set[Hashable]:
     own: Collection[Hashable] = case.template.params.items() or [None]
     forms: list[Hashable] = [(axis, case.params.get(axis)) for axis in FORM_AXES]
     forms.append(case.form.opset == plain_opset(case.op))
     types = case.types.items()
-    of_types = (pair for pair in combinations(types, 2) if not known_types.issuperset(pair))
-    return {*product(own, [*types, *forms]), *of_types, case.form.opset}
+    return {*product(own, [*types, *forms]), *combinations(types, 2), case.form.opset}

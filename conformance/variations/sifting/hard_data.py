@@ -17,6 +17,9 @@ from onnx_conformance.variations.sifting.sieve import Sieve, is_ordinary
 from onnx_conformance.variations.values import HARD_VALUES
 from onnx_conformance.variations.varied import Varied
 
+# Ordinary float64 data has all its digits already.
+_FOR_EVERY_OPERAND = [it for it in HARD_VALUES if it != "fine"]
+
 
 @np.errstate(all="ignore")
 def holds(tensor: Array, holding: str) -> bool:
@@ -75,7 +78,7 @@ def fill_every_operand(sieve: Sieve) -> None:
     for (name, type_name), own in cases.items():
         recipes = {case.template: case for case in reversed(own)}.values()
         originals = [it for it in own if it in recipes and is_ordinary(it)][:4]
-        for holding in (it for it in HARD_VALUES if (name, type_name, it) not in met):
+        for holding in (it for it in _FOR_EVERY_OPERAND if (name, type_name, it) not in met):
             any(
                 sieve.offer(it, "values", is_decided, operand=name, holding=holding)
                 for it in originals

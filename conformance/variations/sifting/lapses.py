@@ -30,6 +30,10 @@ def through_a_float(tensor: Array) -> Array:
     return tensor.astype(f"f{tensor.itemsize}").astype(tensor.dtype)
 
 
+def through_float32(tensor: Array) -> Array:
+    return tensor.astype(np.float32).astype(np.float64) if tensor.dtype == np.float64 else tensor
+
+
 def through_int32(tensor: Array) -> Array:
     return tensor.astype(np.int32).astype(np.int64) if tensor.dtype == np.int64 else tensor
 

@@ -19,12 +19,13 @@ from onnx_conformance.variations.sifting.lengths import offer_size
 from onnx_conformance.variations.sifting.sieve import Sieve, is_ordinary
 from onnx_conformance.variations.sizes import spell_dimensions
 from onnx_conformance.variations.values import HARD_VALUES
-from onnx_conformance.variations.varied import Varied
+from onnx_conformance.variations.varied import Varied, graph_with_data
 
 # So many recipes are tried before a type or form is left without.
-_TRIES = 12
+_TRIES = 6
 # And so many before all are, as an operator such as Size never has a long result.
-_TRIES_IN_A_ROW = 20
+_TRIES_IN_A_ROW = 40
+_MOVED = 6
 _LONG, _LONG_IN_EACH_AXIS = 67, 7
 _OF_DATA = ("sizes", "items", "values")
 
@@ -45,6 +46,7 @@ def fill_every_type_and_form(sieve: Sieve) -> None:
     filler.fill_with(shows_nan, "nan")
     filler.fill_with(partial(_shows_anywhere, lapses.through_a_float), "wide", "greatest")
     filler.fill_with(partial(_shows_anywhere, lapses.through_int32), "beyond_int32", "wide")
+    filler.fill_with(partial(_shows_anywhere, lapses.through_float32), "fine")
     filler.fill_with(_has_ties, "halves")
 
 
@@ -85,7 +87,7 @@ def _scopes(case: Case) -> set[Hashable]:
 class _Filler:
     def __init__(self, sieve: Sieve) -> None:
         self._sieve = sieve
-        self._graph_of = cache(lambda case: case.graph())
+        self._graph_of = cache(graph_with_data)
 
     def fill(
         self,
@@ -96,12 +98,13 @@ class _Filler:
         """Until each type and form has a case that passes the test, or has been tried enough."""
         cases = list(filter(is_eligible, self._sieve.cases))
         varied = [it for it in self._sieve.kept.values() if it.variation in _OF_DATA]
-        wanted = {scope for case in cases for scope in _scopes(case)}
+        wanted = {scope for case in self._sieve.cases for scope in _scopes(case)}
         for case in (*varied, *cases):
             if wanted & _scopes(case) and test(self._graph_of(case)):
                 wanted -= _scopes(case)
 
-        candidates = {case: _scopes(case) for case in cases}
+        moved = filter(is_eligible, self._moved_into(wanted, cases))
+        candidates = {case: _scopes(case) for case in (*moved, *cases)}
         failures: Counter[Hashable] = Counter()
         failures_in_a_row = 0
         while candidates := {it: own for it, own in candidates.items() if own & wanted}:
@@ -119,6 +122,17 @@ class _Filler:
                 failures.update(lacking)
                 wanted -= {scope for scope in lacking if failures[scope] >= _TRIES}
 
+    def _moved_into(self, scopes: set[Hashable], cases: list[Case]) -> Iterator[Case]:
+        """All pairs may give a form to no case that has the type which the values need."""
+        examples = {scope: case for case in self._sieve.cases for scope in _scopes(case)}
+        for scope in sorted(scopes, key=str):
+            axis = scope[0] if isinstance(scope, tuple) else "opset"
+            # Constants have static shapes, and only they have an encoding.
+            axes = ("operands", "dims", "encoding") if axis in FORM_AXES else ()
+            params = {it: examples[scope].params.get(it, "") for it in (axis, *axes)}
+            changed = (self._sieve.changed(case, **params) for case in cases[:_MOVED])
+            yield from filter(None, changed)
+
     def fill_with(self, test: Test, *holdings: str) -> None:
         """The first of these kinds of values that passes the test."""
 
@@ -128,7 +142,7 @@ class _Filler:
                     yield operand.name
 
         def tells(case: Varied, trial: Trial) -> bool:
-            return is_decided(case, trial) and test(case.graph())
+            return is_decided(case, trial) and test(graph_with_data(case))
 
         def offer(case: Case, _: Test) -> bool:
             return any(
@@ -141,7 +155,7 @@ class _Filler:
 
     def resize(self, case: Case, test: Test, length: int) -> bool:
         def passes(varied: Varied, _: Trial) -> bool:
-            return test(varied.graph())
+            return test(graph_with_data(varied))
 
         fed = {it.name for it in _data_of(self._graph_of(case))}
         dimensions = [it for it in dimensions_of(case) if it[0][0][0] in fed]
