@@ -230,7 +230,22 @@ def _interpolate(
     if is_float(x):
         return replace(samples.bounded(x.dtype, dtype, terms), slack=slack)
     # The text does not say how an integer result is rounded.
-    return samples.integers(x.dtype, dtype, terms, roundings=(np.rint, np.floor, np.ceil))
+    answer = samples.integers(x.dtype, dtype, terms, roundings=(np.rint, np.floor, np.ceil))
+    if len(moved) == 1:
+        return answer
+    passes = [_taps(line, kernel, antialias, exclude_outside, 0, x.dtype)[0] for _, line in moved]
+    nearest = np.asarray(value_of(answer))
+    return replace(answer, imprecise=[Bounded(nearest, nearest, _reach_of_passes(passes))])
+
+
+def _reach_of_passes(passes: Sequence[Taps]) -> float:
+    """How far from the nearest integer a result can be, if it is rounded after each axis.
+
+    Image libraries do so. Each rounding is off by under 1, which the later axes can magnify.
+    """
+    gains = [float(np.abs(it.weights).sum(-1).max(initial=1)) for it in passes]
+    gains.sort(reverse=True)  # the worst order
+    return 0.5 + sum(math.prod(gains[:later]) for later in range(len(gains)))
 
 
 @lru_cache(maxsize=1024)

@@ -44,8 +44,17 @@ def test_the_symmetric_transform_centres_a_fractional_length():
 
 def test_an_integer_result_may_be_rounded_either_way():
     y = answers("Resize", 13, np.array([10, 13], np.uint8), None, None, ints([1]), mode="linear")
-    right = [it for it in range(9, 15) if verdict(y, np.array([it], np.uint8)) == "pass"]
-    assert right == [11, 12]
+    verdicts = [verdict(y, np.array([it], np.uint8)) for it in range(10, 14)]
+    assert verdicts == ["wrong", "pass", "pass", "wrong"]
+
+
+def test_rounding_integers_after_each_axis_is_a_matter_of_accuracy():
+    # The mean is 10.875. With halves rounded up, the rows give 11, 11, 11 and 12, the planes 11 and
+    # 12, and the whole 12.
+    x = np.array([[[10, 11], [10, 11]], [[11, 11], [11, 12]]], np.uint8)
+    y = answers("Resize", 13, x, None, None, ints([1, 1, 1]), mode="linear")
+    verdicts = [verdict(y, np.full((1, 1, 1), it, np.uint8)) for it in (10, 11, 12, 15)]
+    assert verdicts == ["pass", "pass", "imprecise", "wrong"]
 
 
 def test_old_linear_scaling_accepts_any_alignment_but_not_repetition():
