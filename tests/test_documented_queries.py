@@ -37,9 +37,10 @@ def selecting_nothing(texts):
                 for text in near:
                     if any(queries[text].admits(case.params) for case in cases):
                         del queries[text]
-    # What is left can still name variations.
+    # What is left can still name variations, or be a whole id.
     texts = [text for queries in left.values() for text in queries]
-    return [text for text in texts if not ("." in text and any(Selection((text,)).cases()))]
+    others = [text for text in texts if "." in text or "opset=" in text]
+    return [text for text in texts if not (text in others and any(Selection((text,)).cases()))]
 
 
 @pytest.mark.parametrize("page", ["gaps.md", "bugs.md"])

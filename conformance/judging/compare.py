@@ -164,8 +164,11 @@ def show(element: Any) -> str:
 
 
 def _allowance(expected: Array | Bounded | Either, actual: Array, index: tuple[int, ...]) -> str:
-    while isinstance(expected, Either):
-        expected = expected.right[0]
+    if isinstance(expected, Either):
+        rights = (np.asarray(value_of(it)) for it in expected.right)
+        if len({show(it[index]) for it in rights}) > 1:
+            return "one of several right values"
+        return _allowance(expected.right[0], actual, index)
     if not isinstance(expected, Bounded):
         return "exactly"
     bound = np.broadcast_to(expected.bound, actual.shape)[index]
