@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
-import select
 import subprocess
-import sys
 import time
 from collections import deque
 from collections.abc import Mapping, Sequence
@@ -15,9 +12,12 @@ from typing import Any
 
 import psutil
 
-from onnx_conformance.backends import descendants, wire
+from onnx_conformance.backends import wire
 from onnx_conformance.ir.json_lines import loads
-from onnx_conformance.ir.messages import manner_of_end, shortened
+from onnx_conformance.ir.messages import shortened
+from onnx_conformance.systems.endings import manner_of_end
+from onnx_conformance.systems.machine import memory_of
+from onnx_conformance.systems.native import Family, Pipes
 
 STDERR_KEPT = 4000
 LARGEST_REPLY = 256 * 2**20
@@ -53,30 +53,16 @@ class Message:
 
 class Channel:
     def __init__(self, command: Sequence[str], env: Mapping[str, str], memory_limit: int) -> None:
-        pipe = subprocess.PIPE
-        self._mark = f"ONNX_CONFORMANCE_{os.urandom(8).hex()}"
-        env = {**env, self._mark: "1"}
-        self._process = subprocess.Popen(
-            command, stdin=pipe, stdout=pipe, stderr=pipe, env=env, start_new_session=True
-        )
-        # However this process ends, even by SIGKILL, the pipe closes and the shell cleans up.
-        clean_up = [sys.executable, "-P", descendants.__file__, str(self._process.pid), self._mark]
-        self._guard = subprocess.Popen(
-            ["/bin/sh", "-c", 'read _ || exec "$@"', "guard", *clean_up],
-            stdin=pipe,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            start_new_session=True,
-        )
-        assert self._process.stdin and self._process.stdout and self._process.stderr
-        self._in = self._process.stdin.fileno()
-        self._out = self._process.stdout.fileno()
-        self._err = self._process.stderr.fileno()
-        self._poll = select.poll()
-        os.set_blocking(self._in, False)
-        for descriptor in (self._out, self._err):
-            os.set_blocking(descriptor, False)
-            self._poll.register(descriptor, select.POLLIN)
+        self._pipes = pipes = Pipes()
+        try:
+            self._family = Family(command, env, pipes.childs_ends)
+        except BaseException:
+            pipes.close()
+            raise
+        finally:
+            for descriptor in pipes.childs_ends:
+                os.close(descriptor)
+        self._in, self._out, self._err = pipes.stdin, pipes.stdout, pipes.stderr
         self._memory_limit = memory_limit
         self._next_check = time.monotonic() + _CHECK_SECONDS
         self._unsent = memoryview(b"")
@@ -89,7 +75,6 @@ class Channel:
         self._preamble = b""
         self._watched: list[psutil.Process] = []
         self._next_search = 0.0
-        self._known_pids: set[int] = set()
 
     def send(self, messages: Sequence[bytes], nap: float = 0.0) -> None:
         """Queue messages. Each one's reply must be received before more are sent.
@@ -101,7 +86,6 @@ class Channel:
         self._awaited = len(messages)
         self._chatter = deque([bytearray()])
         self._unsent, self._preamble = memoryview(b"".join([self._preamble, *messages])), b""
-        self._poll.register(self._in, select.POLLOUT)
         self._write()
 
     def receive(self, timeout: float) -> Message:
@@ -139,12 +123,8 @@ class Channel:
 
     def close(self) -> None:
         """End the process and all that it started."""
-        descendants.end_all(self._process.pid, self._mark)
-        self._guard.communicate(b"done\n")
-        self._process.wait()
-        for stream in (self._process.stdin, self._process.stdout, self._process.stderr):
-            assert stream
-            stream.close()
+        self._family.end()
+        self._pipes.close()
 
     def _has_another_reply(self) -> bool:
         """It would be taken for the next request's. A child's death needs no request."""
@@ -152,36 +132,28 @@ class Channel:
         return b"\n" + wire.MARKER in rest and wire.CHILD_ENDED.encode() not in rest
 
     def _wait(self, seconds: float) -> None:
-        for descriptor, _ in self._poll.poll(1000 * max(seconds, 0)):
-            if descriptor == self._in:
+        for stream in self._pipes.wait(max(seconds, 0), bool(self._unsent)):
+            if stream == self._in:
                 self._write()
             else:
-                self._read(descriptor)
+                self._read(stream)
 
     def _write(self) -> None:
         try:
-            self._unsent = self._unsent[os.write(self._in, self._unsent) :]
-        except BlockingIOError:
-            return
+            self._unsent = self._unsent[self._pipes.write(self._unsent) :]
         except BrokenPipeError:
             self._has_ended = True
-        if not self._unsent:
-            self._poll.unregister(self._in)
 
-    def _read(self, descriptor: int) -> bool:
+    def _read(self, stream: int) -> bool:
         """Whether there was anything to read."""
-        try:
-            data = os.read(descriptor, _READ_SIZE)
-        except BlockingIOError:
+        data = self._pipes.read(stream, _READ_SIZE)
+        if data is None:
             return False
-        if descriptor == self._out:
+        if stream == self._out:
             self._received += data
             self._has_ended |= not data
         elif data:
             self._note(data)
-        else:
-            with contextlib.suppress(KeyError):
-                self._poll.unregister(descriptor)
         return bool(data)
 
     def _note(self, text: bytes | bytearray) -> None:
@@ -215,33 +187,16 @@ class Channel:
     def _check_health(self, is_slow: bool) -> None:
         self._next_check = time.monotonic() + _CHECK_SECONDS
         # A child that holds the pipes open would otherwise hide its parent's death.
-        self._has_ended |= self._process.poll() is not None
-        # Finding children reads the whole process table, which costs as much as several cases.
+        self._has_ended |= self._family.leader.poll() is not None
         if is_slow or time.monotonic() >= self._next_search:
             self._next_search = time.monotonic() + _SEARCH_SECONDS
-            pids = set(psutil.pids())
-            if not pids <= self._known_pids:
-                self._watched = self._family()
-            self._known_pids = pids
-        used = 0
-        for member in self._watched:
-            with contextlib.suppress(psutil.Error):
-                used += member.memory_info().rss
-        if used > self._memory_limit:
+            self._watched = self._family.members()
+        if memory_of(self._watched) > self._memory_limit:
             raise Died(f"{_TOO_MUCH_MEMORY} {self._memory_limit >> 20} MB of memory")
-
-    def _family(self) -> list[psutil.Process]:
-        if self._process.returncode is not None:
-            return []
-        try:
-            leader = psutil.Process(self._process.pid)
-            return [leader, *leader.children(recursive=True)]
-        except psutil.Error:
-            return []
 
     def _death(self) -> Died:
         try:
-            status = self._process.wait(2)
+            status = self._family.leader.wait(2)
         except subprocess.TimeoutExpired:
             return Died("closed its pipes")
         self._read(self._err)
@@ -251,23 +206,14 @@ class Channel:
         code, token = header.get("code"), header.get("token")
         if not isinstance(code, int):
             return Died(f"broke the protocol: there is no status {wire.CHILD_ENDED!r}")
-        if _group_members(self._process.pid) != [self._process.pid]:
+        if not self._family.is_leader_alone():
             return Died(manner_of_end(code))  # closing the channel ends what the child left
         self._preamble, self._next_search = f"\n{token}\n".encode(), 0.0
         return ChildDied(manner_of_end(code))
 
 
 def _abridged(printed: bytearray) -> str:
-    return shortened(printed.decode(errors="replace"), STDERR_KEPT)
-
-
-def _group_members(group: int) -> list[int]:
-    members = []
-    for pid in psutil.pids():
-        with contextlib.suppress(OSError):
-            if pid and os.getpgid(pid) == group:
-                members.append(pid)
-    return members
+    return shortened(printed.decode(errors="replace").replace("\r\n", "\n"), STDERR_KEPT)
 
 
 def _parse_header(line: bytearray) -> dict[str, Any]:

@@ -133,7 +133,7 @@ class BackendProcess:
         forks, self._isolated = self._isolated and self._can_fork, False
         first, *others = questions
         flags = {"fork": True} if forks else {"followed_by": len(others)} if others else {}
-        began = time.monotonic()
+        began = time.perf_counter()  # on Windows, `monotonic` may not move in a whole queue
         messages = [wire.frame(*it) for it in [(first.header | flags, first.chunks), *others]]
         channel.send(messages, nap=0.6 * min(self._seconds_a_case, _QUEUE_SECONDS / _LONGEST_QUEUE))
         replies = []
@@ -152,7 +152,7 @@ class BackendProcess:
                 last_words = diagnostic(printed) if status == "crash" else ""
                 message = f"{error}: {last_words}" if last_words else str(error)
                 return [*replies, Reply(status, (), message, "", printed, had_company)]
-        self._pace(len(questions), time.monotonic() - began)
+        self._pace(len(questions), time.perf_counter() - began)
         return replies
 
     def _pace(self, count: int, seconds: float) -> None:

@@ -17,6 +17,7 @@ from onnx_conformance.backends.adapters.common import load_named
 from onnx_conformance.backends.reruns import run_in_turn, run_until_different
 from onnx_conformance.backends.supervisor import fork_servers
 from onnx_conformance.ir.json_lines import loads
+from onnx_conformance.systems.forking import IS_FORK_SAFE
 
 _Message = Tuple[Dict[str, Any], io.BytesIO]
 _Runs = List[Dict[str, Any]]  # the inputs of each
@@ -42,7 +43,7 @@ def serve(adapter_path: str) -> None:
     if adapter is None:
         return
     gc.freeze()  # the backend's modules live on, and scanning them again and again is dear
-    if adapter.can_fork:
+    if greeting["can_fork"]:
         fork_servers(requests, reply)
     for header, request, further_runs in _requests(messages):
         child = os.fork() if header.get("fork") else 0
@@ -99,7 +100,7 @@ def start(path: str, options: dict[str, str]) -> tuple[Adapter | None, dict[str,
             "without_optimizer": adapter.without_optimizer,
             "with_threads": adapter.with_threads,
             "features": _features(adapter),
-            "can_fork": adapter.can_fork,
+            "can_fork": adapter.can_fork and IS_FORK_SAFE,
             "rewrites": adapter.rewrites,
         }
     except ImportError as error:

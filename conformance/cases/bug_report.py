@@ -23,9 +23,9 @@ from onnx_conformance.reports.rendering import render
 from onnx_conformance.reports.text import harmless, one_line
 from onnx_conformance.results.causes import Cause
 from onnx_conformance.results.last_good import GoodVersion
-from onnx_conformance.results.machine import cpu_name, system_name
 from onnx_conformance.results.result import PASSES_UNOPTIMIZED, Result
 from onnx_conformance.results.titles import title_of
+from onnx_conformance.systems.machine import cpu_name, system_name
 
 MOST_LINES = 59
 _LONGEST_LINE = 400

@@ -13,6 +13,7 @@ from onnx_conformance import __version__
 from onnx_conformance.cli.options import warn_of_repeats
 from onnx_conformance.errors import RunError, UsageError, match_name
 from onnx_conformance.runner.garbage import collect_seldom
+from onnx_conformance.systems.native import prepare_command
 
 # Each command's module in this package, and its function there.
 _COMMANDS = {
@@ -71,8 +72,7 @@ def main() -> None:
     # The arrays are small and the workers fill the cores, so BLAS threads would only spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     collect_seldom()
-    # A name on disk may hold bytes that are no text in this locale.
-    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    prepare_command()
     sys.exit(_status(sys.argv[1:]))
 
 

@@ -30,7 +30,7 @@ def read_model(path: Path) -> ModelProto:
     try:
         if path.exists() and not path.is_file():
             raise UsageError(f"{path} is not an ONNX model: it is not a regular file.")
-        with path.open("rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as data:
+        with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
             if data[:40].startswith(b"version https://git-lfs"):
                 raise UsageError(f"{path} is a Git LFS pointer, not a model. Run `git lfs pull`.")
             model = ModelProto.FromString(_slimmed(data, 0, len(data), ModelProto.DESCRIPTOR))

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from onnx_conformance.errors import UsageError
+from onnx_conformance.systems.paths import move
 
 
 @contextmanager
@@ -29,7 +30,7 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         with naming(path):
             with draft.open("wb") as file:
                 yield file
-            os.replace(draft, path)
+            move(draft, path)
     finally:
         draft.unlink(missing_ok=True)
 

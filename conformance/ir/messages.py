@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import signal
 from functools import lru_cache
 
 # The surest signs first. A later one counts only if no line shows an earlier one.
@@ -69,11 +68,3 @@ def shortened(text: str, limit: int) -> str:
         parts.append(cause[: limit // 2])
     room = limit - sum(len(part) + len(_GAP) for part in parts)
     return _GAP.join([*parts, text[-room:]])
-
-
-def manner_of_end(status: int) -> str:
-    """Of a process, from `subprocess`'s return code."""
-    if status >= 0:
-        return f"exited with status {status}"
-    name = next((it.name for it in signal.Signals if it == -status), f"signal {-status}")
-    return f"killed by {name}"

@@ -28,6 +28,7 @@ from onnx_conformance.runner.diagnosing import diagnose_run
 from onnx_conformance.runner.job import Job, digest
 from onnx_conformance.runner.locking import locked
 from onnx_conformance.runner.session import run_job
+from onnx_conformance.systems.paths import move
 
 _UNFINISHED = ".unfinished-"
 
@@ -88,7 +89,7 @@ class Archive:
         (target / RUN_FILE).unlink(missing_ok=True)
         move_causes(source, target)
         for file in (RESULTS_FILE, RUN_FILE):
-            (source / file).replace(target / file)
+            move(source / file, target / file)
         if source.name.startswith(_UNFINISHED):
             shutil.rmtree(source)
 

@@ -7,6 +7,7 @@ import time
 from array import array
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
+from io import FileIO
 from pathlib import Path
 from typing import Any, Self
 
@@ -17,6 +18,7 @@ from onnx_conformance.results.causes import CAUSES_FILE, move_causes
 from onnx_conformance.results.runs import RESULTS_FILE, RUN_FILE, Run, RunInfo, difference
 from onnx_conformance.runner.job import digest
 from onnx_conformance.runner.locking import locked
+from onnx_conformance.systems.paths import move
 
 PREVIOUS_FOLDER = "previous-run"
 
@@ -31,7 +33,7 @@ class Recorder:
         self._resume = resume
         self._resumed: Run | None = None
         self._held = ExitStack()
-        self._file: int | None = None
+        self._file: FileIO | None = None
         self._is_full = False
         self._began = time.monotonic()
 
@@ -44,7 +46,7 @@ class Recorder:
 
     def __exit__(self, *_: object) -> None:
         if self._file is not None:
-            os.close(self._file)
+            self._file.close()
         self._held.close()
 
     @property
@@ -64,7 +66,7 @@ class Recorder:
                 self._file = self._begin()
             unwritten = memoryview(lines.encode())
             while unwritten:
-                unwritten = unwritten[os.write(self._file, unwritten) :]
+                unwritten = unwritten[self._file.write(unwritten) :]
         except OSError as error:
             self._is_full = True  # more lines would follow one that was cut short
             raise RunError(
@@ -115,7 +117,7 @@ class Recorder:
             if versions[part] != version:
                 raise RunError(f"A worker's {part} is version {versions[part]}, not {version}.")
 
-    def _begin(self) -> int:
+    def _begin(self) -> FileIO:
         results = self.folder / RESULTS_FILE
         for name in OWN_NAMES:  # an old report must not speak for the new results
             if (self.folder / name).is_file():
@@ -126,10 +128,10 @@ class Recorder:
             previous = self.folder / PREVIOUS_FOLDER
             previous.mkdir(exist_ok=True)
             write(previous / RUN_FILE, (self.folder / RUN_FILE).read_bytes())
-            results.replace(previous / RESULTS_FILE)
+            move(results, previous / RESULTS_FILE)
             move_causes(self.folder, previous)
         self.info.write(self.folder)
-        return os.open(results, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o666)
+        return results.open("ab", buffering=0)
 
 
 def _run_in(folder: Path) -> Run | None:

@@ -15,12 +15,12 @@ from onnx_conformance import __version__
 from onnx_conformance.backends.catalog import DEFAULT_MEMORY_MB, DEFAULT_TIMEOUT
 from onnx_conformance.cases.coverage import unclaimed_versions
 from onnx_conformance.errors import UsageError
-from onnx_conformance.results.machine import cpu_name
 from onnx_conformance.results.runs import Run, RunInfo
 from onnx_conformance.runner.batches import batches_of, count_cases
 from onnx_conformance.runner.engine import Outcome, execute
 from onnx_conformance.runner.job import Job
 from onnx_conformance.runner.recorder import Recorder
+from onnx_conformance.systems.machine import cpu_name
 
 
 def run_job(

@@ -7,7 +7,8 @@ from typing import Sequence
 
 from onnx_conformance.backends.adapter import Unsupported
 from onnx_conformance.backends.adapters.common import declines
-from onnx_conformance.ir.messages import diagnostic, manner_of_end
+from onnx_conformance.ir.messages import diagnostic
+from onnx_conformance.systems.endings import manner_of_end
 
 # A line of LLVM's stack dump: #4 0x00007f70bd899a06 mlir::Type::getContext() const Types.cpp:0:0
 _FRAME = re.compile(r"^ *#\d+ 0x\w+ (?:\(anonymous namespace\)::)?([\w:~]+)", re.MULTILINE)

@@ -8,16 +8,15 @@ import subprocess
 import sys
 import tempfile
 import time
-import uuid
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-import psutil
-
 from onnx_conformance.backends.catalog import DEFAULT_MEMORY_MB
-from onnx_conformance.backends.descendants import end_all
 from onnx_conformance.results.result import Result
+from onnx_conformance.systems.endings import was_killed
+from onnx_conformance.systems.machine import memory_of
+from onnx_conformance.systems.native import Family
 
 SCRIPT = "repro.py"
 _READ_BYTES = 2**20  # of the end of what it prints
@@ -39,7 +38,8 @@ class Ending:
         if result.verdict == "timeout" or not self.status:
             return result.verdict == "timeout" and self.status is None
         if result.verdict == "crash":
-            return self.status < 0 or "Traceback (most recent call last)" not in self.printed
+            has_raised = "Traceback (most recent call last)" in self.printed
+            return was_killed(self.status) or not has_raised
         if result.aspect:
             failed = _FAILED_CHECK.search(self.printed)
             return failed is not None and (failed[1] or "value") == result.aspect
@@ -55,31 +55,20 @@ def _words(text: str) -> set[str]:
 def run_script(folder: Path, python: str | None, timeout: float) -> Ending:
     """Under a backend's usual limit of memory. Nothing that it starts outlives it."""
     command = [python or sys.executable, "-B", os.path.abspath(folder / SCRIPT)]
-    mark = f"ONNX_CONFORMANCE_{uuid.uuid4().hex}"
     with tempfile.TemporaryFile() as log:
-        process = psutil.Popen(
-            command,
-            stdin=subprocess.DEVNULL,
-            stdout=log,
-            stderr=log,
-            env=os.environ | {mark: "1"},
-            start_new_session=True,
-        )
+        family = Family(command, os.environ, (subprocess.DEVNULL, log.fileno(), log.fileno()))
         try:
-            status = _wait(process, time.monotonic() + timeout)
+            status = _wait(family, time.monotonic() + timeout)
         finally:
-            end_all(process.pid, mark)
-            process.wait()
+            family.end()
         log.seek(max(log.seek(0, os.SEEK_END) - _READ_BYTES, 0))
         return Ending(status, log.read().decode(errors="replace"))
 
 
-def _wait(process: psutil.Popen, deadline: float) -> int | None:
+def _wait(family: Family, deadline: float) -> int | None:
     while time.monotonic() < deadline:
-        with suppress(psutil.TimeoutExpired):
-            return process.wait(_POLL_SECONDS) or 0
-        with suppress(psutil.Error):
-            family = [process, *process.children(recursive=True)]
-            if sum(it.memory_info().rss for it in family) > DEFAULT_MEMORY_MB << 20:
-                process.kill()
+        with suppress(subprocess.TimeoutExpired):
+            return family.leader.wait(_POLL_SECONDS)
+        if memory_of(family.members()) > DEFAULT_MEMORY_MB << 20:
+            family.leader.kill()
     return None

@@ -13,6 +13,8 @@ import sys
 
 import psutil
 
+assert sys.platform != "win32"
+
 
 def end_all(group: int, mark: str) -> None:
     doomed = _children(group)
