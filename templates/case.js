@@ -11,7 +11,14 @@ function element(tag, properties, ...children) {
   return made;
 }
 
+function windowsWord(text) {
+  if (/^(-[\w-]*|[\w./\\][\w./\\:=+-]*)$/.test(text)) return text;
+  const quoted = text.replace(/(\\+)("|$)/g, "$1$1$2").replaceAll('"', '""');
+  return `"${quoted.replace(/[$`\u201c-\u201e]/g, "`$&")}"`;
+}
+
 function shellWord(text) {
+  if (settings.windows) return windowsWord(text);
   return /^[\w@%+=:,./-]+$/.test(text) ? text : `'${text.replaceAll("'", `'"'"'`)}'`;
 }
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shlex
 import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,6 +10,7 @@ import click
 
 from onnx_conformance.cli.options import with_backend, with_timeout
 from onnx_conformance.errors import RunError
+from onnx_conformance.systems.shells import join_command
 
 if TYPE_CHECKING:
     from onnx_conformance.backends.catalog import Backend
@@ -83,7 +83,7 @@ def _debug_command(model: Path, backend: Backend) -> str:
     for key, value in backend.options.items():
         words += ["--option", f"{key}={value}"] * (key != "module")
     words += ["--python", backend.python] if backend.python else []
-    return harmless(shlex.join(words))
+    return harmless(join_command(words))
 
 
 def _run(job: Job, jobs: int | None, out: Path | None) -> dict[str, Result]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -23,6 +22,7 @@ from onnx_conformance.results.runs import RUN_FILE, Run
 from onnx_conformance.runner.discoveries import CASES_FOLDER
 from onnx_conformance.runner.nightly import Archive
 from onnx_conformance.runner.recorder import PREVIOUS_FOLDER
+from onnx_conformance.systems.shells import join_command
 
 
 def runs_in(named: Sequence[Path], backend: Backend) -> list[Run]:
@@ -77,7 +77,7 @@ def _require_its_backend(run: Run, backend: Backend) -> None:
     flags = [f"--backend={info.backend}"]
     flags += [f"--option={key}={it}" for key, it in info.options.items() if key != "module"]
     flags += [f"--python={info.python}"] if info.python else []
-    raise UsageError(f"The run in {run.folder} is of another backend. Add {shlex.join(flags)}")
+    raise UsageError(f"The run in {run.folder} is of another backend. Add {join_command(flags)}")
 
 
 def good_version(

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shlex
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,6 +10,7 @@ import click
 
 from onnx_conformance.cli.options import Command
 from onnx_conformance.errors import RunError, UsageError
+from onnx_conformance.systems.shells import join_command
 
 if TYPE_CHECKING:
     from onnx_conformance.reports.analysis.tables import IndexedRun
@@ -78,7 +78,7 @@ def judge_and_publish(finished: Run | IndexedRun, demands: Demands, out: Path) -
             run.info.write(run.folder)
         publish(summary, out)
     except OSError as error:
-        again = shlex.join(["onnx-conformance", "report", str(run.folder), "--out", str(out)])
+        again = join_command(["onnx-conformance", "report", str(run.folder), "--out", str(out)])
         raise RunError(
             f"Cannot write the report: {error.filename}: {error.strerror}. The results are kept,"
             f" and `{again}` writes it from them."

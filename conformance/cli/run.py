@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,6 +12,7 @@ from click.core import ParameterSource
 from onnx_conformance.cli.gates import Demands, exit_status, judge_and_publish, with_gate
 from onnx_conformance.cli.options import with_backend, with_selection, with_timeout
 from onnx_conformance.errors import RunError, UsageError
+from onnx_conformance.systems.shells import join_command
 
 if TYPE_CHECKING:
     from onnx_conformance.backends.catalog import Backend
@@ -155,7 +155,7 @@ def _require_the_same_backend(earlier: Run) -> None:
     is_chosen = any(given(it) != ParameterSource.DEFAULT for it in ("backend", "options", "python"))
     arguments = backend_arguments(earlier.info)
     if not is_chosen and arguments != ["--backend", "onnxruntime"]:
-        raise UsageError(f"Name the backend. {earlier.folder} had {shlex.join(arguments)}")
+        raise UsageError(f"Name the backend. {earlier.folder} had {join_command(arguments)}")
 
 
 def _shard(text: str) -> tuple[int, int]:

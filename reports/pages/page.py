@@ -7,7 +7,6 @@ import gzip
 import itertools
 import json
 import re
-import shlex
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -51,6 +50,7 @@ from onnx_conformance.reports.rendering import PAGE, render
 from onnx_conformance.results.result import VERDICTS
 from onnx_conformance.results.runs import RESULTS_FILE
 from onnx_conformance.results.verdicts import UNSCORED
+from onnx_conformance.systems.shells import IS_WINDOWS, join_command
 
 DATA_FOLDER = "report-data"
 FINDINGS_ON_FIRST_PAGE = 60
@@ -121,8 +121,9 @@ def _settings(summary: Summary, findings: list[Item], changes: list[Group]) -> d
         "folder": DATA_FOLDER,
         "resultsInFile": RESULTS_IN_A_FILE,
         "stored": info.selection.get("cases"),
-        "rerun": shlex.join(rerun_arguments(info)),
-        "repro": shlex.join([*backend_arguments(info), *timeout_arguments(info)]),
+        "windows": IS_WINDOWS,
+        "rerun": join_command(rerun_arguments(info)),
+        "repro": join_command([*backend_arguments(info), *timeout_arguments(info)]),
     }
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shlex
 from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
@@ -24,6 +23,7 @@ from onnx_conformance.reports.baselines.checking import Check
 from onnx_conformance.reports.text import listing, one_line, percent, plural
 from onnx_conformance.results.result import BROKEN_CASE_STAGE, SUITE_FAULT, Result
 from onnx_conformance.results.runs import Run, RunInfo
+from onnx_conformance.systems.shells import join_command
 
 FINDINGS_IN_TERMINAL = 5
 # Without this, a rerun of one case would take the place of the run that it came from.
@@ -216,7 +216,7 @@ def rerun_arguments(info: RunInfo) -> list[str]:
 def rerun_command(info: RunInfo, result: Result) -> str:
     stored = info.selection.get("cases")
     case = ["--cases", f"{stored}/{result.id}"] if stored else [result.id]
-    return shlex.join(["onnx-conformance", "run", *case, *rerun_arguments(info)])
+    return join_command(["onnx-conformance", "run", *case, *rerun_arguments(info)])
 
 
 def finding_command(run: Run, finding_id: str) -> str:
@@ -224,4 +224,4 @@ def finding_command(run: Run, finding_id: str) -> str:
     if run.info.selection.get("cases"):
         return ""
     chosen = ["--failed-in", str(run.folder), "--finding", finding_id]
-    return shlex.join(["onnx-conformance", "run", *chosen, *rerun_arguments(run.info)])
+    return join_command(["onnx-conformance", "run", *chosen, *rerun_arguments(run.info)])
