@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-import shlex
 import sys
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
@@ -15,6 +14,7 @@ from pathlib import Path
 from onnx_conformance.backends.adapter import Adapter
 from onnx_conformance.backends.serve import load_adapter
 from onnx_conformance.errors import RunError, UsageError, match_name
+from onnx_conformance.systems.shells import split_command
 
 ENTRY_POINT_GROUP = "onnx_conformance.backends"
 START_SECONDS = 120
@@ -111,7 +111,7 @@ def find_backend(name: str, options: Sequence[str] = (), python: str | None = No
 
 def _words(command: str) -> list[str]:
     try:
-        words = shlex.split(command)
+        words = split_command(command)
     except ValueError as error:
         raise UsageError(f"Bad command {command!r}: {error}.") from None
     if not words:

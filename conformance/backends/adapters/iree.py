@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import shlex
 import sys
 from importlib import import_module, metadata
 from typing import Any, ClassVar
@@ -14,6 +13,7 @@ from onnx_conformance.backends.adapter import Adapter, Loaded, NotRun, Request, 
 from onnx_conformance.backends.adapters.common import declines, require_numeric_tensors, types_of
 from onnx_conformance.backends.adapters.compilers import compiler_failure
 from onnx_conformance.backends.wire import with_arrays
+from onnx_conformance.systems.shells import split_command
 
 # An operator that no pattern has lowered is left as `torch.operator`.
 _REFUSALS = ("failed to legalize operation 'torch.operator'", "unhandled torch type")
@@ -99,7 +99,7 @@ class Iree(Adapter):
 
 
 def flags_for(target: str, own_flags: str) -> list[str]:
-    flags = [_KEEP_FLOAT64, *shlex.split(own_flags)]
+    flags = [_KEEP_FLOAT64, *split_command(own_flags)]
     if target == "llvm-cpu" and "llvmcpu-target-cpu" not in own_flags:
         flags.append("--iree-llvmcpu-target-cpu=host")
     return flags

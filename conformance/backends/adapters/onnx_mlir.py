@@ -5,7 +5,6 @@ from __future__ import annotations
 import itertools
 import os
 import re
-import shlex
 import shutil
 import subprocess
 import sys
@@ -21,6 +20,7 @@ from onnx_conformance.backends.adapters.common import (
 )
 from onnx_conformance.backends.adapters.compilers import compiler_failure
 from onnx_conformance.backends.adapters.onnx_mlir_shapes import read_analysis
+from onnx_conformance.systems.shells import split_command
 
 _REFUSALS = ("failed to legalize operation 'onnx.", "not currently available")
 # As in: onnx-mlir version 0.5.1, onnx version 1.21.0 (REPOSITORY COMMIT)
@@ -41,7 +41,7 @@ class OnnxMlir(Adapter):
 
     def __init__(self, options: dict[str, str]) -> None:
         self._compiler = compiler = compiler_of(options)
-        self._flags = shlex.split(options.get("flags", "-O3"))
+        self._flags = split_command(options.get("flags", "-O3"))
         self._serial = itertools.count()
         programs = os.path.dirname(os.path.realpath(compiler))
         self._optimizer = os.path.join(programs, "onnx-mlir-opt")

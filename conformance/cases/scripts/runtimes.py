@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import shlex
 from collections.abc import Callable
 
 import numpy as np
@@ -12,6 +11,7 @@ from onnx_conformance.backends.adapters import iree, module, onnx_mlir, tract
 from onnx_conformance.backends.catalog import Backend
 from onnx_conformance.cases.scripts.calls import Calls, Setting, lines
 from onnx_conformance.cases.scripts.onnxruntime_calls import onnxruntime, providers_of
+from onnx_conformance.systems.shells import split_command
 
 OPENVINO_IMPORTS = (
     'sys.modules["openvino_telemetry"] = None  # which turns telemetry off\nimport openvino as ov'
@@ -204,7 +204,7 @@ def _mindspore_lite(setting: Setting) -> Calls:
 def _onnx_mlir(setting: Setting) -> Calls:
     compiler = onnx_mlir.compiler_of(dict(setting.options))
     build = os.path.dirname(os.path.dirname(os.path.realpath(compiler)))
-    command = [compiler, *shlex.split(setting.options.get("flags", "-O3")), "--EmitLib"]
+    command = [compiler, *split_command(setting.options.get("flags", "-O3")), "--EmitLib"]
     imports = lines(
         f"sys.path.append({os.path.join(build, 'lib')!r})",
         "try:",
