@@ -25,6 +25,7 @@ from onnx_conformance.ir.values import Array, Opt, Seq, type_of
 from onnx_conformance.judging.trials import Run, Trial
 from onnx_conformance.reference.bounds.answers import Answer, Bounded, Either, Judged, value_of
 from onnx_conformance.reference.bounds.numerics import epsilon, is_float
+from onnx_conformance.systems.paths import of_any_length
 
 FORMAT = 1
 MANIFEST_FILE = "manifest.json"
@@ -108,6 +109,7 @@ def write_case(trial: Trial, folder: Path) -> None:
 
 
 def write_files(files: Mapping[str, bytes], folder: Path) -> None:
+    folder = of_any_length(folder)
     for name, data in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         write(folder / name, data)

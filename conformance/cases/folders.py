@@ -22,6 +22,7 @@ from onnx_conformance.ir.values import Opt, Seq, Value, type_of
 from onnx_conformance.judging.trials import Label, Trial
 from onnx_conformance.reference.bounds.answers import Answer, Bounded, Judged
 from onnx_conformance.reference.bounds.numerics import is_float, widen
+from onnx_conformance.systems.paths import of_any_length
 
 MODEL_FILE = "model.onnx"
 TOLERANCE_FILE = "data.json"
@@ -79,7 +80,8 @@ def find_cases(root: Path) -> list[str]:
 def _case_ids(root: Path, folder: Path, depth: int) -> Iterator[str]:
     if depth > DEEPEST_FOLDER:
         raise UsageError(f"{folder} is more than {DEEPEST_FOLDER} folders below {root}.")
-    entries = {entry.name: entry for entry in os.scandir(folder) if not entry.name.startswith(".")}
+    listed = os.scandir(of_any_length(folder))
+    entries = {entry.name: entry for entry in listed if not entry.name.startswith(".")}
     data_sets = {name for name in entries if name.startswith(DATA_SET_PREFIX)}
     if MODEL_FILE in entries or data_sets:
         for name in data_sets or [f"{DATA_SET_PREFIX}0"]:
@@ -88,11 +90,11 @@ def _case_ids(root: Path, folder: Path, depth: int) -> Iterator[str]:
         return
     for entry in entries.values():
         if entry.is_dir():
-            yield from _case_ids(root, Path(entry.path), depth + 1)
+            yield from _case_ids(root, folder / entry.name, depth + 1)
 
 
 def load_trial(root: Path, case_id: str) -> Trial:
-    data_set = root / case_id
+    data_set = of_any_length(root / case_id)
     if not data_set.name.startswith(DATA_SET_PREFIX):
         data_set /= f"{DATA_SET_PREFIX}0"
     folder = data_set.parent
