@@ -74,7 +74,7 @@ def place_of_data(tensor: TensorProto, folder: Path) -> tuple[str, int]:
     entries = {it.key: it.value for it in tensor.external_data}
     location, offset = entries.get("location", ""), entries.get("offset", "0")
     subject = f"The data of {tensor.name!r}"
-    if os.path.isabs(location) or ".." in Path(os.path.normpath(location)).parts:
+    if Path(location).anchor or ".." in Path(os.path.normpath(location)).parts:
         raise UsageError(f"{subject} is in {location}, which is outside the model's folder.")
     if not offset.isdecimal():
         raise UsageError(f"{subject} has the offset {offset!r}, which is not a count of bytes.")
