@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
@@ -60,4 +61,4 @@ def _section(title: str, entries: Iterable[tuple[int, str]]) -> None:
 
 
 def _short(place: str) -> str:
-    return place.removeprefix(f"{Path.cwd()}/")
+    return place.removeprefix(f"{Path.cwd()}{os.sep}")

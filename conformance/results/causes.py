@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from onnx_conformance.errors import UsageError
 from onnx_conformance.ir.files import write
 from onnx_conformance.results.result import check_field_types
+from onnx_conformance.systems.paths import move
 
 FORMAT = 1
 CAUSES_FILE = "causes.json"
@@ -133,7 +134,7 @@ def move_causes(source: Path, target: Path) -> None:
     """They go with their run's results, and those of another run must not stay."""
     (target / CAUSES_FILE).unlink(missing_ok=True)
     if (source / CAUSES_FILE).exists():
-        (source / CAUSES_FILE).replace(target / CAUSES_FILE)
+        move(source / CAUSES_FILE, target / CAUSES_FILE)
 
 
 def cause_from_json(stored: dict[str, Any]) -> Cause:

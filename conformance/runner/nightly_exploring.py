@@ -26,6 +26,7 @@ from onnx_conformance.runner.exploring import explore_job
 from onnx_conformance.runner.job import Job
 from onnx_conformance.runner.locking import locked
 from onnx_conformance.runner.nightly import Archive, finished_run
+from onnx_conformance.systems.paths import move
 
 _LISTED = 10
 
@@ -88,7 +89,7 @@ def _explore(
         # Whole or not at all, as a later night must be able to read it.
         draft = folder / "found" / f".{finding.id}"
         shutil.copytree(latest / CASES_FOLDER / finding.example.id, draft, dirs_exist_ok=True)
-        draft.rename(draft.with_name(finding.id))
+        move(draft, draft.with_name(finding.id))
 
 
 def _new_seed(latest: Path) -> int:
