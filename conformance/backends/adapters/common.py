@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import shutil
 import sys
 import tempfile
 from contextlib import contextmanager, suppress
@@ -19,6 +20,7 @@ THREADS_HELP = "how many threads a case gets (default: 1, and 4 for the cases na
 FOUR_THREADS = {"threads": "4"}
 
 _Model = TypeVar("_Model")
+_unremoved: list[str] = []
 _DECLINES = re.compile(
     r"not (currently |yet |been )?(support|implement)|un(supported|implemented)"
     r"|(doesn't|don't) (currently |yet )?support|only (\w+ )?supports?\b|supports? only"
@@ -86,13 +88,24 @@ def log_of(attempt: Callable[[], object]) -> str:
 @contextmanager
 def model_file(request: Request) -> Iterator[str]:
     """The model's path, beside its external data in a folder that is removed afterwards."""
-    with tempfile.TemporaryDirectory(prefix="onnx-conformance-") as folder:
+    folder = tempfile.mkdtemp(prefix="onnx-conformance-")
+    try:
         for name, data in {**request.files, "model.onnx": request.model}.items():
             path = os.path.join(folder, name)
             os.makedirs(os.path.dirname(path), exist_ok=True)
             with open(path, "wb") as file:
                 file.write(data)
         yield os.path.join(folder, "model.onnx")
+    finally:
+        _remove(folder)
+
+
+def _remove(folder: str) -> None:
+    """Windows keeps a file for as long as a loaded model has it mapped, so that one waits."""
+    waiting = [*_unremoved, folder]
+    for path in waiting:
+        shutil.rmtree(path, ignore_errors=True)
+    _unremoved[:] = filter(os.path.exists, waiting)
 
 
 def load_by_bytes_or_path(request: Request, load: Callable[[Any], _Model]) -> _Model:
