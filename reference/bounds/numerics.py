@@ -19,6 +19,7 @@ _WIDEST = np.dtype(np.longdouble)
 _INT64 = np.dtype(np.int64)
 _FRACTION_BITS = np.array(52, np.int64)
 
+WHOLE_IN_FLOAT64 = 2.0**53  # float64 holds every integer up to this
 ARITHMETIC_ULPS = 1.0
 DIVISION_ULPS = 2.5
 
@@ -36,9 +37,49 @@ def is_whole(array: Array) -> bool:
     return not np.count_nonzero(numbers != np.rint(numbers))
 
 
+def has_wide_long_double() -> bool:
+    """On Windows, and on macOS with Apple's processors, it is only a double."""
+    return _WIDEST.itemsize > 8
+
+
 def widen(array: Array) -> Array:
-    """The same numbers in a type wide enough to compute in: float64, or wider for float64."""
-    return array.astype(_WIDEST if array.itemsize >= 8 else FLOAT64)
+    """The same numbers in a type wide enough to compute in: float64, or wider for float64.
+
+    Where there is none wider, an integer that float64 lacks becomes its odd neighbour. That
+    compares with any narrower float as the integer does, and rounds to the same one.
+    """
+    if array.itemsize < 8:
+        return array.astype(FLOAT64)
+    return _rounded_to_odd(array) if is_too_long(array) else array.astype(_WIDEST)
+
+
+def widen_exactly(array: Array) -> Array:
+    """As `widen`, but integers that it would round become Python's."""
+    return array.astype(object) if is_too_long(array) else widen(array)
+
+
+def is_too_long(array: Array) -> bool:
+    """Whether it has integers with more digits than any float type here."""
+    if _WIDEST.itemsize > 8 or array.dtype.kind not in "iu" or array.itemsize < 8:
+        return False
+    return bool(np.count_nonzero(np.abs(array.astype(FLOAT64)) >= WHOLE_IN_FLOAT64))
+
+
+def _rounded_to_odd(integers: Array) -> Array:
+    nearest, bits = integers.astype(FLOAT64), integers.astype(np.uint64)
+    size = np.where(integers < 0, np.negative(bits), bits)
+    lost = np.maximum(np.frexp(nearest)[1] - 53, 0).astype(np.uint64)
+    kept = size >> lost
+    odd = (kept | (kept << lost != size)) << lost
+    return np.asarray(np.copysign(odd.astype(FLOAT64), nearest), _WIDEST)
+
+
+def saturated(whole: Array, dtype: DType) -> Array:
+    """Whole floats in an integer type, or its limits. A float may not hold the greatest."""
+    least, greatest = BY_DTYPE[dtype].limits
+    is_over = whole >= greatest
+    inside = np.where(is_over, 0, np.maximum(whole, least)).astype(dtype)
+    return np.where(is_over, dtype.type(greatest), inside)
 
 
 def zero_unless(condition: Array, numbers: Array) -> Array:

@@ -24,6 +24,7 @@ from onnx_conformance.reference.bounds.numerics import (
     transcendental_ulps,
     ulp,
     widen,
+    widen_exactly,
     with_either_zero,
     within,
     within_ulps,
@@ -58,8 +59,10 @@ def leaky_relu(x: Array, *, alpha: float) -> Bounded:
 
 @implements("Shrink", versions=[9])
 def shrink(x: Array, *, bias: float, lambd: float) -> Array | Bounded:
-    wide = widen(x)
-    exact = np.where(wide < -lambd, wide + bias, np.where(wide > lambd, wide - bias, 0))
+    wide = widen(x) if bias % 1 else widen_exactly(x)
+    step = np.array(int(bias), object) if wide.dtype == object else bias
+    below, above = (np.asarray(it, wide.dtype) for it in (wide + step, wide - step))
+    exact = np.where(wide < -lambd, below, np.where(wide > lambd, above, 0))
     if not is_float(x):
         unspecified_if(bias % 1, INTEGER_ROUNDING)
         note_overflow(exact, x.dtype)

@@ -14,6 +14,7 @@ from onnx_conformance.reference.bounds.numerics import (
     ARITHMETIC_ULPS,
     DIVISION_ULPS,
     exp_ulps,
+    has_wide_long_double,
     is_float,
     widen,
     within_ulps,
@@ -21,7 +22,12 @@ from onnx_conformance.reference.bounds.numerics import (
 from onnx_conformance.reference.parts.axes import broadcast_shape
 from onnx_conformance.reference.parts.broadcasting import binary
 from onnx_conformance.reference.parts.conversion import convert
-from onnx_conformance.reference.parts.gaps import INTEGER_ROUNDING, in_integers, note_overflow
+from onnx_conformance.reference.parts.gaps import (
+    INTEGER_ROUNDING,
+    in_integers,
+    note_overflow,
+    note_overflow_in,
+)
 
 _VERSIONS = [1, 6, 7, 13, 14]
 
@@ -52,7 +58,7 @@ def divide(a: Array, b: Array) -> Array | Bounded:
     if is_float(a):
         return within_ulps(widen(a) / widen(b), a.dtype, DIVISION_ULPS)
     _note_zero_divisor(b)
-    note_overflow(widen(a) / widen(b), a.dtype)
+    note_overflow_in(lambda a, b: (b == -1) * -a, *np.atleast_1d(a, b))
     return (a - np.fmod(a, b)) // b  # rounds toward zero
 
 
@@ -109,7 +115,10 @@ def power(base: Array, exponent: Array) -> Array | Bounded:
     unspecified_if(np.count_nonzero((y < 0) | (exact != np.rint(exact))), INTEGER_ROUNDING)
     note_overflow(exact, base.dtype)
     is_natural = (y >= 0) & (y == np.trunc(y)) & (y < 64)
-    whole = np.power(base, np.where(is_natural, y, 0).astype(base.dtype))
+    naturals = np.where(is_natural, y, 0).astype(base.dtype)
+    if not has_wide_long_double():  # `exact` cannot tell the greatest integer from the next
+        note_overflow_in(np.power, base, naturals)
+    whole = np.power(base, naturals)
     return np.where(is_natural, whole, convert(exact, BY_DTYPE[base.dtype]))
 
 

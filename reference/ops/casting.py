@@ -15,7 +15,7 @@ from onnx_conformance.ir.types import BY_CODE, BY_DTYPE, Element
 from onnx_conformance.ir.values import Array
 from onnx_conformance.reference import implements, require, unanswerable_if, unspecified_if
 from onnx_conformance.reference.bounds.answers import Bounded, Either, Judged
-from onnx_conformance.reference.bounds.numerics import is_float, is_whole, ulp, widen
+from onnx_conformance.reference.bounds.numerics import is_float, is_whole, ulp, widen, widen_exactly
 from onnx_conformance.reference.parts.conversion import convert
 
 # Before this version, the table saturates an infinity to NaN in the FNUZ types, while the examples
@@ -86,7 +86,7 @@ def cast(x: Array, *, to: int, saturate: int = 1, round_mode: str = "up", op: Op
     # Only the 8-bit types are given a rounding rule. For the others, the farther neighbour of a
     # number that they cannot hold is imprecise.
     exact, rounded = widen(x), widen(value)
-    slack = np.where(exact == rounded, 0, ulp(exact, target.dtype))
+    slack = np.where(widen_exactly(x) == rounded, 0, ulp(exact, target.dtype))
     return Bounded(value, rounded, 0.0, slack, signed_zero=True)
 
 
@@ -94,6 +94,7 @@ def _note_what_does_not_fit(x: Array, target: Element, version: int) -> None:
     numbers, (least, greatest) = widen(x), target.limits
     is_inside = (numbers >= least) & (numbers <= greatest)
     if target.is_integer and is_float(x):
+        is_inside &= numbers < greatest + 1  # float64 rounds the greatest up to that
         unspecified_if(not is_inside.all(), "A float outside an integer type's range is undefined.")
         unspecified_if(
             target.bits < 8 and not is_whole(x),

@@ -71,5 +71,5 @@ def log_cum_sum_exp(x: Array, *, axis: int) -> Bounded:
     # Each step takes an exponential and a logarithm, and rounds a result of about this size.
     inner = accumulator(x.dtype)
     steps = _running(np.add, np.ones(x.shape), axis)
-    error = steps * (2 * transcendental_ulps(inner) + 2 * np.abs(exact)) * epsilon(inner)
+    error = steps * ((transcendental_ulps(inner) + np.abs(exact)) * (2 * epsilon(inner)))
     return within(exact, x.dtype, error)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -21,7 +22,11 @@ from onnx_conformance.reference.bounds.accumulation import accumulator, computab
 from onnx_conformance.reference.bounds.answers import Bounded
 from onnx_conformance.reference.bounds.numerics import epsilon, is_float, widen, within, within_sum
 from onnx_conformance.reference.parts.axes import broadcast_shape
-from onnx_conformance.reference.parts.gaps import INTEGER_ROUNDING, in_integers, note_overflow
+from onnx_conformance.reference.parts.gaps import (
+    INTEGER_ROUNDING,
+    in_integers,
+    note_overflow_in,
+)
 
 
 def _sum_of_products(
@@ -78,9 +83,9 @@ def gemm(
 
     scales = [np.array(alpha), np.array(beta)]
     if not is_float(a):
-        exact = formula(*(it.astype(np.longdouble) for it in (a, b, c)), *scales)
         unspecified_if(alpha % 1 or beta % 1, INTEGER_ROUNDING)
-        note_overflow(exact, a.dtype)
+        whole: list[Any] = [0 if it % 1 else int(it) for it in (alpha, beta)]
+        note_overflow_in(lambda *terms: formula(*terms, *whole), a, b, c)
         scales = [scale.astype(np.int64).astype(a.dtype) for scale in scales]
         return formula(a, b, c, *scales)
     return _sum_of_products(formula, a.shape[-1] + 2, a, b, c, *scales)

@@ -20,7 +20,12 @@ from onnx_conformance.reference.bounds.numerics import (
     within,
     within_ulps,
 )
-from onnx_conformance.reference.parts.gaps import WIDE_INTEGERS, note_nan_order, note_overflow
+from onnx_conformance.reference.parts.gaps import (
+    WIDE_INTEGERS,
+    note_lost_powers,
+    note_nan_order,
+    note_overflow,
+)
 
 
 def _per_feature(numbers: Sequence[float], x: Array) -> Array:
@@ -98,6 +103,7 @@ def normalizer(x: Array, *, norm: str) -> Bounded:
     elif norm == "L1":
         divisor = np.abs(wide).sum(-1, keepdims=True)
     else:
+        note_lost_powers(x, 2)
         divisor = np.sqrt(np.square(wide).sum(-1, keepdims=True))
     # Dividend and divisor may each be rounded to float32 first, and a sum's terms share a sign.
     ulps = DIVISION_ULPS + 2 * ARITHMETIC_ULPS

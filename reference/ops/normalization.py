@@ -14,7 +14,7 @@ from onnx_conformance.reference.bounds.answers import Answer, Bounded, Either
 from onnx_conformance.reference.bounds.numerics import FLOAT32, DType, coarsest, transcendental_ulps
 from onnx_conformance.reference.bounds.tracked import Tracked
 from onnx_conformance.reference.parts.axes import broadcast_shape, normal_axes, normal_axis
-from onnx_conformance.reference.parts.gaps import note_infinity
+from onnx_conformance.reference.parts.gaps import note_infinity, note_lost_powers
 from onnx_conformance.reference.parts.operands import element_coded
 
 Axes = tuple[int, ...]
@@ -244,6 +244,7 @@ def lp_normalization(x: Array, *, axis: int, p: int) -> Bounded:
     if p == 1:
         norm = abs(data).sum(axis, keepdims=True)
     else:
+        note_lost_powers(x, 2, axis)
         norm = (data * data).sum(axis, keepdims=True).sqrt()
     return (data / norm).where(norm.exact != 0, 0).bounded()
 

@@ -23,7 +23,7 @@ from onnx_conformance.reference.bounds.numerics import (
     with_either_zero,
     within,
 )
-from onnx_conformance.reference.parts.gaps import note_nan_order
+from onnx_conformance.reference.parts.gaps import note_lost_powers, note_nan_order
 from onnx_conformance.reference.parts.operands import checked_shape, vector
 from onnx_conformance.reference.parts.windows import (
     SAME,
@@ -110,7 +110,10 @@ def lp_pool(x: Array, *, p: float, op: OpVersion, **layout: Any) -> Bounded:
     require("kernel_shape" in layout, "kernel_shape is missing")
     require(p > 0, "p must be positive")
     windows = _windows(x, op, **layout)
-    total = (np.abs(windows.gather(widen(x))) ** p).sum(-1)
+    sizes = np.abs(windows.gather(widen(x)))
+    if x.dtype == np.float64:
+        note_lost_powers(sizes, p)
+    total = (sizes**p).sum(-1)
     return _root(total, p, windows.taps, x.dtype).reshape(_pooled_shape(x, windows))
 
 

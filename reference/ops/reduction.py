@@ -23,8 +23,10 @@ from onnx_conformance.reference.bounds.numerics import (
     DIVISION_ULPS,
     DType,
     epsilon,
+    has_wide_long_double,
     is_float,
     is_whole,
+    saturated,
     sum_error,
     transcendental_ulps,
     ulp,
@@ -34,7 +36,13 @@ from onnx_conformance.reference.bounds.numerics import (
     within_sum,
 )
 from onnx_conformance.reference.parts.axes import normal_axes
-from onnx_conformance.reference.parts.gaps import in_integers, note_nan_order, note_overflow
+from onnx_conformance.reference.parts.gaps import (
+    NO_WIDER_FLOAT,
+    in_integers,
+    note_lost_powers,
+    note_nan_order,
+    note_overflow_in,
+)
 from onnx_conformance.reference.parts.operands import vector
 
 # Takes each group of elements as the last axis of its argument, and reduces that axis.
@@ -146,8 +154,7 @@ def _either_neighbour(exact: Array, dtype: DType, doubt: float = 0.0) -> Either:
     """The text does not say how a fraction becomes an integer. `doubt` is the error before that."""
     unspecified_if(not np.isfinite(exact).all(), "An integer type has no infinity and no NaN.")
     candidates = np.trunc(exact), np.floor(exact - doubt), np.ceil(exact + doubt)
-    least, greatest = BY_DTYPE[dtype].limits
-    return Either([np.asarray(np.clip(it, least, greatest)).astype(dtype) for it in candidates])
+    return Either([saturated(it, dtype) for it in candidates])
 
 
 @_reduces("ReduceMean", versions=[1, 11, 13, 18])
@@ -155,7 +162,7 @@ def reduce_mean(groups: Array) -> Answer:
     count, dtype = groups.shape[-1], groups.dtype
     unspecified_if(not count, "The mean of an empty set is undefined.")
     if not is_float(groups):
-        note_overflow(widen(groups).sum(-1), dtype)
+        note_overflow_in(lambda it: it.sum(-1), groups)
         total, count = groups.astype(object).sum(-1, keepdims=True), max(count, 1)
         down, up = total // count, -(-total // count)
         neighbours = np.where(total < 0, up, down), down, up
@@ -165,12 +172,23 @@ def reduce_mean(groups: Array) -> Answer:
     return within(mean, dtype, total.error / count + DIVISION_ULPS * ulp(mean, dtype))
 
 
+def _root_of_squares(integers: Array) -> Array:
+    """It lies between the same two integers as the true root, which float64 alone cannot ensure."""
+    root = np.sqrt(np.square(widen(integers)).sum(-1))
+    if has_wide_long_double() or np.all(root < 2**26):
+        return root
+    totals = np.square(integers.astype(object)).sum(-1, keepdims=True)
+    roots = [math.isqrt(it) + (math.isqrt(it) ** 2 < it) / 2 for it in totals.flat]
+    return np.reshape(roots, root.shape)
+
+
 @_reduces("ReduceL2", versions=[1, 11, 13, 18])
 def reduce_l2(groups: Array) -> Answer:
     squares, dtype = np.square(widen(groups)), groups.dtype
     if not is_float(groups):
-        note_overflow(squares.sum(-1), dtype)
-        return _either_neighbour(np.sqrt(squares.sum(-1)), dtype)
+        note_overflow_in(lambda it: np.square(it).sum(-1), groups)
+        return _either_neighbour(_root_of_squares(groups), dtype)
+    note_lost_powers(groups, 2)
     total = _total(squares, groups)
     norm = np.sqrt(total.exact)
     error = np.sqrt(total.exact + total.error) - norm + DIVISION_ULPS * ulp(norm, dtype)
@@ -186,7 +204,7 @@ _LOGARITHM_DOUBT = 1e-5
 def reduce_log_sum(groups: Array) -> Answer:
     dtype = groups.dtype
     if not is_float(groups):
-        note_overflow(widen(groups).sum(-1), dtype)
+        note_overflow_in(lambda it: it.sum(-1), groups)
         return _either_neighbour(np.log(widen(groups).sum(-1)), dtype, _LOGARITHM_DOUBT)
     total = _total(widen(groups), groups)
     logarithm = np.log(total.exact)
@@ -206,6 +224,7 @@ def reduce_log_sum_exp(groups: Array) -> Answer:
     logarithm = log_of_sum(np.exp(wide - shift[..., None]), -1)[..., 0]
     exact = shift + logarithm
     if not is_float(groups):
+        unspecified_if(not has_wide_long_double() and np.any(shift < -(2.0**36)), NO_WIDER_FLOAT)
         # The text does not say that the terms leave the integers. Cut to whole numbers, all but
         # the greatest vanish, so the result may fall as far as the peak.
         rounded = _either_neighbour(exact, dtype, _LOGARITHM_DOUBT)

@@ -6,14 +6,14 @@ import numpy as np
 
 from onnx_conformance.ir.types import BY_DTYPE, Element
 from onnx_conformance.ir.values import Array
-from onnx_conformance.reference.bounds.numerics import ulp, widen, zero_unless
+from onnx_conformance.reference.bounds.numerics import is_too_long, ulp, widen, zero_unless
 from onnx_conformance.reference.engine.validity import require
 
 
 def convert(
     numbers: Array, target: Element, *, saturate: bool = True, round_mode: str = "up"
 ) -> Array:
-    """`numbers`, of any numeric element type or `longdouble`, in the `target` type.
+    """`numbers`, of any numeric element type, `longdouble` or `widen_exactly`'s, in `target`.
 
     Floats round to nearest, ties to even. `saturate` concerns the 8-bit floats and `round_mode`
     float8e8m0 alone; the 4- and 6-bit floats have nothing to overflow to, and always saturate.
@@ -23,6 +23,8 @@ def convert(
     with np.errstate(all="ignore"):
         if target.is_integer:
             return _low_bits(_as_integers(numbers), target)
+        if target.name == "float64" and is_too_long(numbers):
+            return numbers.astype(np.float64)
         exact = widen(numbers)
         if target.family == "bool":
             return np.asarray(exact != 0)
@@ -35,6 +37,8 @@ def convert(
 
 def _as_integers(numbers: Array) -> Array:
     """The two's complement of each whole part, in 64 bits."""
+    if numbers.dtype == object:
+        return np.asarray(numbers % 2**64, object).astype(np.uint64)
     source = BY_DTYPE.get(numbers.dtype)
     if source is not None and source.family != "float":
         return numbers.astype(np.int64).view(np.uint64)

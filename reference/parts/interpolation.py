@@ -12,7 +12,7 @@ import numpy as np
 from onnx_conformance.ir.types import BY_DTYPE
 from onnx_conformance.ir.values import Array
 from onnx_conformance.reference.bounds.answers import Bounded, Either
-from onnx_conformance.reference.bounds.numerics import DType, sum_error, within
+from onnx_conformance.reference.bounds.numerics import DType, saturated, sum_error, within
 from onnx_conformance.reference.engine.validity import limit_size, unanswerable_if, unspecified_if
 
 
@@ -156,9 +156,9 @@ class Samples:
         # An error of more than one also admits the integers between these.
         least, greatest = np.minimum.reduce(levels), np.maximum.reduce(levels)
         reach = np.floor((greatest - least) / 2)
-        middle = (least + reach).astype(dtype)
+        middle = saturated(least + reach, dtype)
         between = [Bounded(middle, middle, reach)] if reach.any() else []
-        return Either([*(it.astype(dtype) for it in levels), *between])
+        return Either([*(saturated(it, dtype) for it in levels), *between])
 
 
 def sample_points(image: Array, taps: Sequence[Taps]) -> Samples:
