@@ -70,7 +70,8 @@ def pin_of(path: str, cases: Iterable[Case]) -> Pin:
             of_cases.update(value_files.serialize(value, name))
         for part in _parts(trial.all_expected):
             array = part.exact if isinstance(part, Bounded) else part
-            of_answers.update(f"{array.dtype} {array.shape}".encode())
+            name = "float128" if array.dtype.char == "g" else array.dtype  # as Linux calls it
+            of_answers.update(f"{name} {array.shape}".encode())
             if array.dtype == np.longdouble or BY_DTYPE[array.dtype].family == "float":
                 floats += _weighted_sum(array, position)
             elif not isinstance(part, Bounded):
