@@ -124,6 +124,9 @@ def _clip(tensor: Array, is_before: bool) -> Step | None:
     if not is_float(tensor) or not tensor.size:
         return None
     ordered = np.sort(tensor, None)
+    is_zero = ordered == 0
+    if not np.signbit(ordered[is_zero]).all():  # the order of 0 and -0 depends on the processor
+        ordered[is_zero] = 0
     return Step(
         tensor, named={"min": ordered[tensor.size // 4], "max": ordered[-1 - tensor.size // 4]}
     )
