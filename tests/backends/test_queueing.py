@@ -9,7 +9,9 @@ from onnx_conformance.backends.catalog import Backend
 from onnx_conformance.backends.channel import Channel
 from onnx_conformance.backends.process import BackendProcess
 from onnx_conformance.backends.questions import to_run
+from onnx_conformance.systems.forking import IS_FORK_SAFE
 from support.commands import environment, is_alive, wait_until
+from support.systems import CRASH
 
 ADAPTER = "support.scripted_backend:ScriptedAdapter"
 WARM_UP = [f"case{number}" for number in range(200)]
@@ -34,6 +36,8 @@ def queue_lengths(monkeypatch):
 
 @pytest.fixture(params=["yes", "no"], ids=["forking", "restarting"])
 def process(request):
+    if request.param == "yes" and not IS_FORK_SAFE:
+        pytest.skip("no backend forks on this system")
     # On a busy machine, it takes more than 2 seconds to fill 300 MB.
     timeout = 60 if request.node.callspec.params.get("fault") == "eat" else 2
     backend = Backend("scripted", ADAPTER, {"forks": request.param})
@@ -53,7 +57,7 @@ def ask(process, ids, size=1):
 @pytest.mark.parametrize(
     ("fault", "status", "message"),
     [
-        ("crash", "crash", "killed by SIGKILL"),
+        ("crash", "crash", CRASH),
         ("hang", "timeout", "no answer in 2 seconds"),
         ("eat", "crash", "stopped for using over 300 MB of memory"),
     ],

@@ -4,6 +4,7 @@ import pytest
 
 from onnx_conformance.results.result import PASSES_ALONE
 from support.commands import FAULTY, NO_VARIATIONS, call, is_alive, results, wait_until
+from support.systems import CRASH
 
 PLAIN = "dims=static,encoding=raw,operands=inputs,opset=13,shape=rank3"
 STRUCK = f"Identity/13/any_value:T=int16,{PLAIN}"
@@ -34,7 +35,7 @@ def test_verdict(tmp_path, fault, verdict, detail):
 
 def test_a_crash_keeps_its_signal_and_last_words(tmp_path):
     result = run_with("crash", tmp_path)
-    assert (result["verdict"], result["detail"]) == ("crash", "killed by SIGKILL")
+    assert (result["verdict"], result["detail"]) == ("crash", CRASH)
     assert result["stderr"] == "last words"
 
 

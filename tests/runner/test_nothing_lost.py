@@ -1,10 +1,7 @@
 """Interruptions, second runs, shards and damaged files."""
 
 import json
-import os
-import resource
 import shutil
-import signal
 
 import pytest
 
@@ -22,6 +19,7 @@ from support.commands import (
     start,
     wait_until,
 )
+from support.systems import in_a_terminal, press_ctrl_c
 
 pytestmark = pytest.mark.slow
 
@@ -55,17 +53,12 @@ def check_resumes(out, unbroken):
 def test_an_interrupted_run_resumes(tmp_path, unbroken, stop, jobs):
     out = tmp_path / "run"
     env = {**FAULT, "DELAY": "0.1", "PID_FOLDER": str(tmp_path)}
-    # A shell's background job ignores SIGINT, and so would its children.
-    in_a_terminal = {
-        "start_new_session": True,
-        "preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    }
-    process = start(*RUN, "-n", jobs, "--out", out, env=env, **in_a_terminal)
+    process = start(*RUN, "-n", jobs, "--out", out, env=env, **in_a_terminal())
     wait_until(lambda: has_results(out))
     if stop == "kill":
         process.kill()
     else:
-        os.killpg(process.pid, signal.SIGINT)
+        press_ctrl_c(process)
     _, err = process.communicate(timeout=60)
     if stop == "ctrl-c":
         assert process.returncode == 130, err
@@ -77,6 +70,7 @@ def test_an_interrupted_run_resumes(tmp_path, unbroken, stop, jobs):
 
 
 def room_for(size):
+    resource = pytest.importorskip("resource")
     return lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
 
 

@@ -1,7 +1,6 @@
 """A program that breaks the protocol is blamed for it, and leaves nothing behind."""
 
 import shlex
-import signal
 import sys
 from pathlib import Path
 
@@ -63,7 +62,7 @@ def test_a_child_that_leaves_its_session_does_not_outlive_the_run(tmp_path, is_k
     run = start("run", CASE, FAULTY, "--out", tmp_path / "run", env=env)
     wait_until(lambda: len(list(tmp_path.glob("[0-9]*"))) >= 2)
     if is_killed:
-        run.send_signal(signal.SIGKILL)
+        run.kill()
     run.communicate()
     pids = [int(path.name) for path in tmp_path.glob("[0-9]*")]
     wait_until(lambda: not any(map(is_alive, pids)), seconds=20)

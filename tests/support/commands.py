@@ -26,7 +26,7 @@ def start(*arguments, cwd=None, env=None, **options):
         env=environment(**env or {}),
         stdout=pipe,
         stderr=pipe,
-        text=True,
+        encoding="utf-8",
         **options,
     )
 

@@ -4,7 +4,6 @@ Most faults strike only models whose first input is int16, so a test knows which
 """
 
 import os
-import signal
 import subprocess
 import sys
 import time
@@ -14,6 +13,7 @@ import numpy as np
 
 from onnx_conformance.reference.bounds.answers import value_of
 from onnx_conformance.reference.engine.interpreter import run_model
+from support.systems import SLEEPER, crash, start_daemon
 
 __version__ = os.environ.get("FAULTY_VERSION", "1.0")
 FAULT = os.environ.get("FAULT", "")
@@ -28,14 +28,13 @@ def _note_process(pid):
 def _strike(outputs):
     if FAULT == "crash":
         print("last words", file=sys.stderr)
-        os.kill(os.getpid(), signal.SIGKILL)
+        crash()
     if FAULT == "exit":
         os._exit(0)
     if FAULT in ("child", "hang"):
-        _note_process(subprocess.Popen(["sleep", "120"]).pid)
+        _note_process(subprocess.Popen(SLEEPER).pid)
     if FAULT == "daemon":
-        orphan = subprocess.check_output("setsid sleep 120 >/dev/null 2>&1 & echo $!", shell=True)
-        _note_process(int(orphan))
+        _note_process(start_daemon())
         time.sleep(float(os.environ["LINGER"]))
     if FAULT == "stray":
         return [np.full_like(output, os.getpid() % 30000) for output in outputs]

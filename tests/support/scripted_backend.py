@@ -1,7 +1,6 @@
 """An adapter that prints each request's id, does what the id says, and answers with its state."""
 
 import os
-import signal
 import subprocess
 import sys
 import time
@@ -10,6 +9,7 @@ from typing import ClassVar
 import numpy as np
 
 from onnx_conformance.backends.adapter import Adapter
+from support.systems import SLEEPER, crash
 
 CAUSE = "model.mlir:4:10: error: the operand's rank is 3"
 
@@ -35,13 +35,13 @@ class ScriptedAdapter(Adapter):
         print(request.id, file=sys.stderr)
         self.cases += 1
         if request.id == "abandon":
-            print(subprocess.Popen(["sleep", "120"]).pid, file=sys.stderr)
+            print(subprocess.Popen(SLEEPER).pid, file=sys.stderr)
         if request.id in ("ramble", "abort"):
             print(buried(20_000, 20_000), file=sys.stderr)
         if request.id == "ramble":
             raise RuntimeError(buried(500, 500))
         if request.id in ("crash", "abandon", "abort"):
-            os.kill(os.getpid(), signal.SIGKILL)
+            crash()
         if request.id == "eat":
             self.hoard.append(np.ones(2**26))
         if request.id == "leak":
