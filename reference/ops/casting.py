@@ -86,7 +86,7 @@ def cast(x: Array, *, to: int, saturate: int = 1, round_mode: str = "up", op: Op
     # Only the 8-bit types are given a rounding rule. For the others, the farther neighbour of a
     # number that they cannot hold is imprecise.
     exact, rounded = widen(x), widen(value)
-    slack = np.where(widen_exactly(x) == rounded, 0, ulp(exact, target.dtype))
+    slack = np.where(widen_exactly(x) == value.astype(np.float64), 0, ulp(exact, target.dtype))
     return Bounded(value, rounded, 0.0, slack, signed_zero=True)
 
 
