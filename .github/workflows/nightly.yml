@@ -76,6 +76,26 @@ jobs:
         with:
           path: ${{ env.OUT }}/site
 
+  systems:
+    strategy:
+      fail-fast: false
+      matrix:
+        os: [windows-latest, macos-latest]
+    runs-on: ${{ matrix.os }}
+    timeout-minutes: 60
+    env:
+      ORT_DISABLE_TELEMETRY: "1"
+    steps:
+      - uses: actions/checkout@v6
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+      - run: python -m pip install tox==4.71.1
+      - run: tox -e systems
+      - run: tox -e conformance -- --profile smoke --fail-under 50
+
   publish:
     needs: run
     if: ${{ !cancelled() && needs.run.outputs.site == 'success' }}

@@ -1,0 +1,26 @@
+"""python -m tests.wine FOLDER WHEEL tests PYTEST_ARGUMENT...
+python -m tests.wine FOLDER WHEEL verdicts RUN_ARGUMENT...
+"""
+
+import subprocess
+import sys
+from pathlib import Path
+
+from tests.wine.comparing import compare
+from tests.wine.installing import Wine
+
+
+def main(folder, wheel, job, *arguments):
+    folder = Path(folder).resolve()
+    wine = Wine(folder)
+    wine.install(wheel)
+    if job == "tests":
+        wine.python("-m", "pytest", *arguments)
+        return True
+    run = "-m", "onnx_conformance", "run", *arguments, "--diagnose=0", "--out"
+    subprocess.run([sys.executable, *run, folder / "on-linux"], check=True)
+    wine.python(*run, folder / "on-windows")
+    return compare(folder / "on-linux", folder / "on-windows")
+
+
+sys.exit(not main(*sys.argv[1:]))
