@@ -6,6 +6,7 @@ import subprocess
 import sys
 import threading
 
+import psutil
 import pytest
 
 from onnx_conformance.backends.catalog import Backend
@@ -18,6 +19,7 @@ from onnx_conformance.ir.files import write
 from onnx_conformance.runner.locking import locked
 from onnx_conformance.systems.endings import manner_of_end, was_killed
 from onnx_conformance.systems.shells import join_command, split_command
+from support.commands import is_alive, wait_until
 from support.systems import IS_WINDOWS
 
 HARD_WORDS = ["Abs/13:T=int8,dims=static", "*:float32=2", "C:\\a b\\", 'a\\"b" &c', "", "é", "it's"]
@@ -101,3 +103,16 @@ def test_piped_output_is_utf8_with_plain_newlines():
     case = next(Selection.parse(["StringNormalizer:words=non_ascii"]).cases())
     printed = subprocess.check_output([sys.executable, "-m", "onnx_conformance", "show", case.id])
     assert "日本".encode() in printed and b"\r" not in printed
+
+
+def test_a_pool_does_not_outlive_a_killed_command():
+    program = (
+        "import os; from onnx_conformance.systems.pools import worker_pool\n"
+        "pool = worker_pool(1, int)\n"
+        "print(os.getpid(), pool.submit(os.getpid).result(), flush=True); input()"
+    )
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen([sys.executable, "-c", program], **pipes) as command:
+        parent, worker = map(int, command.stdout.readline().split())
+        psutil.Process(parent).kill()
+        wait_until(lambda: not is_alive(worker), seconds=20)

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import multiprocessing
 import signal
 import sys
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -36,6 +34,7 @@ from onnx_conformance.results.verdicts import FATAL
 from onnx_conformance.runner.garbage import collect_seldom
 from onnx_conformance.runner.job import Job, digest
 from onnx_conformance.runner.session import usable_cores
+from onnx_conformance.systems.pools import worker_pool
 
 SHARE_OF_RUN = 1 / 5
 LEAST_SECONDS = 10.0
@@ -125,7 +124,7 @@ def _mapping(job: Job, workers: int) -> Iterator[_Map]:
             _examiner(job.to_json()).stop()
             _examiner.cache_clear()
         return
-    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _start_worker)
+    pool = worker_pool(workers, _start_worker)
     try:
         yield pool.map
     finally:
