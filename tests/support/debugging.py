@@ -1,6 +1,7 @@
 """Small models for `debug`, and a way to run it that spares a new interpreter."""
 
 import json
+import os
 from dataclasses import asdict
 from pathlib import Path
 
@@ -28,7 +29,7 @@ class Debugger:
     def __init__(self, folder, monkeypatch, capsys):
         self.folder, self.out = folder, folder / "out"
         self._monkeypatch, self._capsys = monkeypatch, capsys
-        monkeypatch.setenv("PYTHONPATH", f"{_ROOT}:{_ROOT / 'tests'}")
+        monkeypatch.setenv("PYTHONPATH", f"{_ROOT}{os.pathsep}{_ROOT / 'tests'}")
 
     def __call__(self, model, *arguments, plant=None, status=None):
         """The record. What was printed is left in `printed`."""

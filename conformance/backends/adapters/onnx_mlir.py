@@ -20,10 +20,11 @@ from onnx_conformance.backends.adapters.common import (
 )
 from onnx_conformance.backends.adapters.compilers import compiler_failure
 from onnx_conformance.backends.adapters.onnx_mlir_shapes import read_analysis
-from onnx_conformance.systems.shells import split_command
+from onnx_conformance.systems.shells import IS_WINDOWS, split_command
 
 _REFUSALS = ("failed to legalize operation 'onnx.", "not currently available")
 # As in: onnx-mlir version 0.5.1, onnx version 1.21.0 (REPOSITORY COMMIT)
+LIBRARY_SUFFIX = ".dll" if IS_WINDOWS else ".so"
 _VERSION = re.compile(r"(\d+(?:\.\d+)+)(?:.* ([0-9a-f]{9})[0-9a-f]{31}\b)?")
 # Without it, the compiler starts from what onnx's own inference has found.
 _OWN_INFERENCE = "--useOnnxModelTypes=false"
@@ -47,7 +48,7 @@ class OnnxMlir(Adapter):
         self._optimizer = os.path.join(programs, "onnx-mlir-opt")
         if options.get("check") != "shapes":
             self._session = _session_class(os.path.dirname(programs))
-        elif not os.path.exists(self._optimizer):
+        elif not shutil.which(self._optimizer):
             raise ImportError(f"check=shapes needs {self._optimizer}")
 
     def version(self) -> str:
@@ -70,7 +71,7 @@ class OnnxMlir(Adapter):
             if "string" in request.output_types.values():
                 raise NotRun("the backend's Python API returns every string as an empty one")
             with stage("run"):
-                session = self._session(f"{stem}.so")
+                session = self._session(stem + LIBRARY_SUFFIX)
         return stage("run")(lambda inputs: list(session.run(list(inputs.values()))))
 
     def infer(self, request: Request) -> list[Inferred]:

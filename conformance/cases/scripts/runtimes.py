@@ -214,7 +214,7 @@ def _onnx_mlir(setting: Setting) -> Calls:
     )
     load = lines(
         f'subprocess.check_call({command!r} + [path, "-o", folder.name + "/model"])',
-        'session = Session(folder.name + "/model.so")',
+        f'session = Session(folder.name + "/model{onnx_mlir.LIBRARY_SUFFIX}")',
     )
     return Calls(imports, load, "list(session.run(list(inputs.values())))")
 
