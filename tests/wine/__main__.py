@@ -1,7 +1,8 @@
-"""python -m tests.wine FOLDER WHEEL tests PYTEST_ARGUMENT...
-python -m tests.wine FOLDER WHEEL verdicts RUN_ARGUMENT...
+"""python -m tests.wine FOLDER tests PYTEST_ARGUMENT...
+python -m tests.wine FOLDER verdicts RUN_ARGUMENT...
 """
 
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -10,10 +11,10 @@ from tests.wine.comparing import compare
 from tests.wine.installing import Wine
 
 
-def main(folder, wheel, job, *arguments):
+def main(folder, job, *arguments):
     folder = Path(folder).resolve()
     wine = Wine(folder)
-    wine.install(wheel)
+    wine.install(os.environ["TOX_PACKAGE"])  # the wheel that tox has built
     if job == "tests":
         wine.python("-m", "pytest", *arguments)
         return True

@@ -28,7 +28,8 @@ class Wine:
         }
 
     def install(self, wheel):
-        if not self._prefix.exists():
+        if not (self._prefix / "system.reg").exists():
+            self._prefix.mkdir(parents=True, exist_ok=True)
             self._run("winecfg", "-v", "win10")
         if not self._base.exists():
             create = "micromamba", "create", "-qy", "--platform=win-64", "-c", "conda-forge"
