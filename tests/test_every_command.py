@@ -49,7 +49,7 @@ def test_a_baseline_gates_a_later_run_though_git_changed_its_newlines(folder):
     gate = "--baseline", baseline
     call("run", STRUCK, FAULTY, "--out", bad, *gate, env={"FAULT": "value"}, status=1)
     assert (bad / "causes.json").exists()
-    assert "Identity" in call("diff", good, bad, status=1)
+    assert "Identity" in call("diff", good, bad, "--fail-on-regression", status=1)
     assert "Score 100.0%" in call("report", good, "--out", folder / "report", *gate)
 
 
