@@ -4,7 +4,7 @@ import pytest
 
 from onnx_conformance.results.result import PASSES_ALONE
 from support.commands import FAULTY, NO_VARIATIONS, call, is_alive, results, wait_until
-from support.systems import CRASH
+from support.systems import CRASH, IS_WINDOWS
 
 PLAIN = "dims=static,encoding=raw,operands=inputs,opset=13,shape=rank3"
 STRUCK = f"Identity/13/any_value:T=int16,{PLAIN}"
@@ -41,7 +41,8 @@ def test_a_crash_keeps_its_signal_and_last_words(tmp_path):
 
 @pytest.mark.parametrize(("fault", "verdict"), [("hang", "timeout"), ("child", "pass")])
 def test_no_process_is_left_behind(tmp_path, fault, verdict):
-    result = run_with(fault, tmp_path / "run", "--timeout=2", PID_FOLDER=str(tmp_path))
+    seconds = 20 if IS_WINDOWS else 2  # the first case imports much, which is slow under Wine
+    result = run_with(fault, tmp_path / "run", f"--timeout={seconds}", PID_FOLDER=str(tmp_path))
     assert result["verdict"] == verdict
     pids = [int(path.name) for path in tmp_path.glob("[0-9]*")]
     assert len(pids) >= 2
