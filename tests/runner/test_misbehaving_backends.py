@@ -41,7 +41,8 @@ def test_a_crash_keeps_its_signal_and_last_words(tmp_path):
 
 @pytest.mark.parametrize(("fault", "verdict"), [("hang", "timeout"), ("child", "pass")])
 def test_no_process_is_left_behind(tmp_path, fault, verdict):
-    seconds = 20 if IS_WINDOWS else 2  # the first case imports much, which is slow under Wine
+    # The first case imports much, which is slow under Wine.
+    seconds = 2 if fault == "hang" and not IS_WINDOWS else 20
     result = run_with(fault, tmp_path / "run", f"--timeout={seconds}", PID_FOLDER=str(tmp_path))
     assert result["verdict"] == verdict
     pids = [int(path.name) for path in tmp_path.glob("[0-9]*")]
