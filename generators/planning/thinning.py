@@ -12,13 +12,15 @@ from onnx_conformance.generators.recipes.registry import repeats_its_stand_in
 from onnx_conformance.graphs.forms import FORM_AXES
 from onnx_conformance.ir.schemas import PATTERN_DOMAIN
 
+_OF_THE_FORM = (*FORM_AXES, "opset")
+
 
 def thinned(cases: Sequence[Case], *, leading: int) -> list[Case]:
     """The `leading` ones, and enough others that a recipe's parameters meet each type and form.
 
-    What goes is the pairs of a type and a form, of two forms and of two parameters; and all but
-    one case of each recipe that is not scored. Where another version has the very same text, it
-    stands for the leading cases too, but for those whose values are made for their type.
+    What goes is the pairs of a type and a form and of two forms, and all but one case of each
+    recipe that is not scored. Where another version has the very same text, it stands for the
+    leading cases too, but for those whose values are made for their type.
     """
     if not cases:
         return []
@@ -50,4 +52,7 @@ def _pairs_in(case: Case) -> set[Hashable]:
     forms: list[Hashable] = [(axis, case.params.get(axis)) for axis in FORM_AXES]
     forms.append(case.form.opset == plain_opset(case.op))
     types = case.types.items()
-    return {*product(own, [*types, *forms]), *combinations(types, 2), case.form.opset}
+    pairs = {*product(own, [*types, *forms]), *combinations(types, 2), case.form.opset}
+    # With those that the recipe leaves out, as an absent input has a path of its own.
+    named = sorted(it for it in case.params.items() if it[0] not in (*case.types, *_OF_THE_FORM))
+    return pairs | {*named, *combinations(named, 2)}
