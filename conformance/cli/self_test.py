@@ -28,9 +28,14 @@ _SIDES = {
 @with_backend
 @with_timeout
 def self_test(backend: Backend, timeout: float) -> int:
-    """Check that an adapter carries each type and container unchanged.
+    """Check that each type gets in and out of a backend unchanged.
 
-    The models only hand their inputs on. Exits 1 if a value does not come back as it went in.
+    The models only hand their inputs on, through Identity. Exits 1 if a value does not come back
+    as it went in.
+
+    \b
+    Example:
+      onnx-conformance self-test --backend module:my_runtime
     """
     from onnx_conformance.experiments.self_test import readings
     from onnx_conformance.ir.messages import gist
@@ -56,6 +61,7 @@ def self_test(backend: Backend, timeout: float) -> int:
         click.echo(f"  {fault.name}: {result.verdict}: {one_line(gist(result.detail))}")
         if fault.side:
             click.echo(f"    {_SIDES[fault.side]}")
-    if not names["pass"]:
-        click.echo("Nothing was carried. The self-test needs Identity, at opset 13 or later.")
+    # What no version of Identity takes, such as a map, goes through a model with no node.
+    if not any(it.result.version and it.result.verdict == "pass" for it in found):
+        click.echo("Nothing came through Identity. The self-test needs it, at opset 13 or later.")
     return 1 if faults or not names["pass"] else 0

@@ -53,6 +53,15 @@ class Configured:
 
 instance = Configured()
 """
+NO_NODES = """
+from types import SimpleNamespace
+
+
+def prepare(model, device):
+    if model.graph.node:
+        raise NotImplementedError
+    return SimpleNamespace(run=list)
+"""
 CARELESS = """
 import numpy as np
 
@@ -133,8 +142,17 @@ def test_the_working_directory_does_not_shadow_a_built_in_backend(folder):
     assert verdicts(folder, "onnxruntime", types=["float32"]) == ["pass"]
 
 
+@pytest.mark.slow
+def test_the_self_test_says_that_it_needs_identity(tmp_path):
+    (tmp_path / "no_nodes.py").write_text(NO_NODES)
+    said = call("self-test", "--backend=module:no_nodes", cwd=tmp_path)
+    assert "map from int64" in said.partition("Not tested")[0]
+    assert "Nothing came through Identity" in said
+
+
 def test_the_self_test_names_what_is_carried_wrongly(tmp_path):
-    assert "Faults" not in call("self-test")
+    said = call("self-test")
+    assert "Faults" not in said and "Nothing" not in said
     (tmp_path / "careless.py").write_text(CARELESS)
     said = call("self-test", "--backend=adapter:careless:Careless", cwd=tmp_path, status=1)
     faults = said.partition("Faults")[2].splitlines()[1:]
