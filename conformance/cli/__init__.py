@@ -15,28 +15,39 @@ from onnx_conformance.errors import RunError, UsageError, match_name
 from onnx_conformance.runner.garbage import collect_seldom
 from onnx_conformance.systems.native import prepare_command
 
-# Each command's module in this package, and its function there.
-_COMMANDS = {
-    "run": "run:run",
-    "explore": "explore:explore",
-    "check": "check:check",
-    "debug": "debug:debug",
-    "list": "cases:list_cases",
-    "show": "cases:show",
-    "where": "where:where",
-    "export": "cases:export",
-    "coverage": "cases:coverage",
-    "report": "reports:report",
-    "diff": "reports:diff",
-    "audit": "reports:audit",
-    "baseline": "reports:baseline",
-    "scope": "reports:scope",
-    "repro": "repro:repro",
-    "nightly": "nightly:nightly",
-    "merge": "run:merge",
-    "backends": "backends:backends",
-    "self-test": "self_test:self_test",
+# By job: each command's module in this package, and its function there.
+_JOBS = {
+    "Test a backend": {
+        "run": "run:run",
+        "explore": "explore:explore",
+        "self-test": "self_test:self_test",
+        "backends": "backends:backends",
+    },
+    "Use a run's results": {
+        "repro": "repro:repro",
+        "scope": "reports:scope",
+        "report": "reports:report",
+        "audit": "reports:audit",
+    },
+    "Gate your CI": {
+        "baseline": "reports:baseline",
+        "diff": "reports:diff",
+        "merge": "run:merge",
+        "nightly": "nightly:nightly",
+    },
+    "Debug a model": {
+        "check": "check:check",
+        "debug": "debug:debug",
+    },
+    "Look at the cases": {
+        "list": "cases:list_cases",
+        "show": "cases:show",
+        "export": "cases:export",
+        "coverage": "cases:coverage",
+        "where": "where:where",
+    },
 }
+_COMMANDS = {name: place for job in _JOBS.values() for name, place in job.items()}
 
 
 class _Commands(click.Group):
@@ -46,6 +57,15 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
         module, _, function = _COMMANDS[match_name(cmd_name, _COMMANDS, "command")].partition(":")
         return getattr(importlib.import_module(f"{__name__}.{module}"), function)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, _COMMANDS))
+        for job, names in _JOBS.items():
+            summaries = (self.get_command(ctx, it).get_short_help_str(limit=200) for it in names)
+            with formatter.section(job):
+                formatter.write_dl(
+                    list(zip((it.ljust(width) for it in names), summaries, strict=True))
+                )
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]
@@ -65,7 +85,13 @@ class _Commands(click.Group):
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__)
 def commands() -> None:
-    """Test an ONNX backend against the specification."""
+    """Test an ONNX backend against the specification.
+
+    \b
+    Examples:
+      onnx-conformance run --op Reshape
+      onnx-conformance run --help
+    """
 
 
 def main() -> None:

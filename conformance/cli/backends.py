@@ -20,7 +20,14 @@ _INDENT = 22
 @click.argument("names", nargs=-1, metavar="[NAME]...")
 @click.option("--python", metavar="PATH", help="Look in this interpreter's environment.")
 def backends(names: tuple[str, ...], python: str | None) -> None:
-    """List the backends: whether each one starts, its options and how to install it."""
+    """List the built-in backends and their options.
+
+    It says whether each one starts, and if not, how to install it.
+
+    \b
+    Example:
+      onnx-conformance backends tvm --python tvm/bin/python
+    """
     from onnx_conformance.backends.catalog import adapters
 
     if python is None:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from onnx_conformance.cli.options import with_selection
+from onnx_conformance.cli.options import with_profile, with_selection
 
 if TYPE_CHECKING:
     from onnx_conformance.cases.selection import Selection
@@ -19,7 +19,13 @@ if TYPE_CHECKING:
 @with_selection
 @click.option("--count", is_flag=True, help="Print only how many there are.")
 def list_cases(selection: Selection, count: bool) -> None:
-    """Print the id of each selected case."""
+    """Print the id of each selected case.
+
+    \b
+    Examples:
+      onnx-conformance list Reshape/14:allowzero=1
+      onnx-conformance list --scope core --profile quick --count
+    """
     selection.require_cases()
     if count:
         click.echo(sum(1 for _ in selection.cases()))
@@ -31,7 +37,14 @@ def list_cases(selection: Selection, count: bool) -> None:
 @click.command()
 @click.argument("case_id", metavar="ID")
 def show(case_id: str) -> None:
-    """Print a case's model, inputs and expected outputs."""
+    """Print a case's model, inputs and expected outputs.
+
+    ID is a case's id, or enough of it to leave one case. `list` prints ids.
+
+    \b
+    Example:
+      onnx-conformance show Size/1:T=bool,shape=scalar
+    """
     from onnx_conformance.cases.preparing import prepare
     from onnx_conformance.cases.selection import find_case
     from onnx_conformance.judging.evidence import evidence_of, model_text, value_lines
@@ -54,12 +67,19 @@ def show(case_id: str) -> None:
 
 @click.command()
 @with_selection
-@click.option("--out", required=True, type=click.Path(file_okay=False, path_type=Path))
+@click.option(
+    "--out", required=True, type=click.Path(file_okay=False, path_type=Path), help="For the cases."
+)
 @click.option(
     "--unchecked", is_flag=True, help="Also write the cases whose values no tolerance can check."
 )
 def export(selection: Selection, out: Path, unchecked: bool) -> None:
-    """Write the valid cases in the layout of onnx's own suite."""
+    """Write the valid cases in the layout of onnx's own suite.
+
+    \b
+    Example:
+      onnx-conformance export --op Conv --dtype float32 --out exported
+    """
     from tqdm import tqdm
 
     from onnx_conformance.cases.export import MANIFEST_FILE, export_cases
@@ -84,11 +104,14 @@ def export(selection: Selection, out: Path, unchecked: bool) -> None:
 
 @click.command()
 @click.option("--op", "ops", multiple=True, metavar="NAME", help="Only this operator.")
-@click.option(
-    "--profile", default="standard", metavar="NAME", help="smoke, quick, standard or full."
-)
+@with_profile
 def coverage(ops: tuple[str, ...], profile: str) -> None:
-    """Count how much of the specification the valid cases touch."""
+    """Count how much of the specification the valid cases touch.
+
+    \b
+    Example:
+      onnx-conformance coverage --op Resize
+    """
     import onnx
 
     from onnx_conformance.cases import coverage

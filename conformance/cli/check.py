@@ -43,9 +43,14 @@ def check(
     all_names: bool,
     out: Path | None,
 ) -> int:
-    """Say which of a model's nodes a backend lacks or gets wrong.
+    """Say whether a backend handles a model's kinds of node.
 
-    It runs the cases that match each node. The model is not run, and its weights are not read.
+    It runs the cases that match each node, and says which nodes the backend lacks or gets wrong.
+    The model is not run, and its weights are not read.
+
+    \b
+    Example:
+      onnx-conformance check model.onnx --backend tract --fail-on fails
     """
     from onnx_conformance.cases.selection import Selection
     from onnx_conformance.check.answer import groups_of, lines_of

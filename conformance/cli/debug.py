@@ -20,7 +20,9 @@ if TYPE_CHECKING:
 
 _Setting = TypeVar("_Setting")
 _SECONDS = click.FloatRange(0, 1e9, min_open=True)
-_HINT = "Give inputs with --inputs, or set those that are made with --shape, --dim and --range."
+_HINT = (
+    "Give inputs with --inputs, or set those that are generated with --shape, --dim and --range."
+)
 
 
 @click.command()
@@ -38,14 +40,18 @@ _HINT = "Give inputs with --inputs, or set those that are made with --shape, --d
     "sources",
     multiple=True,
     metavar="[NAME=]PATH",
-    help="A .npz, .npy or .pb file, or a test_data_set folder. Any other input is made.",
+    help="A .npz, .npy or .pb file, or a test_data_set folder. Other inputs are generated.",
 )
-@click.option("--shape", "shapes", multiple=True, metavar="INPUT=1,3,8", help="Of a made input.")
+@click.option(
+    "--shape", "shapes", multiple=True, metavar="INPUT=1,3,8", help="A generated input's shape."
+)
 @click.option("--dim", "sizes", multiple=True, metavar="NAME=N", help="An open dimension's size.")
 @click.option(
-    "--range", "ranges", multiple=True, metavar="INPUT=LOW:HIGH", help="A made input's values."
+    "--range", "ranges", multiple=True, metavar="INPUT=LOW:HIGH", help="A generated input's values."
 )
-@click.option("--seed", type=click.IntRange(0), default=0, metavar="N", help="For made inputs.")
+@click.option(
+    "--seed", type=click.IntRange(0), default=0, metavar="N", help="For generated inputs."
+)
 @click.option(
     "--memory",
     type=click.IntRange(256),
@@ -68,7 +74,7 @@ _HINT = "Give inputs with --inputs, or set those that are made with --shape, --d
     default=30,
     show_default=True,
     metavar="SECONDS",
-    help="For each kind of fault.",
+    help="For shrinking each kind of fault.",
 )
 def debug(
     model: Path,
@@ -85,7 +91,13 @@ def debug(
 ) -> int:
     """Run a model, and find the nodes that a backend gets wrong.
 
-    Each node is judged on the backend's own inputs to it, so drift blames nobody.
+    Each node is judged on the inputs that the backend gave it, so an error that it only inherits
+    is not held against it. Exits 1 if a node is wrong.
+
+    \b
+    Examples:
+      onnx-conformance debug model.onnx --backend tract --dim batch=2
+      onnx-conformance debug model.onnx --inputs test_data_set_0
     """
     from onnx_conformance.debug import folder, wording
     from onnx_conformance.debug.examination import examine_model

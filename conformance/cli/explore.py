@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from onnx_conformance.cli.gates import Demands, exit_status, judge_and_publish
-from onnx_conformance.cli.options import with_backend, with_timeout
+from onnx_conformance.cli.options import with_backend, with_memory, with_timeout
 from onnx_conformance.cli.run import default_folder, require_sound
 from onnx_conformance.errors import UsageError
 
@@ -21,18 +21,26 @@ _MOST_NODES = 100
 
 @click.command()
 @with_backend
-@click.option("--seed", type=click.IntRange(0, 2**63), default=0, show_default=True, metavar="N")
+@click.option(
+    "--seed",
+    type=click.IntRange(0, 2**63),
+    default=0,
+    show_default=True,
+    metavar="N",
+    help="Another gives other graphs.",
+)
 @click.option(
     "--budget",
     type=click.FloatRange(0, 1e9, min_open=True),
     default=10,
     show_default=True,
     metavar="MINUTES",
+    help="Stop after so long.",
 )
 @click.option(
     "--out",
     type=click.Path(file_okay=False, path_type=Path),
-    help="[default: conformance-results/BACKEND-explored]",
+    help="The run's folder.  [default: conformance-results/BACKEND-explored]",
 )
 @click.option("--op", "ops", multiple=True, metavar="NAME,...", help="Each graph has one of these.")
 @click.option("--opset", "opsets", multiple=True, metavar="N[-M],...", help="Only these opsets.")
@@ -42,7 +50,7 @@ _MOST_NODES = 100
 @click.option("-n", "--jobs", type=click.IntRange(0), help="Local workers.  [default: one a core]")
 @click.option("--tx", "hosts", multiple=True, metavar="SPEC", help="A worker on another host.")
 @with_timeout
-@click.option("--memory", type=click.IntRange(1), default=4096, metavar="MB", help="Backend limit.")
+@with_memory
 @click.option("--widen", multiple=True, metavar="OP:TYPE=FACTOR", help="Widen the error bounds.")
 @click.option(
     "--baseline", type=click.Path(path_type=Path), help="Exit 1 on a finding that it does not list."
@@ -64,9 +72,13 @@ def explore(
     widen: tuple[str, ...],
     baseline: Path | None,
 ) -> int:
-    """Test a backend on graphs that nobody wrote.
+    """Test a backend on random graphs.
 
     It joins operators at random, judges each graph by the reference, and shrinks what fails.
+
+    \b
+    Example:
+      onnx-conformance explore --backend tract --scope core --budget 20
     """
     from onnx_conformance.cases.selection import Selection
     from onnx_conformance.explore.plan import LANES, Exploration

@@ -27,7 +27,9 @@ def with_gate(command: Command) -> Command:
         help="Exit 1 below this score.",
     )(command)
     return click.option(
-        "--baseline", type=click.Path(path_type=Path), help="Exit 1 on a regression."
+        "--baseline",
+        type=click.Path(path_type=Path),
+        help="Exit 1 on a failure that this file does not excuse.",
     )(command)
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from onnx_conformance.cli.options import with_selection
+from onnx_conformance.cli.options import with_selection, with_timeout
 from onnx_conformance.errors import RunError, UsageError
 
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ _POSITIVE = click.FloatRange(0, 1e9, min_open=True)
     help="Keep this folder from night to night.",
 )
 @click.option("-n", "--jobs", type=click.IntRange(1), help="Workers.  [default: one a core]")
-@click.option("--timeout", type=_POSITIVE, default=60, metavar="SECONDS", help="For each case.")
+@with_timeout
 @click.option("--budget", type=_POSITIVE, metavar="MINUTES", help="For each backend.")
 @click.option("--explore", type=_POSITIVE, metavar="MINUTES", help="Then explore each for so long.")
 def nightly(
@@ -49,9 +49,13 @@ def nightly(
     budget: float | None,
     explore: float | None,
 ) -> int:
-    """Run several backends, and say what changed since the last time.
+    """Run several backends, and say what changed since last time.
 
     Updates the scoreboard and its history. Exits 1 on a regression.
+
+    \b
+    Example:
+      onnx-conformance nightly --backend onnxruntime --backend tvm=tvm/bin/python
     """
     from onnx_conformance.reports.analysis.gate import Gate
     from onnx_conformance.reports.pages.scoreboard import folder_name

@@ -18,8 +18,24 @@ with_timeout = click.option(
     "--timeout",
     type=click.FloatRange(0, 1e9, min_open=True),
     default=60,
+    show_default=True,
     metavar="SECONDS",
     help="For each case.",
+)
+with_memory = click.option(
+    "--memory",
+    type=click.IntRange(1),
+    default=4096,
+    show_default=True,
+    metavar="MB",
+    help="A backend that uses more has crashed.",
+)
+with_profile = click.option(
+    "--profile",
+    default="standard",
+    show_default=True,
+    metavar="NAME",
+    help="From fewest cases to most: smoke, quick, standard or full.",
 )
 
 
@@ -36,10 +52,12 @@ def with_selection(command: Command) -> Command:
         help="Only these opsets or ranges, such as 13 or 7-21.",
     )
     @click.option("--dtype", "dtypes", multiple=True, metavar="TYPE,...", help="Only these types.")
+    @with_profile
     @click.option(
-        "--profile", default="standard", metavar="NAME", help="smoke, quick, standard or full."
+        "--scope",
+        metavar="FILE|LEVEL",
+        help="What the backend claims: a file, or core, extended or complete.",
     )
-    @click.option("--scope", metavar="FILE|LEVEL", help="A scope, or core, extended or complete.")
     @click.option("--exclude", multiple=True, metavar="QUERY", help="Leave these cases out.")
     @click.option("--ids-from", type=click.Path(path_type=Path), help="A file of ids or queries.")
     @click.option(
@@ -48,7 +66,11 @@ def with_selection(command: Command) -> Command:
         metavar="RUN",
         help="Only the cases that failed in this run.",
     )
-    @click.option("--finding", metavar="ID|N", help="Of those, only this finding's.")
+    @click.option(
+        "--finding",
+        metavar="ID|N",
+        help="With --failed-in: only this finding's, by its id or rank.",
+    )
     @functools.wraps(command)
     def selecting(
         queries: tuple[str, ...],
@@ -86,7 +108,7 @@ def with_backend(command: Command) -> Command:
         "--backend",
         default="onnxruntime",
         metavar="NAME",
-        help="What to test; `backends` lists them.  [default: onnxruntime]",
+        help="One that `backends` lists, or module:NAME for your own.  [default: onnxruntime]",
     )
     @click.option(
         "--option", "options", multiple=True, metavar="KEY=VALUE", help="For the backend."

@@ -14,12 +14,18 @@ _FOLDER = click.Path(file_okay=False, path_type=Path)
 
 @click.command()
 @click.argument("folders", nargs=-1, required=True, type=_FOLDER, metavar="RUN...")
-@click.option("--out", required=True, type=_FOLDER)
+@click.option("--out", required=True, type=_FOLDER, help="For the report. It may be RUN itself.")
 @with_gate
 def report(
     folders: tuple[Path, ...], out: Path, baseline: Path | None, fail_under: float | None
 ) -> int:
-    """Write a run's report, or a scoreboard of several runs."""
+    """Write a run's report, or a scoreboard of several runs.
+
+    \b
+    Examples:
+      onnx-conformance report results --out results --baseline onnx-baseline.toml
+      onnx-conformance report results-tvm results-tract --out site
+    """
     from onnx_conformance.reports.pages.scoreboard import write_scoreboard
     from onnx_conformance.reports.rendering import PAGE
     from onnx_conformance.results.runs import Run
@@ -48,7 +54,12 @@ def report(
 )
 @click.option("--fail-on-regression", is_flag=True, help="Exit 1 if any case got worse.")
 def diff(old: Path, new: Path, style: str, fail_on_regression: bool) -> int:
-    """Show the regressions and fixes between two runs."""
+    """Show the regressions and fixes between two runs.
+
+    \b
+    Example:
+      onnx-conformance diff results/previous-run results --fail-on-regression
+    """
     import json
 
     from onnx_conformance.reports.analysis.changes import compare_runs
@@ -80,6 +91,10 @@ def audit(folders: tuple[Path, ...], wrong_on: tuple[str, ...], every_id: bool) 
     """List where backends agree against the reference.
 
     These valid cases are the likeliest to be the suite's own mistakes.
+
+    \b
+    Example:
+      onnx-conformance audit results-tvm results-tract --wrong-on tvm
     """
     from onnx_conformance.reports.analysis.audit import audit_lines
     from onnx_conformance.reports.analysis.tables import IndexedRun
@@ -94,11 +109,17 @@ def audit(folders: tuple[Path, ...], wrong_on: tuple[str, ...], every_id: bool) 
 
 @click.command()
 @click.argument("folder", type=_FOLDER, metavar="RUN")
-@click.option("--out", required=True, type=click.Path(dir_okay=False, path_type=Path))
+@click.option(
+    "--out", required=True, type=click.Path(dir_okay=False, path_type=Path), help="A TOML file."
+)
 def baseline(folder: Path, out: Path) -> None:
     """Record a run's findings as known, for `run --baseline`.
 
     An existing file is brought up to date, and keeps its reasons and comments.
+
+    \b
+    Example:
+      onnx-conformance baseline results --out onnx-baseline.toml
     """
     from onnx_conformance.reports.analysis.scores import narrowings
     from onnx_conformance.reports.analysis.tables import IndexedRun
@@ -133,7 +154,15 @@ def baseline(folder: Path, out: Path) -> None:
 )
 @click.option("--out", type=click.Path(dir_okay=False, path_type=Path), help="A new file.")
 def scope(folder: Path, style: str | None, out: Path | None) -> None:
-    """Write the scope that a run shows: what the backend does not refuse."""
+    """Write down what a run shows that the backend supports.
+
+    That is each operator, opset and type that it did not refuse, as a file for `run --scope`.
+
+    \b
+    Examples:
+      onnx-conformance scope results --out scope.toml
+      onnx-conformance scope results --out support.md
+    """
     from onnx_conformance.ir.files import write
     from onnx_conformance.reports.analysis.scores import caveats
     from onnx_conformance.reports.analysis.tables import IndexedRun

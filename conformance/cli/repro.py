@@ -43,7 +43,12 @@ _FINDING = re.compile(r"#?([0-9a-f]{8}|[0-9]+)", re.IGNORECASE)
     help="A new or empty folder.  [default: one in conformance-results/repro]",
 )
 @click.option(
-    "--timeout", type=click.FloatRange(0, 1e6, min_open=True), default=60, metavar="SECONDS"
+    "--timeout",
+    type=click.FloatRange(0, 1e6, min_open=True),
+    default=60,
+    show_default=True,
+    metavar="SECONDS",
+    help="For each run of the case.",
 )
 @click.option(
     "--diagnose",
@@ -62,7 +67,14 @@ def repro(
     timeout: float,
     seconds: float,
 ) -> None:
-    """Write a bug report and a standalone script for a case, or for a finding."""
+    """Write a bug report and a script that shows the bug.
+
+    ID is a case's id, or a finding's id or rank.
+
+    \b
+    Example:
+      onnx-conformance repro 1 --run results --backend module:my_runtime --out bug
+    """
     from onnx_conformance.backends.catalog import START_SECONDS
     from onnx_conformance.cases.preparing import prepare
     from onnx_conformance.cases.reproducer import BUG_REPORT, SCRIPT, require_empty

@@ -10,7 +10,7 @@ import click
 from click.core import ParameterSource
 
 from onnx_conformance.cli.gates import Demands, exit_status, judge_and_publish, with_gate
-from onnx_conformance.cli.options import with_backend, with_selection, with_timeout
+from onnx_conformance.cli.options import with_backend, with_memory, with_selection, with_timeout
 from onnx_conformance.errors import RunError, UsageError
 from onnx_conformance.systems.shells import join_command
 
@@ -28,12 +28,14 @@ _POSITIVE = click.FloatRange(0, 1e9, min_open=True)
 @click.command()
 @with_selection
 @with_backend
-@click.option("--out", type=_FOLDER, help="[default: conformance-results/BACKEND]")
+@click.option(
+    "--out", type=_FOLDER, help="The run's folder.  [default: conformance-results/BACKEND]"
+)
 @click.option("-n", "--jobs", type=click.IntRange(0), help="Local workers.  [default: one a core]")
 @click.option("--tx", "hosts", multiple=True, metavar="SPEC", help="A worker on another host.")
 @with_timeout
-@click.option("--memory", type=click.IntRange(1), default=4096, metavar="MB", help="Backend limit.")
-@click.option("--cases", type=_FOLDER, help="Run the stored cases in this folder instead.")
+@with_memory
+@click.option("--cases", type=_FOLDER, help="Run the cases in this folder, laid out as onnx's own.")
 @click.option("--widen", multiple=True, metavar="OP:TYPE=FACTOR", help="Widen the error bounds.")
 @with_gate
 @click.option("--shard", metavar="I/N", help="Run the I-th of N disjoint parts, counting from 1.")
@@ -72,7 +74,13 @@ def run(
 ) -> int:
     """Test a backend and write a report.
 
-    A QUERY is an id or a part of one, such as Reshape/14 or Reshape:allowzero=1.
+    A QUERY is a case's id or a part of one, such as Reshape/14 or Reshape:allowzero=1.
+
+    \b
+    Examples:
+      onnx-conformance run --op Reshape
+      onnx-conformance run --backend module:my_runtime --python env/bin/python
+      onnx-conformance run --baseline onnx-baseline.toml
     """
     from onnx_conformance.cases.selection import Selection
     from onnx_conformance.generators.recipes.registry import all_histories
@@ -129,12 +137,17 @@ def run(
 
 @click.command()
 @click.argument("runs", nargs=-1, required=True, type=_FOLDER, metavar="RUN...")
-@click.option("--out", required=True, type=_FOLDER)
+@click.option("--out", required=True, type=_FOLDER, help="For the joined run.")
 @with_gate
 def merge(
     runs: tuple[Path, ...], out: Path, baseline: Path | None, fail_under: float | None
 ) -> int:
-    """Join the shards of a run, and write its report."""
+    """Join the shards of a run, and write its report.
+
+    \b
+    Example:
+      onnx-conformance merge shard-1 shard-2 --out all
+    """
     from onnx_conformance.results.runs import Run
     from onnx_conformance.runner.merging import merge_shards
 

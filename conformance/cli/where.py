@@ -13,7 +13,12 @@ import click
 @click.command()
 @click.argument("name", metavar="OPERATOR")
 def where(name: str) -> None:
-    """Show where an operator's recipes, reference and exemptions are, and what is not scored."""
+    """Show an operator's source files, and what is not scored.
+
+    \b
+    Example:
+      onnx-conformance where Reshape
+    """
     from onnx_conformance.cases.preparing import prepare
     from onnx_conformance.cases.selection import Selection
     from onnx_conformance.generators.recipes.exemptions import exemptions_of
@@ -28,7 +33,7 @@ def where(name: str) -> None:
         click.echo(url)
 
     _section(
-        "Recipes",
+        "Generators",
         (
             (op.version, f"{_short(it.place)}  {it.name}")
             for op in history
