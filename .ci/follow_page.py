@@ -83,9 +83,8 @@ class Reader:
 
     def _compare(self, quoted: str) -> None:
         flags = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
-        if not doctest.OutputChecker().check_output(
-            f"...{quoted.strip()}...", self._printed, flags
-        ):
+        wanted, printed = f"start ... {quoted} ... end", f"start . {self._printed} . end"
+        if not doctest.OutputChecker().check_output(wanted, printed, flags):
             sys.exit(f"That is not what the page quotes:\n{quoted}")
 
 

@@ -25,7 +25,8 @@ class Session:
 
     def run(self, inputs):
         values = {it.name: numpy_helper.to_array(it) for it in self.graph.initializer}
-        values.update(zip([it.name for it in self.graph.input], inputs, strict=True))
+        fed = [it.name for it in self.graph.input if it.name not in values]
+        values.update(zip(fed, inputs, strict=True))
         for node in self.graph.node:
             operands = [values[name] for name in node.input]
             attributes = {it.name: helper.get_attribute_value(it) for it in node.attribute}
