@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 @click.option(
     "--fail-on",
     type=click.Choice(["fails", "may-fail", "untested", "imprecise"]),
-    help="Exit 1 if a node is at this level or a worse one.",
+    help="Exit 1 if a node fares like this, or worse.",
 )
 @click.option("--all-names", is_flag=True, help="Name every node, those that pass too.")
 @click.option(

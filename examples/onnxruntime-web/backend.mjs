@@ -1,4 +1,4 @@
-// onnxruntime-web as a backend: a whole implementation of docs/protocol.md.
+// onnxruntime-web as a backend: the `hello` and `run` of docs/protocol.md.
 //
 //     npm install --ignore-scripts --prefix examples/onnxruntime-web
 //     onnx-conformance run --backend "command:node examples/onnxruntime-web/backend.mjs"
