@@ -32,6 +32,7 @@ def command(capsys, tmp_path, monkeypatch):
         ("run Reshape/14:alowzero=1", "Did you mean allowzero?"),
         ("run Reshape/14:T=flot32", "Did you mean float32?"),
         ("run --backend onnxrumtime", "Did you mean onnxruntime?"),
+        ("run --backend my_runtime", "write module:NAME"),
         ("run --option optimisation=none", "Did you mean optimization?"),
         ("run --bakend x", "--backend"),
         ("run --dtype flaot16", "Did you mean float16?"),

@@ -116,9 +116,14 @@ def with_backend(command: Command) -> Command:
     @click.option("--python", metavar="PATH", help="The interpreter that has the backend.")
     @functools.wraps(command)
     def choosing(backend: str, options: tuple[str, ...], python: str | None, **others: Any) -> Any:
-        from onnx_conformance.backends.catalog import find_backend
+        from onnx_conformance.backends.catalog import adapters, find_backend
 
-        found = find_backend(backend, options, python)
+        try:
+            found = find_backend(backend, options, python)
+        except UsageError as error:
+            if ":" in backend or backend.casefold() in map(str.casefold, adapters()):
+                raise
+            raise UsageError(f"{error} For a module of yours, write module:NAME.") from None
         keys = Counter(option.partition("=")[0].casefold() for option in options)
         warn_of_repeats(f"--option {key}" for key, count in keys.items() if count > 1)
         if not (found.python or found.program):
