@@ -27,9 +27,13 @@ from markdown_it import MarkdownIt
 _MODEL = """<ir_version: 8, opset_import: ["" : 17]>
     model (float[N, 4] x) => (float[N, 4] y) { t = Tanh(x) y = Mul(x, t) }"""
 _SAVE_MODEL = "import onnx, sys; onnx.save(onnx.parser.parse_model(sys.argv[1]), 'model.onnx')"
-# The commands that do not run as written, by how they start. {} is the page's own text.
+# For a title that a page quotes. On a busy machine, the default ten seconds may not reach it.
+_PATIENT = "{} --diagnose 300"
+# The commands that do not run as written, by a part of each. {} is the page's own text.
 ADAPTED = {
+    "tutorial.md": {"--out before": _PATIENT},
     "README.md": {
+        "onnx-conformance run --op": _PATIENT,
         # .ci/run runs these.
         "pip install tox": "true",
         "tox -e conformance": "true",
@@ -63,10 +67,9 @@ class Reader:
             Path(settings["file"]).write_text(text)
 
     def _run(self, line: str, status: int) -> None:
-        for start, template in self._adapted.items():
-            if line.startswith(start):
-                self.unused.discard(start)
-                line = template.replace("{}", line)
+        if part := next((it for it in self._adapted if it in line), None):
+            self.unused.discard(part)
+            line = self._adapted[part].replace("{}", line)
         script = f'. "$1"\ntrap \'export -p > "$1"\' EXIT\n{line}'
         began = time.monotonic()
         done = subprocess.run(
