@@ -86,7 +86,7 @@ def _quota(op: OpVersion, standard: Sequence[Case]) -> int:
     """Every operator meets the same types and situations, and some have many more recipes."""
     variety = math.sqrt(len({it.template for it in standard if it.kind == "valid"}))
     if op.domain == PATTERN_DOMAIN:
-        return math.ceil(1.9 * variety) if is_main_version(op) else 0
+        return math.ceil(1.7 * variety) if is_main_version(op) else 0
     if is_lead_version(op):
         return math.ceil(13 + 2.5 * variety)
     return math.ceil((2.5 if is_main_version(op) else 0.55) * variety)
