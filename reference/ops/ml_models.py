@@ -93,7 +93,7 @@ def linear_classifier(
         "The schema lets the intercepts be left out, but shape inference counts classes by them.",
     )
     scores = _linear(x, len(labels), coefficients, intercepts)
-    return scores.top_class(labels), scores.transformed(post_transform)
+    return scores.classified(labels, post_transform)
 
 
 def _kernel(x: Array, count: int, support_vectors: Floats, kind: str, params: Floats) -> Scores:
@@ -178,7 +178,7 @@ def svm_classifier(
         unspecified_if(len(support_vectors), "The text gives these support vectors no class.")
         intercepts = list(rho) * len(labels) if len(rho) == 1 else rho
         scores = _linear(x, len(labels), coefficients, intercepts)
-        return scores.top_class(labels), scores.transformed(post_transform)
+        return scores.classified(labels, post_transform)
 
     require(len(vectors_per_class) == len(labels), "each class needs its number of vectors")
     require(len(labels) >= 2 and min(vectors_per_class) >= 0, "there must be classes to tell apart")

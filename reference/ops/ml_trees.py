@@ -195,7 +195,7 @@ def tree_ensemble_classifier(
         len(labels) == 2 and len(set(trees.get("class_ids", ()))) == 1, ONE_SCORE_FOR_TWO
     )
     scores = _with_base(votes, trees)
-    return scores.top_class(labels), scores.transformed(post_transform)
+    return scores.classified(labels, post_transform)
 
 
 def _member_sets(members: Sequence[float]) -> list[list[float]]:

@@ -51,13 +51,19 @@ class Scores:
             return self._probit(dtype)
         return self._softmax(dtype, keep_zeros=post_transform == "SOFTMAX_ZERO")
 
-    def top_class(self, labels: Array) -> Bounded:
-        """Where the best scores are within their errors of each other, any label is right."""
+    def classified(self, labels: Array, post_transform: str) -> tuple[Bounded, Bounded]:
+        """The top class of each example, and the transformed scores.
+
+        Any label is right where the best scores are within their errors of each other, and where
+        the transform has no value, since the text does not say which scores are compared.
+        """
         require(self.exact.shape[1] == len(labels), "each class needs one score")
         unspecified_if(np.isnan(self.exact).any(), "The text does not say how NaN compares.")
         least_of_best = (self.exact - self.error).max(1, keepdims=True)
         contenders = (self.exact + self.error >= least_of_best).sum(1)
-        return only_where(contenders == 1, labels[self.exact.argmax(1)])
+        transformed = self.transformed(post_transform)
+        is_fixed = (contenders == 1) & ~np.isnan(transformed.exact).any(1)
+        return only_where(is_fixed, labels[self.exact.argmax(1)]), transformed
 
     def _logistic(self, dtype: DType) -> Bounded:
         result = 1 / (1 + np.exp(-self.exact))

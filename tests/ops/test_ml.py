@@ -87,3 +87,11 @@ def test_two_classes_get_their_labels_and_a_tie_is_left_open():
     scores = floats([[1, 3], [2, 2]])
     assert compare("YZ", expected, [ints([7, 7]), scores]) is None
     assert compare("YZ", expected, [ints([1, 5]), scores]).verdict == "wrong"
+
+
+def test_any_label_is_right_where_the_probit_has_no_value():
+    model = {"coefficients": [1.0, 2.0], "intercepts": [0.0, 0.0], "classlabels_ints": [7, 8]}
+    x = floats([[0.25], [3.0]])
+    labels, _ = answers("LinearClassifier", 1, x, outputs=2, post_transform="PROBIT", **model)
+    assert compare(["Y"], [labels], [ints([8, 7])]) is None
+    assert compare(["Y"], [labels], [ints([7, 8])]).verdict == "wrong"
