@@ -137,7 +137,7 @@ def stand_in_for(op: OpVersion, is_eligible: Callable[[OpVersion], bool] = bool)
 def repeats_its_stand_in(op: OpVersion) -> bool:
     """Whether the two have the same text and defaults, and so differ only in their types."""
     other = stand_in_for(op)
-    has_the_same_text = op.schema.doc.split() == other.schema.doc.split()
+    has_the_same_text = str(op.schema.doc).split() == str(other.schema.doc).split()
     return other is not op and has_the_same_text and repr(op.defaults) == repr(other.defaults)
 
 
