@@ -11,6 +11,7 @@ from onnx_conformance.backends.catalog import find_backend
 from onnx_conformance.cases.preparing import prepare
 from onnx_conformance.cases.selection import Selection, find_case
 from onnx_conformance.errors import UsageError
+from onnx_conformance.experiments.bench import symptom_of
 from onnx_conformance.experiments.diagnosis import diagnose
 from onnx_conformance.experiments.shrinking import smaller_graphs
 from onnx_conformance.experiments.specimen import Specimen
@@ -19,6 +20,7 @@ from onnx_conformance.judging.examiner import Examiner
 from onnx_conformance.judging.trials import Trial
 from onnx_conformance.reference.engine.ruling import ruling_on
 from onnx_conformance.results.causes import CAUSES_FILE, Cause, Diagnoses, Term
+from onnx_conformance.results.result import Result
 from onnx_conformance.results.titles import LONGEST_TITLE, title_of
 from onnx_conformance.runner.job import digest
 from support.commands import call
@@ -242,3 +244,61 @@ def test_the_same_operators_in_another_order_are_another_cause():
         for it in (("Add", "Relu"), ("Relu", "Add"))
     )
     assert forward.id != backward.id
+
+
+def test_a_trait_that_only_lets_an_ignored_input_matter_is_not_named():
+    text = "g (float[1, 2, 1] x, int64[1] axes) => (float[2, 1] y) { y = Squeeze(x, axes) }"
+    trial = trial_of(text, x=X[:, :1].reshape(1, 2, 1), axes=np.array([0]))
+    found = diagnosed(trial, quirky("no_axes"))
+    assert found.title == "Squeeze: axes given gives the wrong shape"
+    assert found.cause.ignored == "axes"
+
+
+def test_a_trait_is_cleared_if_other_data_fails_without_it_and_the_former_id_stays():
+    text = "g (double[2] x, double[2] slope) => (double[2] y) { y = PRelu(x, slope) }"
+    trial = trial_of(text, x=np.array([-1.1875, -2.4375]), slope=np.array([0.1, 0.3]))
+    found = diagnosed(trial, quirky("through_float"))
+    assert found.title == "PRelu: float64 gives wrong values"
+    assert found.cause.loses_digits
+    assert found.cause.former_ids == ("ad199226",)  # with negative X
+
+
+def test_digits_that_only_the_result_needs_are_named_there():
+    text = "g (int64[2] a, int64[2] b) => (int64[2] c) { c = Mul(a, b) }"
+    trial = trial_of(text, a=np.array([70001, 3]), b=np.array([90001, 5]))
+    found = diagnosed(trial, quirky("through_int32"))
+    assert found.title == "Mul: int64 with a value beyond 2^31 in C gives wrong values"
+
+
+def test_an_error_is_the_same_in_whichever_run_it_comes():
+    first, later = (
+        Result("case", "Abs", 13, 13, "valid", "error", detail=f"{it}ValueError: no elements")
+        for it in ("", "in run 3: ")
+    )
+    assert symptom_of(first) == symptom_of(later) == "ValueError no elements"
+
+
+def test_a_change_that_leaves_a_loop_endless_is_given_up_early():
+    text = """g (int64 m, bool c, float x) => (float y) {
+        y = Loop(m, c, x) <body = b (int64 i, bool go, float v) => (bool on, float w) {
+            on = Identity(go)
+            w = Neg(v)
+        }>
+    }"""
+    specimen = Specimen.of(trial_of(text, m=np.array(3), c=np.array(True), x=X[0, :1].reshape(())))
+    assert specimen.trial is not None
+    assert specimen.with_tensors(["m"], lambda it: it + 3).trial is not None
+    assert specimen.with_tensors(["m"], lambda it: it + 1000).trial is None
+
+
+def test_a_long_rewrite_keeps_its_whole_chain_and_what_it_gets_wrong():
+    chain = ["ReduceMean", "Sub", "Pow", "ReduceMean", "Add", "Sqrt", "Div", "Mul", "Add"]
+    terms = (
+        Term("", "wiring", "a value", "shared", "one value in two inputs"),
+        Term("Add", "origin", "B", "constant", "constant {subject}"),
+        Term("Pow", "values", "Y", "other than 2", "Pow's {subject} {value}"),
+        Term("", "optimizer", "optimizer", "on", "with the optimizer on"),
+    )
+    subject = " -> ".join(chain)
+    title = title_of([Cause(tuple(dict.fromkeys(chain)), subject, terms, "wrong", "value")])
+    assert title == f"{subject}: Pow's Y other than 2 gives wrong values with the optimizer on"

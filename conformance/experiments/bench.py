@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import re
 import time
 from collections.abc import Callable, Iterable
 from enum import Enum
@@ -10,10 +11,12 @@ from enum import Enum
 import numpy as np
 
 from onnx_conformance.experiments.specimen import Specimen
+from onnx_conformance.experiments.traits import traits_like
 from onnx_conformance.ir.messages import words_of
 from onnx_conformance.ir.values import map_tensors
 from onnx_conformance.judging.examiner import Examiner
 from onnx_conformance.judging.trials import Trial
+from onnx_conformance.results.causes import Term
 from onnx_conformance.results.result import Result
 
 MOST_EXPERIMENTS = 600
@@ -37,7 +40,10 @@ class Exhausted(Exception):
 def symptom_of(result: Result) -> str:
     """What a wrong answer gets wrong, or else the words of the complaint."""
     is_worded = result.verdict in ("error", "unsupported", "wrong") and not result.aspect
-    return words_of(result.detail, result.op) if is_worded else result.aspect
+    if not is_worded:
+        return result.aspect
+    # In which run it came is for experiments to judge.
+    return words_of(re.sub(r"^in run \d+: ", "", result.detail), result.op)
 
 
 class Bench:
@@ -51,6 +57,8 @@ class Bench:
         """`adjust` is what the run did to each trial, such as widening its bounds."""
         self.examiner = examiner
         self.adjust = adjust
+        self.is_about_an_answer = bool(failure.aspect)
+        self.is_refusal = failure.verdict == "unsupported"
         self.is_about_values = failure.aspect == "value"
         self._failure = failure
         self._deadline = time.monotonic() + seconds
@@ -87,6 +95,10 @@ class Bench:
     def first_kept(self, specimens: Iterable[Specimen]) -> Specimen | None:
         return next(filter(self.keep, specimens), None)
 
+    def is_cured_without(self, term: Term, specimen: Specimen) -> bool:
+        changes = (it for trait in traits_like(term, specimen) for it in trait.changes())
+        return any(self.outcome(it) is Outcome.CURED for it in changes)
+
     def is_cured_unoptimized(self, trial: Trial) -> bool:
         options = self.examiner.without_optimizer
         trials = [self.adjust(trial)] * self._tries if options else []
@@ -106,7 +118,7 @@ class Bench:
         first = self._failure
         if (first.verdict, result.verdict) == ("error", "unsupported"):
             # A refusal is an error where only the backend's own rewrite has asked for too much.
-            is_same = words_of(first.detail, result.op) == symptom_of(result)
+            is_same = words_of(first.detail, result.op) == words_of(result.detail, result.op)
             return is_same and self.is_cured_unoptimized(trial)
         return (result.verdict, symptom_of(result)) == (first.verdict, symptom_of(first))
 

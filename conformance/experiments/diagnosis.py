@@ -11,14 +11,18 @@ from onnx import printer
 
 from onnx_conformance.experiments.bench import Bench, Exhausted, symptom_of
 from onnx_conformance.experiments.disputes import dispute_over
-from onnx_conformance.experiments.implications import without_the_implied
+from onnx_conformance.experiments.doubts import confirmed_terms
+from onnx_conformance.experiments.implications import is_about_the_node, without_the_implied
 from onnx_conformance.experiments.opsets import failing_opsets
+from onnx_conformance.experiments.resemblances import ignored_by, lost_digits
 from onnx_conformance.experiments.search import Search
 from onnx_conformance.experiments.shrinking import ANY_NODE
 from onnx_conformance.experiments.specimen import Specimen
+from onnx_conformance.experiments.traits.trait import all_inputs
 from onnx_conformance.graphs.edits import names_read
 from onnx_conformance.graphs.graph import all_nodes, subgraphs_of
-from onnx_conformance.judging.examiner import Examiner
+from onnx_conformance.ir.values import type_of
+from onnx_conformance.judging.examiner import Examination, Examiner
 from onnx_conformance.judging.trials import Label, Trial
 from onnx_conformance.reference.engine.registry import implementations
 from onnx_conformance.results.causes import OPTIMIZER, Cause, Term
@@ -29,7 +33,7 @@ _OPTIMIZED = Term("", OPTIMIZER, "optimizer", "on", "with the optimizer on")
 # The subject says so. This keeps the cause apart from one of the node alone.
 _BESIDE_A_NODE = Term("", "graph", "neighbour", "any", "")
 _IN_A_FUNCTION = Term("", "writing", "node", "in a function", "a local function")
-_LONGEST_CHAIN = 5
+_LONGEST_CHAIN = 9
 # What stands in a subgraph when all else has been taken out.
 _STAND_INS = ("Identity", "Constant")
 
@@ -63,6 +67,7 @@ def diagnose(
     bench = Bench(examiner, result, seconds, adjust)
     specimen = Specimen.of(trial)
     terms: list[Term] | None = None
+    confirmed: list[Term] | None = None
     untested: list[Term] = []
     opsets = ""
     try:
@@ -75,23 +80,25 @@ def diagnose(
         search.shrink_graph()
         if not only_nodes:
             search.shrink()
-            terms = search.named_terms()
-            untested = [it for it in search.untested_terms if it not in terms]
+            terms = search.named_terms
+            untested = search.untested_terms
             opsets = failing_opsets(bench, search.specimen)
+            confirmed = confirmed_terms(bench, search)
     is_complete = terms is not None
-    found = _diagnosis(
-        bench,
-        search.specimen,
-        result,
-        search.terms_so_far() if terms is None else terms,
-        is_complete,
-    )
-    found.cause.opsets, found.cause.untested = opsets, tuple(untested)
+    terms = search.terms_so_far() if terms is None else terms
+    found = _diagnosis(bench, search.specimen, result, terms, confirmed, is_complete)
+    found.cause.opsets = opsets
+    found.cause.untested = tuple(it for it in untested if it not in found.cause.terms)
     return found
 
 
 def _diagnosis(
-    bench: Bench, specimen: Specimen, failure: Result, terms: list[Term], is_complete: bool
+    bench: Bench,
+    specimen: Specimen,
+    failure: Result,
+    cures: list[Term],
+    confirmed: list[Term] | None,
+    is_complete: bool,
 ) -> Diagnosis:
     assert specimen.trial is not None
     trial = bench.adjust(specimen.trial)
@@ -99,17 +106,18 @@ def _diagnosis(
     trial.label = Label.of_model(failure.id, trial.model, values)
     examination = bench.examiner.examine(trial)
     result = examination.result
-    named = list(terms)
+    setting = []
     if any(it.doc_string == ANY_NODE for it in specimen.nodes):
-        named.append(_BESIDE_A_NODE)
+        setting.append(_BESIDE_A_NODE)
     if specimen.functions and is_complete:
-        named.append(_IN_A_FUNCTION)
-    if bench.is_cured_unoptimized(trial):
-        named.append(_OPTIMIZED)
+        setting.append(_IN_A_FUNCTION)
+    is_a_race = trial.has_threads and failure.unstable  # which may stay away by chance
+    if not is_a_race and bench.is_cured_unoptimized(trial):
+        setting.append(_OPTIMIZED)
     cause = Cause(
         operators=_operators(specimen),
         subject=_subject(specimen),
-        terms=tuple(without_the_implied(named)),
+        terms=tuple(without_the_implied([*cures, *setting])),
         verdict=failure.verdict,
         symptom=symptom_of(failure),
         detail=result.detail or failure.detail,
@@ -118,7 +126,38 @@ def _diagnosis(
         model=printer.to_text(trial.model),
         evidence=result.evidence or {},
     )
+    if confirmed is not None:
+        _refine(cause, [*confirmed, *setting], specimen, examination)
     return Diagnosis(specimen, trial, result, cause, is_complete)
+
+
+def _refine(cause: Cause, terms: list[Term], specimen: Specimen, examination: Examination) -> None:
+    """With what a second look at the terms and at the wrong answer has shown."""
+    first_id = cause.id
+    digits = lost_digits(specimen, examination)
+    # Large integers that the inputs do not show: they are computed, or come from an attribute.
+    if digits and digits.value != "fine" and not any(it.needs_digits for it in terms):
+        terms = [*(it for it in terms if it.kind != "values"), digits]
+    if cause.verdict == "error" and len(terms) == 1:
+        terms = [_beside_the_main_type(terms[0], specimen)]
+    cause.terms = tuple(without_the_implied(terms))
+    cause.loses_digits = digits is not None
+    cause.ignored = ignored_by(specimen, examination, terms)
+    # A body must do something, if a fault of the node that holds it is to show.
+    blamed = {it.op for it in cause.terms if is_about_the_node(it)} - {""}
+    if len(specimen.nodes) == 1 and blamed == {specimen.nodes[0].op_type}:
+        cause.subject, cause.operators = specimen.nodes[0].op_type, tuple(blamed)
+    if cause.id != first_id:
+        cause.former_ids = (first_id,)
+
+
+def _beside_the_main_type(term: Term, specimen: Specimen) -> Term:
+    """Where only a second type parameter is blamed, it may be the mixture that fails."""
+    main = next((type_of(it.value) for it in all_inputs(specimen)), "")
+    is_mixed = term.kind == "type" and term.subject not in ("", "input") and term.value != main
+    are_floats = "float" in main and "float" in term.value
+    is_said = is_mixed and are_floats
+    return term._replace(wording=f"{term.wording} beside {main} inputs") if is_said else term
 
 
 def _family(specimen: Specimen) -> str:

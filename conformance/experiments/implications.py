@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from onnx_conformance.experiments.traits.trait import GIVEN
-from onnx_conformance.results.causes import OPTIMIZER, Term
+from onnx_conformance.results.causes import GIVEN, OPTIMIZER, Term
 
 # How most models are written.
 _PLAIN_WRITING = ("fed", "static", "initializers", "raw")

@@ -17,8 +17,6 @@ from onnx_conformance.reference.bounds.answers import Judged, value_of
 from onnx_conformance.results.causes import Term
 
 _MOST_UNCHANGEABLE = 2
-# These are named even where their change also takes away a tie, a zero or an axis.
-_TELLING = ("long", "empty", "NaN", "infinity")
 _RESIZING_KINDS = ("attribute", "input")
 
 
@@ -33,7 +31,7 @@ class Search:
         self._untouched = ("shape", "values") if is_random and bench.is_about_values else ()
         # What each trait's changes last did, and to which model.
         self._seen: dict[object, tuple[Specimen, Outcome]] = {}
-        self._with_first_data: Specimen | None = None  # once the nodes were as few as can be
+        self.with_first_data: Specimen | None = None  # once the nodes were as few as can be
 
     def shrink(self) -> None:
         """Until a whole round changes nothing, as one change may make room for an earlier one."""
@@ -41,7 +39,7 @@ class Search:
         while self.specimen is not before:
             before = self.specimen
             self.shrink_graph()
-            self._with_first_data = self._with_first_data or self.specimen
+            self.with_first_data = self.with_first_data or self.specimen
             self._simplify()
 
     def shrink_graph(self) -> None:
@@ -88,17 +86,25 @@ class Search:
         """For a search that was cut short: what cured the failure while it was being shrunk."""
         cured = {place for place, it in self._seen.items() if it[1] is Outcome.CURED}
         traits = (it for it in self._traits() if it.naming is Naming.ALWAYS and it.place in cured)
-        return list({it.topic or it.term: it.term for it in traits}.values())
+        sure = (it for it in traits if not (it.term.is_weak or it.term.value == "a tie"))
+        return list({it.topic or it.term: it.term for it in sure}.values())
 
+    @cached_property
+    def cures(self) -> list[Trait]:
+        """Of the model once it is shrunk."""
+        return self._cures(Naming.ALWAYS)
+
+    @cached_property
     def named_terms(self) -> list[Term]:
-        cures = self._cures(Naming.ALWAYS)
+        cures = list(self.cures)
         for trait in cures[::-1]:
             if any(self._takes_away(trait, it) for it in cures if it is not trait):
                 cures.remove(trait)
         named = [it.term for it in cures]
         if not any(map(is_about_the_node, named)):
             vague = [it.term for it in self._cures(Naming.IF_NOTHING_ELSE)]
-            named += sorted(vague, key=lambda it: it.subject == "rank")[:1] or self._unchangeable()
+            vague.sort(key=lambda it: it.subject == "rank")
+            named += vague[:1] or self.unchangeable_terms
         return list(dict.fromkeys(named))
 
     def _cures(self, naming: Naming) -> list[Trait]:
@@ -106,7 +112,7 @@ class Search:
         named: list[Trait] = []
         for trait in self._traits():
             is_said = trait.topic in topics or any(it.term == trait.term for it in named)
-            if trait.naming is naming and not is_said and self._effect(trait) is Outcome.CURED:
+            if trait.naming is naming and not is_said and self.effect(trait) is Outcome.CURED:
                 topics |= {trait.topic} - {None}
                 named.append(trait)
         return named
@@ -115,7 +121,7 @@ class Search:
         """Whether each cure of the first also changes the second, and so proves nothing more."""
         is_about_data = {trait.term.kind, other.term.kind} <= {"values", "shape"}
         is_beside_size = other.term.value == "long" and trait.term.kind in _RESIZING_KINDS
-        if trait.term.value in _TELLING or not (is_about_data or is_beside_size):
+        if trait.term.is_telling or not (is_about_data or is_beside_size):
             return False
         cured = [it for it in trait.changes() if self._bench.outcome(it) is Outcome.CURED]
         left = (traits_of(it, other.term.kind) for it in cured)
@@ -126,15 +132,18 @@ class Search:
         """What is unusual, and could not be taken away to see whether it matters."""
         unusual = (it for it in self._traits() if it.is_reduction and it.naming is Naming.ALWAYS)
         unclear = (
-            it for it in unusual if self._is_unusual(it) and self._effect(it) is Outcome.UNCLEAR
+            it for it in unusual if self._is_unusual(it) and self.effect(it) is Outcome.UNCLEAR
         )
         return list(dict.fromkeys(it.term for it in unclear))
 
-    def _unchangeable(self) -> list[Term]:
+    @property
+    def unchangeable_terms(self) -> list[Term]:
         """A few of those say more than a title with no condition."""
         if len(self.specimen.nodes) > 1:  # whose meeting is a condition already
             return []
         unique = self.untested_terms
+        if self._bench.is_refusal:  # which comes before any value is read
+            unique = [it for it in unique if it.kind != "values"]
         if sum(it.kind == "attribute" for it in unique) > _MOST_UNCHANGEABLE:  # as a tree's lists
             unique = [it for it in unique if it.kind != "attribute"]
         return sorted(unique, key=lambda it: it.kind not in ("type", "shape"))[:_MOST_UNCHANGEABLE]
@@ -153,13 +162,13 @@ class Search:
             return term.value not in ("float32", "int64", "int32", "bool", "uint8", "int8")
         return term.kind == "values" and term.value not in ("negative", "zero", "a tie")
 
-    def _effect(self, trait: Trait) -> Outcome:
+    def effect(self, trait: Trait) -> Outcome:
         """A small model may leave no room for a change that the first one had."""
         tried_on, outcome = self._seen.get(trait.place, (None, Outcome.UNCLEAR))
         if tried_on is not self.specimen:
             outcome = self._outcome(trait)
             self._seen[trait.place] = self.specimen, outcome
-        first = self._with_first_data
+        first = self.with_first_data
         if outcome is Outcome.UNCLEAR and first and trait.term.kind not in ("shape", "values"):
             same = (it for it in traits_of(first, trait.term.kind) if it.place == trait.place)
             outcome = next(map(self._outcome, same), outcome)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import chain
 
@@ -48,7 +49,10 @@ def _each_node_alone(specimen: Specimen) -> Iterator[Specimen]:
             continue
         if all(place_of(it.node) == place_of(node) for it in calls):
             alone = specimen.but(nodes=copied([node]), outputs=list(calls[0].made))
-            yield _supplied(alone, specimen, [it.read for it in calls])
+            yield (lifted := _supplied(alone, specimen, [it.read for it in calls]))
+            if calls[0].is_nested and not specimen.further_runs:  # where constants are not folded
+                fed = {n: replace(it, is_parameter=False) for n, it in lifted.operands.items()}
+                yield lifted.but(operands=fed)
 
 
 def _supplied(part: Specimen, whole: Specimen, runs: Sequence[Mapping[str, Value]]) -> Specimen:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from onnx import FunctionProto, ModelProto, NodeProto, TensorProto, ValueInfoProto
 
+from onnx_conformance.experiments.rulings import Rulings
 from onnx_conformance.graphs.edits import copied, names_in, names_read
 from onnx_conformance.graphs.forms import Form, constant_node_types
 from onnx_conformance.graphs.graph import (
@@ -25,7 +26,6 @@ from onnx_conformance.ir.values import Array, Value, map_tensors, type_of
 from onnx_conformance.judging.several_runs import Misfit, trial_of_runs
 from onnx_conformance.judging.trials import Label, Trial
 from onnx_conformance.reference.bounds.answers import value_of
-from onnx_conformance.reference.engine.ruling import ruling_on
 from onnx_conformance.reference.engine.signatures import operator_of
 from onnx_conformance.reference.engine.tracing import Call, calls_in
 
@@ -42,6 +42,7 @@ class Specimen:
     further_runs: Sequence[Mapping[str, Value]] = ()  # what each feeds
     has_threads: bool = False
     has_external_data: bool = False
+    rulings: Rulings = field(default_factory=Rulings)  # shared by all its changed copies
 
     @classmethod
     def of(cls, trial: Trial) -> Specimen:
@@ -92,7 +93,7 @@ class Specimen:
             return None
         graphs, rulings = self.graphs(), []
         for graph in graphs:
-            rulings.append(ruling_on(graph))
+            rulings.append(self.rulings.on(graph))
             if rulings[-1].kind != "valid":
                 return None
         try:

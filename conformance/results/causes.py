@@ -19,6 +19,8 @@ CAUSES_FILE = "causes.json"
 LARGEST_FILE = 256 * 2**20
 # The kinds of term that say how a model is run, and not what is in it.
 OPTIMIZER, RUNNING = "optimizer", "running"
+# The value of a term for an attribute or input that is there, whatever it holds.
+GIVEN = "given"
 
 
 class Term(NamedTuple):
@@ -39,6 +41,29 @@ class Term(NamedTuple):
         """Without the kind, as an attribute of one version is an input of the next."""
         return self.op, self.subject, self.value
 
+    @property
+    def is_weak(self) -> bool:
+        """Whether the data of many a fault needs it, if that is to show at all."""
+        if self.kind == "values":
+            return self.value in ("negative", "zero", "particular") and "ax" not in self.subject
+        return self.kind == "shape" and not self.is_telling
+
+    @property
+    def is_telling(self) -> bool:
+        """Whether it is named even where its change also takes away a tie, a zero or an axis."""
+        return self.value in ("long", "empty", "NaN", "infinity")
+
+    @property
+    def is_sought_by_rewrites(self) -> bool:
+        """Most rewrites of a chain need constants, and some a value that two nodes read."""
+        return self.value in ("constant", "shared")
+
+    @property
+    def needs_digits(self) -> bool:
+        """Whether it is of values that a narrower type would not hold."""
+        is_wide = self.value.startswith("a value beyond") or self.value.endswith(("_MAX", "_MIN"))
+        return self.kind == "values" and (is_wide or self.value == "fine")
+
 
 @dataclass
 class Cause:
@@ -57,6 +82,10 @@ class Cause:
     also: tuple[Term, ...] = ()
     untested: tuple[Term, ...] = ()  # unusual traits of the model that no valid change removes
     cases: list[str] = field(default_factory=list)  # the first is the one that was shrunk
+    ignored: str = ""  # an attribute or input without which the answer would be right
+    loses_digits: bool = False  # whether the answer would be right in a narrower type
+    # Of all the traits that cured it, before a second look cleared some. Baselines may hold these.
+    former_ids: tuple[str, ...] = ()
 
     @property
     def id(self) -> str:
@@ -78,6 +107,11 @@ class Cause:
     def needs_optimizer(self) -> bool:
         return any(it.kind == OPTIMIZER for it in self.terms)
 
+    @property
+    def is_a_rewrite(self) -> bool:
+        """Of a chain of nodes."""
+        return self.needs_optimizer and self.subject not in self.operators
+
 
 def lasting_id(*parts: object) -> str:
     return hashlib.blake2b(json.dumps(parts).encode(), digest_size=4).hexdigest()
@@ -93,11 +127,13 @@ class Diagnoses:
     def joined(cls, parts: Sequence[Diagnoses]) -> Diagnoses:
         """A cause that was found again keeps its first model, and gains the cases."""
         causes: dict[tuple[str, ...], Cause] = {}
-        for cause in (it for part in parts for it in part.causes):
+        found = (it for part in parts for it in part.causes)
+        for cause in sorted(found, key=lambda it: not it.model):
             key = cause.id, cause.verdict, cause.symptom, cause.opsets, cause.disputed
             if first := causes.get(key):
                 also = tuple(dict.fromkeys(first.also + cause.also))
-                cause = replace(first, also=also, cases=first.cases + cause.cases)
+                ids = tuple(dict.fromkeys(first.former_ids + cause.former_ids))
+                cause = replace(first, also=also, former_ids=ids, cases=first.cases + cause.cases)
             causes[key] = cause
         seconds = max((it.seconds for it in parts), default=0.0)
         return cls(list(causes.values()), seconds, sum(it.unreached for it in parts))
@@ -139,11 +175,12 @@ def move_causes(source: Path, target: Path) -> None:
 
 def cause_from_json(stored: dict[str, Any]) -> Cause:
     cause = Cause(**{name: stored[name] for name in stored.keys() & Cause.__annotations__})
-    cause.operators = tuple(cause.operators)
+    cause.operators, cause.former_ids = tuple(cause.operators), tuple(cause.former_ids)
     lists = [tuple(map(Term._make, it)) for it in (cause.terms, cause.also, cause.untested)]
     cause.terms, cause.also, cause.untested = lists
     check_field_types(cause)
-    texts = [*cause.operators, *cause.cases, *(it for own in lists for term in own for it in term)]
+    texts = [*cause.operators, *cause.former_ids, *cause.cases]
+    texts += [it for own in lists for term in own for it in term]
     if not all(isinstance(it, str) for it in texts):
         raise ValueError("a cause holds something other than text")
     return cause

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
-from onnx_conformance.results.causes import OPTIMIZER, RUNNING, Cause, Term
+from onnx_conformance.results.causes import GIVEN, OPTIMIZER, RUNNING, Cause, Term
 
 LONGEST_TITLE = 140
 _WRONG = {
@@ -24,25 +24,59 @@ _SYMPTOMS = {
 }
 # What the node is, then what it is given, then how the model is written.
 _ORDER = ("attribute", "input", "output", "type", "values", "shape", "wiring", "writing", "origin")
+_CONSTANTS = Term("", "parameters", "parameters", "constant", "constant parameters")
+# Where room is short.
+_TERSE = {
+    " = ": "=",
+    " -> ": "->",
+    " and later": "+",
+    "constants from Constant nodes": "Constant nodes",
+    "written with its default value": "written as its default",
+    "left off the list": "left off",
+    "gives wrong values": "is wrong",
+    "gives imprecise values": "is imprecise",
+    "with the optimizer on": "when optimized",
+}
 
 
 def title_of(causes: Sequence[Cause]) -> str:
-    """The first has the terms, and the others add to its lists. Those are cut before a term is."""
-    count = len(causes[0].terms)
-    attempts = [(4, count), (3, count), (2, count), *((1, it) for it in range(count, 0, -1))]
-    for most, terms in attempts:
-        if len(title := _title(causes, most, terms)) <= LONGEST_TITLE:
+    """The first has the terms, and the others add to its lists."""
+    for title in _shorter_and_shorter(causes):
+        if len(title) <= LONGEST_TITLE:
             return title
     return f"{title[: LONGEST_TITLE - 3]}..."
 
 
-def _title(causes: Sequence[Cause], most: int, most_terms: int) -> str:
+def _shorter_and_shorter(causes: Sequence[Cause]) -> Iterator[str]:
+    """Words and lists are cut before a term is."""
+    terms = sorted(causes[0].terms, key=lambda it: (*_ORDER, it.kind).index(it.kind))
+    if sum(it.value == "constant" for it in terms) > 2:
+        terms = [_CONSTANTS if it.value == "constant" else it for it in terms]
+    yield _title(causes, terms, 4)
+    if causes[0].is_a_rewrite:
+        terms = [it for it in terms if not it.is_sought_by_rewrites]
+    for most in (4, 3, 2, 1):
+        yield (title := _title(causes, terms, most))
+        yield _terse(title)
+    terms = [it for it in terms if not it.is_weak]
+    for count in range(len(terms), -1, -1):
+        yield _terse(_title(causes, terms, 1, count))
+
+
+def _terse(title: str) -> str:
+    for long, short in _TERSE.items():
+        title = title.replace(long, short)
+    return title
+
+
+def _title(causes: Sequence[Cause], terms: Sequence[Term], most: int, most_terms: int = 99) -> str:
     subject = _listed(sorted(it.subject for it in causes), ", ", most)
     subject = subject[:1].upper() + subject[1:]
-    if causes[0].opsets and all(it.opsets == causes[0].opsets for it in causes):
-        subject += f" at {causes[0].opsets}"
+    # An operator that passes at no other opset may only lack the type there.
+    opsets = [it.opsets for it in causes if it.opsets]
+    if len(set(opsets)) == 1 and len(opsets) > len(causes) / 2:
+        subject += f" at {opsets[0]}"
 
-    terms = sorted(causes[0].terms, key=lambda it: (*_ORDER, it.kind).index(it.kind))
     phrases = [(it.kind, _phrase(it, causes, most)) for it in terms if it.wording]
     inside = [*dict.fromkeys(it for kind, it in phrases if kind not in (OPTIMIZER, RUNNING))]
     manner = [it for kind, it in phrases if kind in (OPTIMIZER, RUNNING)]
@@ -57,25 +91,34 @@ def _title(causes: Sequence[Cause], most: int, most_terms: int) -> str:
 def _phrase(term: Term, causes: Sequence[Cause], most: int) -> str:
     """With whatever the other causes have in the term's place."""
     fixed = {it.key[1:] for it in causes[0].terms} - {term.key[1:]}
-    alike = [
-        it
-        for cause in causes
-        for it in (*cause.terms, *cause.also)
-        if it.kind == term.kind and it.key[1:] not in fixed
-        if it.subject == term.subject or it.value == term.value
-    ]
-    if len({it.key[1:] for it in alike}) == 1:
+    typed = {it.subject for it in causes[0].terms if it.kind == term.kind == "type"} - {
+        term.subject
+    }
+    alike = []
+    for cause in causes:
+        own = [it for it in cause.terms if it.kind == term.kind and it.key[1:] not in fixed]
+        same = [it for it in own if _gist(it) == _gist(term) and it.subject not in typed]
+        alike += same or [it for it in own if it.subject == term.subject]
+        alike += [it for it in cause.also if (it.kind, it.subject) == (term.kind, term.subject)]
+    # The main type has no subject, and takes in that of any input.
+    if len({it.key[1:] if term.subject else it.value for it in alike}) <= 1:
         alike = [term]
-    if term.kind == "attribute":  # one that takes in every value speaks for them all
-        alike = [it for it in alike if it.value == "given"][:1] or alike
-        term = alike[0]
+    if (term.kind, term.value) == ("attribute", GIVEN):  # which takes in every value
+        alike = [it for it in alike if it.wording == term.wording]
     if any(it.wording != term.wording for it in alike):
+        if all(it.needs_digits for it in alike):
+            subjects = _listed([it.subject for it in alike], " or ", most)
+            return f"{subjects} too fine or large for float32"
         return _listed([it.words for it in alike], " or ", min(most, 2))
     values = sorted({it.value for it in alike}, key=_naturally)
     subjects = _listed([it.subject for it in alike], " or ", most)
     words = term._replace(subject=subjects, value=_listed(values, " or ", most)).words
     is_ambiguous = term.kind == "attribute" and len(causes[0].operators) > 1
     return words.replace(term.subject, f"{term.op}'s {term.subject}", 1) if is_ambiguous else words
+
+
+def _gist(term: Term) -> str:
+    return "digits" if term.needs_digits else term.value
 
 
 def _naturally(text: str) -> list[str]:

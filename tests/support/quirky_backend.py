@@ -54,6 +54,12 @@ class _WithQuirks(Interpreter):
             os.kill(os.getpid(), signal.SIGSEGV)
         if name == "Abs" and "through_double" in quirks and result.dtype == np.int64:
             return [np.minimum(result.astype(np.float64), 2.0**62).astype(np.int64)]
+        if name == "Squeeze" and "no_axes" in quirks:
+            return [np.squeeze(result)]
+        if name == "PRelu" and "through_float" in quirks:
+            return [result.astype(np.float32).astype(result.dtype)]
+        if name == "Mul" and "through_int32" in quirks and result.dtype == np.int64:
+            return [result.astype(np.int32).astype(np.int64)]
         is_wrong = {
             "negative_axis": name == "Softmax" and any(it.i < 0 for it in node.attribute),
             "fusion": name == "Relu" and follows_add,

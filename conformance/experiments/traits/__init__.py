@@ -18,6 +18,7 @@ from onnx_conformance.experiments.traits import (
     writing,
 )
 from onnx_conformance.experiments.traits.trait import Trait
+from onnx_conformance.results.causes import Term
 
 # What finds the traits of each kind. Those whose changes make later experiments cheaper or clearer
 # come first.
@@ -42,3 +43,9 @@ def traits_of(specimen: Specimen, kind: str | None = None) -> Iterator[Trait]:
     for trait in (it for finder in finders for it in finder(specimen)):
         counts[trait.place] += 1
         yield replace(trait, site=counts[trait.place]) if counts[trait.place] > 1 else trait
+
+
+def traits_like(term: Term, specimen: Specimen) -> list[Trait]:
+    """Those of another model that have this term, however it is worded."""
+    traits = traits_of(specimen, term.kind) if term.kind in BY_KIND else ()
+    return [it for it in traits if it.term[:4] == term[:4]]

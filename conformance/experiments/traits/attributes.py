@@ -8,12 +8,12 @@ from functools import cache, partial
 from itertools import chain, islice
 from typing import Any
 
+import numpy as np
 from onnx import AttributeProto
 
 from onnx_conformance.experiments.specimen import Specimen
 from onnx_conformance.experiments.traits.resizing import with_an_axis_more
 from onnx_conformance.experiments.traits.trait import (
-    GIVEN,
     TYPE_ATTRIBUTES,
     Naming,
     Trait,
@@ -27,7 +27,7 @@ from onnx_conformance.ir.protos import make_attribute, read_attribute
 from onnx_conformance.ir.schemas import OpVersion
 from onnx_conformance.reference.engine.signatures import FLAGS
 from onnx_conformance.reference.engine.tracing import Call
-from onnx_conformance.results.causes import Term
+from onnx_conformance.results.causes import GIVEN, Term
 
 _PLAIN_KINDS = (
     *(AttributeProto.INT, AttributeProto.FLOAT, AttributeProto.STRING),
@@ -142,7 +142,12 @@ class _Attribute:
 
     def _probe(self, value: Any, changes: Any) -> Trait:
         """It takes this very value, if no other keeps the failure."""
-        return self._trait(_spelled(value), "{subject} = {value}", changes, is_reduction=False)
+        wording = "{subject} = {value}"
+        if self._name == "kernel_shape":
+            lengths = np.shape(self._call.read[self._call.node.input[0]])[2:]  # type: ignore[arg-type]
+            if any(own > length for own, length in zip(value, lengths, strict=False)):
+                wording = "a {subject} longer than the input"
+        return self._trait(_spelled(value), wording, changes, is_reduction=False)
 
     def _trait(self, value: str, wording: str, changes: Any, **options: Any) -> Trait:
         term = Term(self._call.op.name, "attribute", self._name, value, wording)
@@ -167,11 +172,9 @@ class _Attribute:
         return iter(alike[:1]) if alike else self._each([positive])
 
     def _further_back(self, axis: int) -> Iterator[Specimen]:
-        """With one more axis to count past, if there is none."""
+        """Also with one more axis to count past, so that it is not the first."""
         rank = max(map(rank_of, self._call.read.values()), default=0)
-        for specimen in (
-            [self._specimen] if rank > -axis else with_an_axis_more(self._specimen, rank)
-        ):
+        for specimen in (self._specimen, *with_an_axis_more(self._specimen, rank)):
             yield _Attribute(specimen, self._call, self._name)._set_to(axis - 1)
 
     def _nearby(self, value: Any) -> Iterator[Specimen]:

@@ -10,7 +10,6 @@ from onnx import NodeProto
 
 from onnx_conformance.experiments.specimen import Specimen
 from onnx_conformance.experiments.traits.trait import (
-    GIVEN,
     Naming,
     Trait,
     first_valid,
@@ -22,7 +21,7 @@ from onnx_conformance.graphs.graph import Operand
 from onnx_conformance.ir.types import ELEMENTS
 from onnx_conformance.ir.values import type_of
 from onnx_conformance.reference.engine.tracing import Call
-from onnx_conformance.results.causes import Term
+from onnx_conformance.results.causes import GIVEN, Term
 
 _ROLES = ("input", "output")
 

@@ -87,12 +87,26 @@ def _size(specimen: Specimen, call: Call, readers: list[Input]) -> Iterator[Trai
             is_a_number = reader.steers or not any(it.ndim for it in reader.tensors)
             yield from _halved(specimen, reader.name) if is_a_number else ()
             yield from _shorter(specimen, reader.name)
+            if _holds_long_tensors(reader) and len(specimen.all_nodes) == 1:
+                yield specimen.with_tensors([reader.name], _first_half)
         if (rank := max((rank_of(it.value) for it in readers), default=0)) > 1:
             yield from with_an_axis_less(specimen, rank)
 
     for name, shape in islice(large, 1):
         wording = f"{name} as large as [{','.join(map(str, shape))}]"
         yield Trait(Term(call.op.name, "shape", "size", "long", wording), smaller, topic="long")
+
+
+def _holds_long_tensors(reader: Input) -> bool:
+    is_long = any(max(it.shape, default=0) > 2 for it in reader.tensors if it.size)
+    return is_long and not isinstance(reader.value, np.ndarray)
+
+
+def _first_half(tensor: Array) -> Array:
+    """Along its longest axis."""
+    if not tensor.size or not tensor.ndim:
+        return tensor
+    return tensor.take(range((max(tensor.shape) + 1) // 2), int(np.argmax(tensor.shape)))
 
 
 def _halved(specimen: Specimen, name: str) -> list[Specimen]:

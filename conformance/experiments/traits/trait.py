@@ -18,8 +18,6 @@ from onnx_conformance.reference.bounds.answers import value_of
 from onnx_conformance.reference.engine.tracing import Call
 from onnx_conformance.results.causes import Term
 
-# The value of a term for an attribute or input that is there, whatever it holds.
-GIVEN = "given"
 # These choose an output's type, which is a trait of its own.
 TYPE_ATTRIBUTES = ("to", "dtype", "output_dtype", "output_datatype")
 

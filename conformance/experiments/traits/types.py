@@ -128,10 +128,13 @@ def _retype_node(old: Element, new: Element, node: NodeProto) -> None:
             _retype_declaration(old, new, attribute.tp)
     for graph in subgraphs_of(node):
         tensors += graph.initializer
-        for declared in (*graph.input, *graph.value_info, *graph.output):
+        is_loop = node.op_type == "Loop"  # whose count and condition have fixed types
+        for declared in (*graph.input[2 * is_loop :], *graph.value_info, *graph.output[is_loop:]):
             _retype_declaration(old, new, declared.type)
     for tensor in (it for it in tensors if it.data_type == old.code):
-        tensor.CopyFrom(make_tensor(np.asarray(_converted(new, read_tensor(tensor))), tensor.name))
+        converted = np.asarray(_converted(new, read_tensor(tensor)))
+        is_raw = tensor.HasField("raw_data") or old.family == "string"
+        tensor.CopyFrom(make_tensor(converted, tensor.name, raw=is_raw))
 
 
 def _retype_declaration(old: Element, new: Element, declared: TypeProto) -> None:

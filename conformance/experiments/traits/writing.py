@@ -117,7 +117,7 @@ def _storage(specimen: Specimen) -> Iterator[Trait]:
     held = [it.t for node in specimen.all_nodes for it in node.attribute if it.HasField("t")]
     is_typed = any(not it.HasField("raw_data") and not it.string_data for it in held)
     if is_typed or (has_constants and form.encoding == "typed"):
-        term = _term("tensors", "typed", "a tensor that does not use raw_data")
+        term = _term("tensors", "typed", "a tensor without raw_data")
         yield Trait(term, one(_encoded, specimen, "raw"))
     elif has_constants or held:
         term = _term("tensors", "raw", "a tensor in raw_data")
