@@ -1,18 +1,21 @@
 """Sorts failures that look alike by their causes, with as few diagnoses as will do.
 
 One is diagnosed. Any other that has the traits of its cause, and its symptom, is put down to it.
+So is a failure that looks different, if what cured the first cures it too.
 """
 
 from __future__ import annotations
 
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from onnx_conformance.errors import RunError
-from onnx_conformance.experiments.bench import symptom_of
+from onnx_conformance.experiments.bench import Bench, Exhausted, symptom_of
 from onnx_conformance.experiments.diagnosis import diagnose
+from onnx_conformance.experiments.implications import is_about_the_node
 from onnx_conformance.experiments.specimen import Specimen
 from onnx_conformance.experiments.traits import BY_KIND
 from onnx_conformance.judging.examiner import Examiner
@@ -23,7 +26,7 @@ from onnx_conformance.results.result import PASSES_UNOPTIMIZED, Result
 # After this many that do not recur, the rest of a group are not tried.
 _MOST_IN_VAIN = 3
 # Once so many in a row have had known causes, a message is taken to name its cause.
-_CONVINCING = 16
+_CONVINCING = 8
 # Each is prepared again in the next round.
 _MOST_PUT_OFF = 24
 _WORDED = ("error", "unsupported")
@@ -82,12 +85,18 @@ class _Signs:
         is_telling = is_whole and (is_worded or not cause.is_bare)
         return cls(cause, failure.symptom, terms, None if is_telling else failure.generator)
 
+    def is_like(self, other: _Signs) -> bool:
+        """But for the operator."""
+        keys = [{it.key[1:] for it in own.cause.terms} for own in (self, other)]
+        return self.symptom == other.symptom and keys[0] == keys[1] != set()
+
     def are_shown_by(self, failure: _Failure) -> bool:
         if failure.symptom != self.symptom or self.generator not in (None, failure.generator):
             return False
         operators = {node.op_type for node in failure.specimen.all_nodes}
-        has_terms = all(term in failure.terms(term.kind) for term in self.terms)
-        return operators.issuperset(self.cause.operators) and has_terms
+        return operators.issuperset(self.cause.operators) and all(
+            term in failure.terms(term.kind) for term in self.terms
+        )
 
 
 @dataclass
@@ -95,7 +104,9 @@ class Pile:
     """Failures that look alike, and how far their sorting has come."""
 
     waiting: list[Result]
+    head_start: int = 0  # in rounds, for its harm and size
     known: list[_Signs] = field(default_factory=list)
+    diagnoses: int = 0
     in_vain: int = 0  # diagnoses that came to nothing
     in_a_row: int = 0  # failures since the last new cause
     faults: list[str] = field(default_factory=list)  # of the suite's own
@@ -108,10 +119,11 @@ class Pile:
 @dataclass
 class Sorting:
     examiner: Examiner
-    deadline: float  # by `time.time`, which other processes share
-    seconds_a_cause: float
     trial_of: Callable[[str], Trial | None]
     adjust: Callable[[Trial], Trial]
+    deadline: float = 0.0  # by `time.time`, which other processes share
+    seconds_a_cause: float = 0.0
+    found: list[_Signs] = field(default_factory=list)  # in any pile
 
     def sort(self, pile: Pile, most_diagnoses: int) -> None:
         """Those that would need one diagnosis more, or more time, are left waiting."""
@@ -140,20 +152,36 @@ class Sorting:
             return True
         failure = _Failure(result, trial)
         signs = next((it for it in pile.known if it.are_shown_by(failure)), None)
+        if signs is None and (signs := self._borrowed(failure)):
+            pile.known.append(signs)
         if signs is None and not is_hopeless:
-            if len(pile.known) + pile.in_vain >= most_diagnoses:
+            if pile.diagnoses + pile.in_vain >= most_diagnoses:
                 return False
             signs = self._diagnosed(failure)
             if signs is None:
                 pile.in_vain += 1
                 return self._seconds_left > 0
             if all(it.id != signs.cause.id for it in pile.causes):
-                pile.in_a_row = 0
+                # Several other operators have shown as much as a row of cases would.
+                alike = {it.cause.operators for it in self.found if it.is_like(signs)}
+                pile.in_a_row = _CONVINCING if len(alike) > 2 else 0
             pile.known.append(signs)
+            pile.diagnoses += 1
+            self.found.append(signs)
         if signs:
             signs.cause.cases.append(result.id)
             pile.in_a_row += 1
         return True
+
+    def _borrowed(self, failure: _Failure) -> _Signs | None:
+        """Another pile's cause, if a change of each of its traits cures this failure too."""
+        bench = Bench(self.examiner, failure.result, self._seconds_left, self.adjust)
+        with suppress(Exhausted):
+            for signs in (it for it in self.found if it.terms and it.are_shown_by(failure)):
+                telling = [it for it in signs.terms if is_about_the_node(it)] or signs.terms
+                if all(bench.is_cured_without(it, failure.specimen) for it in telling):
+                    return replace(signs, cause=replace(signs.cause, cases=[], model=""))
+        return None
 
     def _diagnosed(self, failure: _Failure) -> _Signs | None:
         seconds = min(self._seconds_left, self.seconds_a_cause)
