@@ -55,7 +55,11 @@ class Condition:
     terms: Terms  # the values that each parameter may have
     rows: Rows  # the cases that meet it, whatever their verdict
     subject: str  # the operator and its versions
-    wording: str  # of the other terms
+    words: Mapping[str, str]  # for each of the other terms
+
+    @property
+    def wording(self) -> str:
+        return ", ".join(self.words.values())
 
     @property
     def text(self) -> str:
@@ -182,7 +186,7 @@ class _Search:
         words |= dict(list(self._implied(terms, rows))[:2])
         order = sorted(words, key=lambda name: (-_WEIGHTS.get(name, 1), name))
         subject = name_versions(self._table, rows)
-        return Condition(terms, rows, subject, ", ".join(words[name] for name in order))
+        return Condition(terms, rows, subject, {name: words[name] for name in order})
 
     def _spell(self, terms: dict[str, frozenset[str]], name: str) -> str:
         """The term as a list of the values in it or, if that is shorter, of those outside."""

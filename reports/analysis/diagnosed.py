@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from weakref import WeakKeyDictionary
 
+from onnx_conformance.ir import schemas
 from onnx_conformance.reports.analysis.shared_causes import LEAST_OPERATORS, Cases
 from onnx_conformance.reports.analysis.tables import MAIN_TYPE, VERSION, IndexedRun, union
-from onnx_conformance.results.causes import OPTIMIZER, Cause, Term
+from onnx_conformance.results.causes import GIVEN, OPTIMIZER, Cause, Term
 
 Group = list[Cause]
 
@@ -18,6 +20,10 @@ Group = list[Cause]
 _WIDESPREAD = 0.3
 # A message this long names its cause, whichever operator it comes from.
 _TELLING_WORDS = 6
+# Such as `classlabels_int64s` and `classlabels_strings`, which are one attribute in two types.
+_TYPE_IN_A_NAME = re.compile(r"_?(int64|int|string|float)s?_?")
+_FAR_FROM_1 = ("a huge value", "a tiny value", "a subnormal")
+_IMPRECISE = Term("", "accuracy", "answer", "imprecise", "")
 _KNOWN: WeakKeyDictionary[IndexedRun, list[tuple[Group, Cases]]] = WeakKeyDictionary()
 
 
@@ -34,18 +40,36 @@ def take_diagnosed(index: IndexedRun, left: Cases) -> Iterator[tuple[Group, Case
 
 
 def leading(group: Sequence[Cause]) -> Group:
-    """Those that a title lists: all but the ones with more terms than the first."""
-    return [it for it in group if len(it.terms) == len(group[0].terms)]
+    """Those that a title lists: all but the narrower sides of the first."""
+    first = group[0]
+    return [
+        it
+        for it in group
+        if len(it.terms) == len(first.terms)
+        or (_loses_digits(it) and _loses_digits(first) and not _explains([first], [it]))
+    ]
 
 
 def for_title(group: Sequence[Cause]) -> Group:
     """The same, without a weak term that some cause of the same operators does without."""
     first, *others = leading(group)
     kin = [it for it in group if it.operators == first.operators]
-    shared = (
-        it for it in first.terms if not _is_weak(it) or all(_has_like(it, own) for own in kin)
-    )
-    return [replace(first, terms=tuple(shared)), *others]
+    shared = (it for it in first.terms if not it.is_weak or all(_has_like(it, own) for own in kin))
+    if any(it.needs_digits for it in first.terms):
+        others = list(map(_without_other_values, others))
+    return [replace(first, terms=tuple(_widest(it, others) for it in shared)), *others]
+
+
+def _without_other_values(cause: Cause) -> Cause:
+    """Ties and signs only help a lack of digits to show."""
+    terms = (it for it in cause.terms if it.kind != "values" or it.needs_digits)
+    return replace(cause, terms=tuple(terms))
+
+
+def _widest(term: Term, causes: Sequence[Cause]) -> Term:
+    """One that takes in every value of an attribute speaks for them all."""
+    given = (it for cause in causes for it in cause.terms if it.value == GIVEN)
+    return next((it for it in given if it.kind == "attribute" and _covers(it, term)), term)
 
 
 def _has_like(term: Term, cause: Cause) -> bool:
@@ -53,13 +77,6 @@ def _has_like(term: Term, cause: Cause) -> bool:
         it.kind == term.kind and (it.subject == term.subject == "rank" or it.value == term.value)
         for it in cause.terms
     )
-
-
-def _is_weak(term: Term) -> bool:
-    """One that the data of many a fault needs, if that is to show at all."""
-    if term.kind == "values":
-        return term.value in ("negative", "zero", "particular") and "ax" not in term.subject
-    return term.kind == "shape" and term.value not in ("empty", "long")
 
 
 def _grouped(index: IndexedRun) -> list[tuple[Group, Cases]]:
@@ -78,12 +95,21 @@ def _grouped(index: IndexedRun) -> list[tuple[Group, Cases]]:
             found[table] |= 1 << row
         return dict(found)
 
-    groups = _joined([[it] for it in causes], lambda cause: [cause.id])
-    groups = _absorbed(groups, lambda group: _is_widespread(cases_of(group)))
+    groups = _joined([[it] for it in _told_apart(causes)], lambda cause: [cause.id])
+    groups = _absorbed(groups, lambda group: is_widespread(cases_of(group)))
     groups = _joined(groups, _but_for_one_term)
-    groups = _joined(groups, _in_like_operators)
+    groups = _joined(groups, _by_the_same_means)
     groups = _joined(groups, _in_any_operator, least=LEAST_OPERATORS)
+    groups = _joined(groups, _in_like_operators)
     return [(group, cases_of(group)) for group in groups]
+
+
+def _told_apart(causes: Sequence[Cause]) -> Iterator[Cause]:
+    """An attribute that is ignored here and applied imprecisely there has two faults."""
+    ignoring = {it.id for it in causes if it.ignored}
+    for cause in causes:
+        is_another = cause.verdict == "imprecise" and cause.id in ignoring and not cause.ignored
+        yield replace(cause, terms=(*cause.terms, _IMPRECISE)) if is_another else cause
 
 
 def _joined(
@@ -110,12 +136,12 @@ def _in_order(group: Group) -> Group:
     return sorted(group, key=lambda it: (_narrowness(it), it.verdict != "wrong", it.subject, it.id))
 
 
-def _absorbed(groups: list[Group], is_widespread: Callable[[Group], bool]) -> list[Group]:
+def _absorbed(groups: list[Group], fails_widely: Callable[[Group], bool]) -> list[Group]:
     """A cause takes in those that have all its conditions and more, as some data needs more."""
     kept: list[Group] = []
     for group in sorted(groups, key=lambda it: _narrowness(it[0])):
         hosts = (it for it in kept if _explains(it, group))
-        host = next((it for it in hosts if _has_a_condition(it[0]) or is_widespread(it)), None)
+        host = next((it for it in hosts if _has_a_condition(it[0]) or fails_widely(it)), None)
         if host is None:
             kept.append(group)
         else:
@@ -128,8 +154,22 @@ def _has_a_condition(cause: Cause) -> bool:
     return not cause.is_bare or len(cause.operators) > 1
 
 
-def _narrowness(cause: Cause) -> tuple[int, int]:
-    return len(cause.terms) + len(cause.untested), len(cause.untested)
+def _narrowness(cause: Cause) -> tuple[int, ...]:
+    weak, values = sum(it.is_weak for it in cause.terms), {it.value for it in cause.terms}
+    return len(cause.terms), len(cause.untested), weak, len(values)
+
+
+def _loses_digits(cause: Cause) -> bool:
+    """Of its data. Slice's `ends` may need 64 bits too, but that is another fault."""
+    types = {it.value for it in cause.terms if it.kind == "type"}
+    needs_digits = any(it.needs_digits and (types or _is_of_first_input(it)) for it in cause.terms)
+    needs_range = "float64" in types and any(it.value in _FAR_FROM_1 for it in cause.terms)
+    return cause.manner == "answer" and (cause.loses_digits or needs_digits or needs_range)
+
+
+def _is_of_first_input(term: Term) -> bool:
+    versions = schemas.operators().get(term.op, ())
+    return any(it.name == term.subject for op in versions for it in op.inputs[:1])
 
 
 def _explains(host: Group, group: Group) -> bool:
@@ -138,9 +178,21 @@ def _explains(host: Group, group: Group) -> bool:
         return False
     if (wide.needs_optimizer, wide.disputed) != (narrow.needs_optimizer, narrow.disputed):
         return False
-    others = (*narrow.terms, *narrow.untested)
-    if not all(any(_covers(it, other) for other in others) for it in wide.terms):
+    # That an attribute could not be dropped says nothing of its value. Any may explain an error.
+    others = [it for it in narrow.untested if it.value != GIVEN or narrow.verdict == "error"]
+    others += narrow.terms
+    unmet = [
+        it
+        for it in wide.terms
+        if it not in narrow.untested and not any(_covers(it, other) for other in others)
+    ]
+    ignored = {wide.ignored} & {narrow.ignored} - {""}  # whatever its value
+    if any(it.subject not in ignored for it in unmet):
         return False
+    if wide.ignored and not ignored and narrow.verdict == "imprecise":
+        return False
+    if wide.is_a_rewrite and not _conditions_of_rewrite(wide) and _conditions_of_rewrite(narrow):
+        return wide.symptom == narrow.symptom
     # With another symptom, a type of its own is the sign of a fault of its own.
     has_own_type = any(it.kind == "type" and it not in wide.terms for it in narrow.terms)
     beside = None if has_own_type else wide
@@ -150,7 +202,7 @@ def _explains(host: Group, group: Group) -> bool:
 
 def _covers(term: Term, other: Term) -> bool:
     values = term.value, other.value
-    is_any_value = "given" in values and {"omitted", "implied"}.isdisjoint(values)
+    is_any_value = GIVEN in values and {"omitted", "implied"}.isdisjoint(values)
     return term.key == other.key or (term.key[:2] == other.key[:2] and is_any_value)
 
 
@@ -165,7 +217,7 @@ def _symptom(cause: Cause, beside: Cause | None = None) -> tuple[str, str]:
     return cause.manner, cause.symptom
 
 
-def _is_widespread(cases: Cases) -> bool:
+def is_widespread(cases: Cases) -> bool:
     failing = passing = 0
     for table, rows in cases.items():
         alike = table.having(["pass"])
@@ -178,17 +230,41 @@ def _is_widespread(cases: Cases) -> bool:
 def _but_for_one_term(cause: Cause) -> Iterator[Hashable]:
     """Another value in the same place, or the same kind of value in another input."""
     if untyped := frozenset(it.key for it in cause.terms if it.kind != "type"):
-        yield cause.operators, _symptom(cause), cause.disputed, untyped
-    strong = [it for it in cause.terms if not _is_weak(it)]
+        # An attribute that chooses a type goes wrong differently with each.
+        beside = cause if any(it.subject.endswith("dtype") for it in cause.terms) else None
+        yield cause.operators, _symptom(cause, beside), cause.disputed, untyped
+    strong = [it for it in cause.terms if not it.is_weak]
     if any(it.kind not in ("type", OPTIMIZER) for it in strong):
         yield cause.operators, _symptom(cause), cause.disputed, frozenset(it.key for it in strong)
     for term in cause.terms:
         others = frozenset(it.key for it in strong if it != term)
         rest = cause.operators, _symptom(cause, cause), cause.disputed, others, term.kind
-        if term.kind in ("attribute", "type", "values") or term.subject == "rank":
+        has_others = term.kind in ("attribute", "type", "values") or term.subject == "rank"
+        if has_others and term.value != "particular":
             yield *rest, "subject", term.subject
-        if term.kind in ("values", "shape", "type"):
+        if term.kind in ("values", "shape", "type") or term.value in ("default", "omitted"):
             yield *rest, "value", term.value
+        if term.kind == "attribute":
+            yield *rest, _TYPE_IN_A_NAME.sub("", term.subject), term.value
+
+
+def _by_the_same_means(cause: Cause) -> Iterator[Hashable]:
+    """A type that is too narrow, or a rewrite, fails on many kinds of data."""
+    alike = cause.operators, cause.manner, cause.disputed, cause.needs_optimizer
+    if _loses_digits(cause):
+        yield *alike, "digits"
+    if cause.is_a_rewrite:
+        yield *alike, cause.verdict, cause.symptom, _conditions_of_rewrite(cause)
+
+
+def _conditions_of_rewrite(cause: Cause) -> frozenset[Hashable]:
+    """Without what it needs to take place, and what its fault needs to show."""
+    return frozenset(
+        it.key
+        for it in cause.terms
+        if it.kind not in ("type", "wiring", OPTIMIZER) and it.value != "a large value"
+        if not (it.is_weak or it.is_sought_by_rewrites or (it.kind, it.value) == ("input", GIVEN))
+    )
 
 
 def _without_operator(term: Term) -> tuple[str, ...]:
@@ -198,13 +274,15 @@ def _without_operator(term: Term) -> tuple[str, ...]:
 
 
 def _in_like_operators(cause: Cause) -> Iterator[Hashable]:
-    likeness = frozenset(map(_without_operator, cause.terms)), _symptom(cause), cause.disputed
+    terms = (it for it in cause.terms if it != _IMPRECISE)
+    likeness = frozenset(map(_without_operator, terms)), _symptom(cause), cause.disputed
     # Two chains that share no more than a type are two rewrites.
-    if cause.terms and not (cause.is_bare and len(cause.operators) > 1):
+    is_bare = not _conditions_of_rewrite(cause) if cause.is_a_rewrite else cause.is_bare
+    if cause.terms and not (is_bare and len(cause.operators) > 1):
         yield *likeness, cause.family
     # A rewrite that mishandles one node, whichever other it is fused with.
     if len(cause.operators) > 1 and any(it.kind in ("attribute", "input") for it in cause.terms):
-        yield frozenset(it.key for it in cause.terms if not _is_weak(it)), _symptom(cause)
+        yield frozenset(it.key for it in cause.terms if not it.is_weak), _symptom(cause)
     # Where onnx infers another shape for a node, any node after it may be refused.
     if len(cause.operators) > 1 and cause.disputed:
         yield cause.disputed, cause.operators[0]

@@ -51,14 +51,17 @@ class Finding:
     causes: Sequence[Cause] = ()
     # Whether it is about an opset, a type or operators that the backend lacks altogether.
     is_wholesale: bool = False
+    # If it was not diagnosed: what its cases' ids share, in their words. Its id comes from this.
+    shared: str = ""
 
     @cached_property
     def ids(self) -> list[str]:
         """Each leads here. A cause keeps its own, whichever others a run finds beside it."""
         if self.causes:
-            return list(dict.fromkeys(it.id for it in self.causes))
+            former = [name for it in self.causes for name in it.former_ids]
+            return list(dict.fromkeys([*(it.id for it in self.causes), *former]))
         # A count of operators in a title is no part of what it names.
-        name = self.title.partition(", in ")[0] if self.is_wholesale else self.title
+        name = self.title.partition(", in ")[0] if self.is_wholesale else self.shared or self.title
         return [lasting_id(self.kind, self.verdict, name, self.likeness)]
 
     @property
@@ -136,7 +139,8 @@ class Finding:
             del counts[PASSES_UNOPTIMIZED]
         if PASSES_UNOPTIMIZED in counts and FAILS_UNOPTIMIZED in counts:
             del counts[FAILS_UNOPTIMIZED]
-        return [
+        ignored = self.causes[0].ignored if self.causes else ""
+        return [f"the answer is the one without {ignored}"] * bool(ignored) + [
             one_line(note if count == self.count else f"{note} ({count:,} of {self.count:,})")
             for note, count in counts.most_common(3)
         ]

@@ -8,9 +8,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from onnx_conformance.reports.analysis.conditions import Condition, explain, name_versions
-from onnx_conformance.reports.analysis.diagnosed import for_title, take_diagnosed
+from onnx_conformance.reports.analysis.diagnosed import for_title, is_widespread, take_diagnosed
 from onnx_conformance.reports.analysis.finding import Finding, Part
 from onnx_conformance.reports.analysis.harm import by_harm
+from onnx_conformance.reports.analysis.plain_words import (
+    SOME_CASES,
+    operators_of,
+    plain_conditions,
+    subject_of,
+)
 from onnx_conformance.reports.analysis.shared_causes import LEAST_OPERATORS, Cases, take_gaps
 from onnx_conformance.reports.analysis.tables import (
     GENERATOR,
@@ -49,11 +55,13 @@ def find(
         left = {table: rows & focus.get(table, 0) for table, rows in left.items()}
     found = [_of_causes(index, causes, cases) for causes, cases in take_diagnosed(index, left)]
     for finding in _correlated(index, left, rivals or {}, verdicts):
-        title = textwrap.shorten(finding.title, LONGEST_TITLE, placeholder=" ...")
-        found.append(
-            replace(finding, title=title) if len(finding.title) > LONGEST_TITLE else finding
-        )
+        found.append(replace(finding, title=_short(finding.title), shared=_short(finding.shared)))
     return sorted(found, key=by_harm)
+
+
+def _short(title: str) -> str:
+    is_long = len(title) > LONGEST_TITLE
+    return textwrap.shorten(title, LONGEST_TITLE, placeholder=" ...") if is_long else title
 
 
 def suspects(index: IndexedRun) -> list[Finding]:
@@ -71,7 +79,14 @@ def _of_causes(index: IndexedRun, causes: Sequence[Cause], cases: Cases) -> Find
         conditions = explain(table, rows, working, table.having())
         passing = (union(it.rows for it in conditions) & working).bit_count()
         parts.append(Part(table, rows, passing, tuple(it.text for it in conditions)))
-    return Finding(index, "valid", verdict, title_of(for_title(causes)), parts, causes=causes)
+    title, first = title_of(for_title(causes)), causes[0]
+    # Its condition is one that no experiment changes.
+    is_unexplained = (
+        not first.terms and first.subject in first.operators and not is_widespread(cases)
+    )
+    if is_unexplained and len(title) + len(SOME_CASES) < LONGEST_TITLE:
+        title += f" {SOME_CASES}"
+    return Finding(index, "valid", verdict, title, parts, causes=causes)
 
 
 def _correlated(
@@ -107,8 +122,9 @@ def _by_reason(index: IndexedRun, left: Cases, kind: str, verdict: str) -> Itera
             alike = union(rows for it, rows in table.outcomes.items() if it.reason == reason)
             rows, passing = alike & failing, alike & _working(table, kind, verdict)
             part = Part(table, rows, passing.bit_count(), (name_versions(table, rows),))
-            title = f"{table.op}: {symptom} {where}. {reason[:1].upper()}{reason[1:]}".strip()
-            yield Finding(index, kind, verdict, title, [part])
+            words = f": {symptom} {where}. {reason[:1].upper()}{reason[1:]}".strip()
+            title = subject_of(index, table, rows) + words
+            yield Finding(index, kind, verdict, title, [part], shared=table.op + words)
 
 
 def _working(table: Table, kind: str, verdict: str) -> Rows:
@@ -149,24 +165,32 @@ def _by_message(table: Table, failing: Rows) -> dict[str, Rows]:
 
 def _of_operator(
     index: IndexedRun, table: Table, failing: Rows, rivals: Rows, kind: str, verdict: str
-) -> Iterator[Finding]:
+) -> Iterator[tuple[Finding, str]]:
+    """Each with its conditions in plain words, and without the operator."""
     working, scope = _working(table, kind, verdict), table.having(kind=kind)
     alike = _by_message(table, rivals & table.having([verdict], kind))
     # Messages that differ under the very same conditions have one cause.
-    causes: dict[tuple[str, ...], tuple[str, Rows, Rows]] = {}
+    causes: dict[tuple[str, ...], tuple[str, Rows, list[Condition]]] = {}
     for words, rows in _by_message(table, failing).items():
         conditions = explain(table, rows, working | alike.get(words, 0), scope)
         for group in [conditions] if verdict in _WORDED else _related(conditions):
             texts, region = tuple(it.text for it in group), union(it.rows for it in group)
             likeness = words if verdict in _WORDED else "; or ".join(it.wording for it in group)
-            likeness, earlier, _ = causes.get(texts, (likeness, 0, 0))
+            likeness, earlier, _ = causes.get(texts, (likeness, 0, group))
             if rows & region:
-                causes[texts] = likeness, earlier | rows & region, region
+                causes[texts] = likeness, earlier | rows & region, group
             rows &= ~region
-    for texts, (likeness, rows, region) in causes.items():
-        part = Part(table, rows, (region & working).bit_count(), texts)
-        more = f"; or {plural(len(texts) - 2, 'more condition')}" if len(texts) > 2 else ""
-        yield Finding(index, kind, verdict, "; or ".join(texts[:2]) + more, [part], likeness)
+    for texts, (likeness, rows, group) in causes.items():
+        part = Part(table, rows, (union(it.rows for it in group) & working).bit_count(), texts)
+        plain = plain_conditions(index, table, rows, group)
+        title = _either([", ".join(filter(None, it)) for it in plain])
+        finding = Finding(index, kind, verdict, title, [part], likeness, shared=_either(texts))
+        yield finding, "; or ".join(wording for _, wording in plain)
+
+
+def _either(texts: Sequence[str]) -> str:
+    more = f"; or {plural(len(texts) - 2, 'more condition')}" if len(texts) > 2 else ""
+    return "; or ".join(texts[:2]) + more
 
 
 def _related(conditions: list[Condition]) -> list[list[Condition]]:
@@ -187,22 +211,27 @@ def _related(conditions: list[Condition]) -> list[list[Condition]]:
     return groups
 
 
-def _joined(findings: list[Finding]) -> Iterator[Finding]:
+def _joined(findings: list[tuple[Finding, str]]) -> Iterator[Finding]:
     """Findings of one kind and verdict, with those that many operators share made one."""
-    by_likeness = defaultdict(list)
-    for finding in findings:
+    by_likeness, wordings = defaultdict(list), {}
+    for finding, wording in findings:
         by_likeness[finding.likeness].append(finding)
+        wordings[finding.likeness] = wording
     for likeness, alike in by_likeness.items():
         if len({it.parts[0].table for it in alike}) < LEAST_OPERATORS or not likeness:
             yield from alike
             continue
-        parts = [part for finding in alike for part in finding.parts]
-        count, names = plural(len(parts), "operator"), listing([it.table.op for it in parts])
-        if alike[0].verdict in _WORDED:
-            title = f"One message from {count}: {names}"
-        else:
-            title = f"{names}, each with {likeness}"
-        yield replace(alike[0], title=title, parts=parts)
+        first, parts = alike[0], [part for finding in alike for part in finding.parts]
+        names = [name for it in parts for name in operators_of(first.index, it.table, it.rows)]
+        title = _of_many(list(dict.fromkeys(names)), first.verdict, wordings[likeness])
+        shared = _of_many([it.table.op for it in parts], first.verdict, likeness)
+        yield replace(first, title=title, parts=parts, shared=shared)
+
+
+def _of_many(operators: Sequence[str], verdict: str, wording: str) -> str:
+    if verdict in _WORDED:
+        return f"One message from {plural(len(operators), 'operator')}: {listing(operators)}"
+    return f"{listing(operators)}, each with {wording}".replace("with in some", "in some")
 
 
 def top_lines(findings: Sequence[Finding], limit: int) -> list[str]:

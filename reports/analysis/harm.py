@@ -5,6 +5,7 @@ from __future__ import annotations
 from onnx_conformance.ir import schemas
 from onnx_conformance.reports.analysis.finding import Finding, Part
 from onnx_conformance.reports.analysis.tables import MAIN_TYPE, PATTERN_DOMAIN
+from onnx_conformance.results.causes import Term
 from onnx_conformance.results.result import PASSES_UNOPTIMIZED
 from onnx_conformance.results.verdicts import FATAL, UNSCORED
 from onnx_conformance.scopes.levels import level
@@ -55,12 +56,18 @@ def _rarity(finding: Finding, part: Part) -> int:
         of_operators = 0 if table.domain == PATTERN_DOMAIN else _level_of(table.op)
     needed = [it for cause in finding.causes[:1] for it in cause.terms if it.kind == "type"]
     if finding.causes:  # one that needs no certain type has the common ones too
-        has_common_type = all(it.value in _COMMON_TYPES for it in needed)
+        has_common_type = all(map(_is_common_type, needed))
     else:
         has_common_type = not _COMMON_TYPES.isdisjoint(table.values(MAIN_TYPE, part.rows))
     opsets = [int(it) for it in table.values("opset", part.rows) if it.isdecimal()]
     is_old = table.domain in ("", PATTERN_DOMAIN) and max(opsets, default=0) < _OLDEST_COMMON_OPSET
     return of_operators + 2 * (not has_common_type) + is_old
+
+
+def _is_common_type(term: Term) -> bool:
+    """A quantized float32 model is made of 8-bit integers."""
+    is_quantized = "quantize" in term.op.lower() and term.value in ("int8", "uint8")
+    return is_quantized or term.value in _COMMON_TYPES
 
 
 def _level_of(op: str) -> int:
