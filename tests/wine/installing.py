@@ -10,6 +10,10 @@ _NEEDED = {"wine": "Wine 8 or later, such as Debian's wine and wine64", "microma
 # Wine's own C runtime lacks functions that NumPy calls, and its mount manager slows every `stat`.
 # The others would each wait at a dialog, or write outside the prefix.
 _OVERRIDES = "ucrtbase=n,b;mscoree=;mshtml=;winedbg.exe=;winemenubuilder.exe=;mountmgr.sys="
+# `platform` asks WMI, which cannot answer there, and `shutil` calls CopyFile2 if it finds it.
+_LACKING_IN_WINE = (
+    'import sys, _winapi; sys.modules["_wmi"] = None; vars(_winapi).pop("CopyFile2", None)\n'
+)
 
 
 class Wine:
@@ -42,8 +46,7 @@ class Wine:
         target = "--python-platform=windows", f"--python-version={PYTHON}", f"--target={packages}"
         wanted = "--reinstall-package=onnx-conformance", "-c", "constraints.txt", f"{wheel}[test]"
         subprocess.run(["uv", "pip", "install", "-q", *target, *wanted], check=True)
-        # `platform` asks WMI, and Wine's cannot answer.
-        (packages / "wine.pth").write_text('import sys; sys.modules["_wmi"] = None\n')
+        (packages / "wine.pth").write_text(_LACKING_IN_WINE)
 
     def python(self, *arguments):
         self._run(self._venv / "Scripts" / "python.exe", *arguments)
