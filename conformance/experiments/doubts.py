@@ -154,10 +154,11 @@ def _with_other_data(specimen: Specimen, has_values: bool, is_long: bool) -> Ite
     readers = (it for it in all_inputs(specimen) if not it.steers or not it.position)
     names = [it.name for it in readers if specimen.tensor(it.name) is not None]
     names = list(dict.fromkeys(names))
-    for change in (_sorted, np.flip, _with_all_digits) if has_values else ():
-        yield specimen.with_tensors(names, partial(_changed, change))
-    for change in (np.negative, lambda it: it * 4) if has_values else ():
-        yield specimen.with_tensors(names[:1], partial(_changed, change))
+    if has_values:
+        for of_all in (_sorted, np.flip, _with_all_digits):
+            yield specimen.with_tensors(names, partial(_changed, of_all))
+        for of_the_first in (np.negative, lambda it: it * 4):
+            yield specimen.with_tensors(names[:1], partial(_changed, of_the_first))
     for name in names[:1]:
         shape = np.shape(specimen.tensor(name))  # type: ignore[arg-type]
         for axis in range(len(shape))[::-1][:_AXES_GROWN]:
