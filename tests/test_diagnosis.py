@@ -302,3 +302,21 @@ def test_a_long_rewrite_keeps_its_whole_chain_and_what_it_gets_wrong():
     subject = " -> ".join(chain)
     title = title_of([Cause(tuple(dict.fromkeys(chain)), subject, terms, "wrong", "value")])
     assert title == f"{subject}: Pow's Y other than 2 gives wrong values with the optimizer on"
+
+
+@pytest.fixture
+def tutorials_backend(monkeypatch, request):
+    monkeypatch.syspath_prepend(request.config.rootpath / "examples" / "tutorial")
+    return find_backend("module:my_runtime")
+
+
+def test_a_zero_that_stands_for_a_size_is_named(tutorials_backend):
+    text = "g (float[2, 3] x, int64[2] s) => (float[2, 3] y) { y = Reshape(x, s) }"
+    found = diagnosed(trial_of(text, x=X, s=np.array([0, 3])), tutorials_backend)
+    assert found.title == "Reshape: zero in shape raises an error"
+
+
+def test_a_trait_is_not_cleared_by_moving_it_to_another_input(tutorials_backend):
+    text = "g (int64[1] a, int64[1] b) => (int64[1] c) { c = Div(a, b) }"
+    found = diagnosed(trial_of(text, a=np.array([1]), b=np.array([-4])), tutorials_backend)
+    assert found.title == "Div: int64 with negative B gives wrong values"

@@ -144,9 +144,20 @@ def _comes_back(
     return any(
         bench.outcome(other) is Outcome.ALIKE
         and not traits_like(trait.term, other)
+        and not _has_moved(trait.term, cured, other)
         and all(bench.is_cured_without(it, other) for it in needed)
         for other in chain(as_it_was, _with_other_data(cured, bench.is_about_values, is_long))
     )
+
+
+def _has_moved(term: Term, cured: Specimen, other: Specimen) -> bool:
+    """Whether another input has gained such values, as when a quotient is negative again."""
+
+    def holders(specimen: Specimen) -> set[str]:
+        terms = (it.term for it in traits_of(specimen, "values"))
+        return {it.subject for it in terms if it.value == term.value}
+
+    return term.kind == "values" and bool(holders(other) - holders(cured))
 
 
 def _with_other_data(specimen: Specimen, has_values: bool, is_long: bool) -> Iterator[Specimen]:

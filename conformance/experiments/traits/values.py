@@ -180,11 +180,20 @@ class _Values:
         changes = [partial(self._replaced, found, it) for it in (None, *found.milder)]
         if found is _TIE:
             changes.insert(0, _nudged)  # type: ignore[arg-type]
+        if found is _ZERO and self._reader.steers:
+            changes.insert(0, self._sizes_written_out)  # type: ignore[arg-type]
         for changed in self._each(changes):
             value = changed.operands[self._name].value
             after = Input(self._reader.call, 0, self._reader.formal, self._name, value)
             if found.name not in [it.name for it in _present(after)]:
                 yield changed
+
+    def _sizes_written_out(self, tensor: Array) -> Array:
+        """A zero in a shape may stand for a size, which the result shows."""
+        sizes = getattr(next(iter(self._reader.call.made.values()), None), "shape", ())
+        if tensor.shape != (len(sizes),):
+            return tensor
+        return np.where(tensor == 0, np.array(sizes, tensor.dtype), tensor)
 
     def _replaced(self, found: _Class, milder: float | None, tensor: Array) -> Array:
         if not tensor.size:
