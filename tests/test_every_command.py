@@ -80,7 +80,7 @@ def test_exploring(folder):
 
 
 def test_a_program_passes_the_self_test():
-    call("self-test", f"--backend=command:{join_command(find_backend('onnxruntime').command())}")
+    call("self-test", f"--backend=command:{join_command(find_backend('reference').command())}")
 
 
 def test_external_data_that_the_backend_has_mapped_is_no_error():
