@@ -6,6 +6,7 @@ import gc
 import importlib
 import io
 import os
+import sys
 import traceback
 from fnmatch import fnmatchcase
 from itertools import islice
@@ -61,6 +62,7 @@ def _take_standard_streams() -> tuple[IO[bytes], Callable[[bytes], None]]:
     requests, replies, chatter = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb"), os.dup(2)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
+    sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
 
     def reply(message: bytes) -> None:
         os.write(chatter, wire.END_OF_CHATTER)

@@ -58,6 +58,8 @@ class Family:
             prefix="onnx-conformance-", ignore_cleanup_errors=True
         )
         env = {**env, "TMPDIR": self._scratch.name, "PYTHONIOENCODING": "utf-8"}
+        # It also unbuffers the C streams, and Abseil's log then crashes under Wine.
+        env.pop("PYTHONUNBUFFERED", None)
         self.leader = _suspended(command, env, streams)
         # Had it been running, it could have started a child outside the job, as a venv's does.
         rights = win32con.PROCESS_SET_QUOTA | win32con.PROCESS_TERMINATE

@@ -20,14 +20,14 @@ def thinned(cases: Sequence[Case], *, leading: int) -> list[Case]:
 
     What goes is the pairs of a type and a form and of two forms, and all but one case of each
     recipe that is not scored. Where another version has the very same text, it stands for the
-    leading cases too, but for those whose values are made for their type.
+    leading cases too, but for those that their recipe asks for.
     """
     if not cases:
         return []
     op, firsts = cases[0].op, {case.template: case for case in reversed(cases[:leading])}.values()
     if op.domain != PATTERN_DOMAIN and repeats_its_stand_in(op):
         needed = {cases[0], *(case for case in firsts if case.kind != "valid")}
-        needed.update(case for case in cases[:leading] if _has_telling_values(case))
+        needed.update(case for case in cases[:leading] if _is_asked_for(case))
     else:
         needed = {*firsts, *(case for case in cases[:leading] if case.kind == "valid")}
 
@@ -42,9 +42,11 @@ def thinned(cases: Sequence[Case], *, leading: int) -> list[Case]:
     return [case for case in cases if case in needed]
 
 
-def _has_telling_values(case: Case) -> bool:
+def _is_asked_for(case: Case) -> bool:
+    """Its recipe asks for every form, or its values are made for its type."""
     fills = [it for it in case.template.slots if isinstance(it.source, Fill)]
-    return any(case.types.get(it.type) in it.source.telling for it in fills)
+    is_telling = any(case.types.get(it.type) in it.source.telling for it in fills)
+    return is_telling or (case.template.recipe.every_form and case.kind == "valid")
 
 
 def _pairs_in(case: Case) -> set[Hashable]:

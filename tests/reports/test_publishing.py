@@ -27,7 +27,8 @@ def test_operators_weigh_the_same_and_only_valid_cases_count(tmp_path):
     assert stored["support"] == pytest.approx((60 + 100) / 2)
     assert stored["correctness"] == pytest.approx((200 / 3 + 100) / 2)
     assert stored["patterns"]["score"] == pytest.approx(80)
-    assert [it["specification"] for it in stored["findings"] if "Pool" in it["title"]] == [None]
+    of_the_pattern = [it for it in stored["findings"] if "PadIntoPool" in str(it["example"])]
+    assert [it["specification"] for it in of_the_pattern] == [None]
     assert {it.name for it in tmp_path.iterdir()} == {*OWN_NAMES, "run.json", "results.jsonl"}
 
 
