@@ -102,6 +102,7 @@ def test_standard_cases_are_sound_and_cover_the_schema(name):
 
 
 @pytest.mark.parametrize("type_name", SMALL_ERRORS)
+@pytest.mark.slow
 def test_a_small_error_in_16_bits_is_caught(type_name):
     def is_caught(op):
         """None if no result has this type."""
