@@ -9,7 +9,7 @@ from typing import Any
 from onnx_conformance.generators.planning.case import Case, Data
 from onnx_conformance.graphs.graph import Graph
 from onnx_conformance.judging.trials import Trial
-from onnx_conformance.reference.engine.ruling import Ruling, ruling_on, seen_of_form
+from onnx_conformance.reference.engine.ruling import Ruling, look_alike, ruling_on
 from onnx_conformance.variations.varied import STEPS_TO_A_TRIAL, Varied, label_of
 
 # A recipe has one kind for all its types, and a released id keeps its case.
@@ -21,13 +21,15 @@ class _Shared:
     """What the forms of one computation have in common."""
 
     data: Data
-    rulings: dict[Hashable, Ruling] = field(default_factory=dict)
+    rulings: list[tuple[Graph, Ruling]] = field(default_factory=list)
 
     def ruling_on(self, graph: Graph) -> Ruling:
-        seen = seen_of_form(graph)
-        if seen not in self.rulings:
-            self.rulings[seen] = ruling_on(graph)
-        return self.rulings[seen]
+        for earlier, ruling in self.rulings:
+            if look_alike(earlier, graph):
+                return ruling
+        ruling = ruling_on(graph)
+        self.rulings.append((graph, ruling))
+        return ruling
 
 
 # Only the last computation is kept, as a run puts the forms of each together.

@@ -40,22 +40,25 @@ def build_model(
 
     `results` give the outputs their types and ranks, and if `sized` their sizes too.
     """
-    model = ModelProto(graph=GraphProto(name="case"), functions=graph.functions)
+    model = ModelProto(functions=graph.functions)
     written = model.graph
+    written.name = "case"
+    inputs, outputs = [], []
     feeds: dict[str, Value] = {}
     type_names = {type_of(operand.value) for operand in graph.operands}
     for operand in graph.operands:
         name, value = operand.name, operand.value
         if operand.default is not None:
             write_tensor(written.initializer.add(name=name), operand.default)
-            written.input.append(_declaration(name, type_of(value), operand.default.shape))
+            inputs.append(_declaration(name, type_of(value), operand.default.shape))
             if value is not operand.default:
                 feeds[name] = value
         elif isinstance(value, np.ndarray) and not is_fed(operand, form):
             write_tensor(_new_constant(written, name, form), value, raw=form.encoding == "raw")
         else:
-            written.input.append(_declaration(name, type_of(value), _input_dims(operand, form)))
+            inputs.append(_declaration(name, type_of(value), _input_dims(operand, form)))
             feeds[name] = value
+    written.input.extend(inputs)
     written.node.extend(graph.nodes)
 
     for position, (name, fixed_type) in enumerate(graph.outputs.items()):
@@ -65,8 +68,9 @@ def build_model(
             type_name, dims = type_of(results[position]), _dims_of(results[position])
         if dims is not None and not (sized and form.dims == "static"):
             dims = (None,) * len(dims)
-        written.output.append(_declaration(name, type_name, dims))
+        outputs.append(_declaration(name, type_name, dims))
         type_names.add(type_name)
+    written.output.extend(outputs)
 
     for domain, opset in sorted(graph.opsets.items()):
         model.opset_import.add(domain=domain, version=opset)

@@ -13,7 +13,7 @@ from onnx_conformance.reference.bounds.answers import Answer, value_of
 from onnx_conformance.reference.engine.propagation import bounded_answers
 from onnx_conformance.reference.engine.registry import implementations
 from onnx_conformance.reference.engine.subnormals import allowing_flush
-from onnx_conformance.reference.engine.validity import Invalid, Unspecified, noting_gaps, require
+from onnx_conformance.reference.engine.validity import Invalid, Unspecified, noting_gaps
 
 
 @dataclass(slots=True)
@@ -27,9 +27,10 @@ class Ruling:
 
 def ruling_on(graph: Graph) -> Ruling:
     """After a gap the values are guesses, so a fault found later does not make a graph invalid."""
+    values = graph.values
     with noting_gaps() as gaps:
         try:
-            answers = _answers(graph, graph.values)
+            answers = _answers(graph, values)
         except (Invalid, Unspecified) as error:
             kind: Kind = "invalid" if isinstance(error, Invalid) and not gaps else "unspecified"
             return Ruling(kind, gaps[0] if gaps else str(error))
@@ -38,7 +39,7 @@ def ruling_on(graph: Graph) -> Ruling:
     results = [value_of(answer) for answer in answers]
     if gaps:
         return Ruling("unspecified", gaps[0], results=results)
-    answers = allowing_flush(answers, partial(_answers, graph), graph.values)
+    answers = allowing_flush(answers, partial(_answers, graph), values)
     return Ruling("valid", answers=answers, results=results)
 
 
@@ -46,11 +47,17 @@ def _answers(graph: Graph, values: Mapping[str, Value]) -> list[Answer]:
     answers = bounded_answers(graph, values)
     for (name, declared), answer in zip(graph.outputs.items(), answers, strict=True):
         found = type_of(value_of(answer))
-        require(declared in (None, found), f"the output {name} is {found}, not {declared}")
+        if declared not in (None, found):
+            raise Invalid(f"the output {name} is {found}, not {declared}")
     return answers
 
 
-def seen_of_form(graph: Graph) -> Hashable:
+def look_alike(one: Graph, other: Graph) -> bool:
+    """Whether two forms of one computation, on the same values, are sure to get the same ruling."""
+    return _seen_of_form(one) == _seen_of_form(other)
+
+
+def _seen_of_form(graph: Graph) -> Hashable:
     """All that the functions can tell of how the nodes are written, beyond what they mean."""
     seen: list[Hashable] = []
     for node in all_nodes(graph.nodes):

@@ -70,17 +70,18 @@ def operator_of(node: NodeProto, opsets: Mapping[str, int]) -> OpVersion:
 
 
 def check_arity(op: OpVersion, inputs: Sequence[str], outputs: Sequence[str]) -> None:
-    for role, names, formal_at, counts in (
-        ("input", inputs, op.input_at, op.input_counts),
-        ("output", outputs, op.output_at, op.output_counts),
-    ):
-        if len(names) not in counts:
-            raise Malformed(f"{op.name} cannot have {len(names)} {role}s")
-        for position, name in enumerate(names):
-            if name or (formal := formal_at(position)).optional:
-                continue
-            if not (formal.variadic and role == "output"):
-                raise Malformed(f"{op.name} needs the {role} {formal.name}")
+    if len(inputs) not in op.input_counts:
+        raise Malformed(f"{op.name} cannot have {len(inputs)} inputs")
+    for position, name in enumerate(inputs):
+        if not name and not (formal := op.input_at(position)).optional:
+            raise Malformed(f"{op.name} needs the input {formal.name}")
+
+    if len(outputs) not in op.output_counts:
+        raise Malformed(f"{op.name} cannot have {len(outputs)} outputs")
+    for position, name in enumerate(outputs):
+        if not name and not (formal := op.output_at(position)).optional:
+            if not formal.variadic:
+                raise Malformed(f"{op.name} needs the output {formal.name}")
             unspecified_if(op.name != "Gradient", "The text lets no variadic output be left out.")
 
 

@@ -16,6 +16,7 @@ from onnx_conformance.reference.engine.validity import Invalid, Unspecified, not
 Evaluate = Callable[[Mapping[str, Value]], list[Answer]]
 
 
+@np.errstate(invalid="ignore")  # a signalling NaN
 def allowing_flush(
     answers: list[Answer], evaluate: Evaluate, inputs: Mapping[str, Value]
 ) -> list[Answer]:
@@ -39,8 +40,7 @@ def _flushed(value: Value) -> Array | None:
     # A type of 8 bits or fewer needs its subnormals, and no hardware flushes them.
     if element.family != "float" or element.bits < 16:
         return None
-    with np.errstate(invalid="ignore"):  # a signalling NaN
-        is_small = np.abs(value) < element.finfo.smallest_normal
+    is_small = np.abs(value) < element.finfo.smallest_normal
     if not np.count_nonzero(value[is_small]):
         return None
     return np.where(is_small, np.copysign(np.zeros_like(value), value), value)
@@ -71,5 +71,4 @@ def _unflushed_zeros(value: Array) -> list[Bounded]:
     if element.family != "float" or element.bits < 16:
         return []
     greatest_subnormal = element.finfo.smallest_normal - element.finfo.smallest_subnormal
-    with np.errstate(invalid="ignore"):  # a signalling NaN
-        return [Bounded(value, widen(value), np.where(value == 0, float(greatest_subnormal), 0.0))]
+    return [Bounded(value, widen(value), np.where(value == 0, float(greatest_subnormal), 0.0))]
