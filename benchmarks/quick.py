@@ -9,7 +9,7 @@ import argparse
 import sys
 from collections.abc import Iterable
 
-from onnx_conformance.backends.catalog import find_backend
+from onnx_conformance.backends.catalog import DEFAULT_TIMEOUT, find_backend
 from onnx_conformance.cases.preparing import prepare
 from onnx_conformance.cases.selection import Selection
 from onnx_conformance.generators.planning.case import Case
@@ -35,12 +35,13 @@ def main() -> int:
     parser.add_argument("--python", metavar="PATH")
     parser.add_argument("--shard", nargs=2, type=int, default=(1, 1), metavar=("I", "N"))
     parser.add_argument("--op", action="append", default=[], metavar="NAME")
+    parser.add_argument("--timeout", type=float, default=DEFAULT_TIMEOUT, metavar="SECONDS")
     arguments = parser.parse_args()
     backend = find_backend(arguments.backend, python=arguments.python)
     job = Job(backend, Selection.parse(ops=arguments.op), shard=tuple(arguments.shard))
 
     size, is_found = 0, {}
-    with Examiner(backend) as examiner:
+    with Examiner(backend, arguments.timeout) as examiner:
         for op in dict.fromkeys(it.name for it in job.selection.op_versions()):
             shard = [it for it in Selection(ops=(op,)).cases() if job.in_shard(it.id)]
             size += len(shard)

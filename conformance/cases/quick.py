@@ -119,6 +119,8 @@ def _traits(case: Case) -> Traits:
     for param, own in of_types.items():
         traits[param, case.types[param]] = 1.5 * own, reach / own
         traits[_generator_of(case), param, case.types[param]] = 0.25 * own * own, reach / own
+        if _is_stored_as_bits(case, param):
+            traits["stored as bits", case.types[param]] = 1.5 * own * own, reach / own
     return traits
 
 
@@ -156,6 +158,14 @@ def _hardships(case: Case) -> Iterator[str]:
     is_telling = any(name in it.telling for it in fills for name in case.types.values())
     if is_telling or choice.get("holding") in ("greatest", "least", "wide", "beyond_int32"):
         yield "extreme"
+
+
+def _is_stored_as_bits(case: Case, param: str) -> bool:
+    """A 16-bit float constant without `raw_data`, whose bit patterns look like integers."""
+    if case.form.encoding != "typed" or case.types[param] not in _CONVERTED:
+        return False
+    slots = (it for it in case.template.slots if it.type == param)
+    return any(not case.form.feeds(is_parameter=it.is_parameter) for it in slots)
 
 
 def _generator_of(case: Case) -> str:

@@ -34,6 +34,10 @@ class Form:
     defaults: str = "omitted"
     absent: str = "short"
 
+    def feeds(self, *, is_parameter: bool) -> bool:
+        """Whether such an operand is a graph input, and not a constant."""
+        return self.operands == "inputs" or (self.operands != "constant" and not is_parameter)
+
 
 @cache
 def constant_node_types(opset: int) -> frozenset[str]:

@@ -105,9 +105,7 @@ def _new_constant(graph: GraphProto, name: str, form: Form) -> TensorProto:
 
 
 def is_fed(operand: Operand, form: Form) -> bool:
-    if form.operands == "inputs":
-        return True
-    return form.operands != "constant" and not operand.is_parameter
+    return form.feeds(is_parameter=operand.is_parameter)
 
 
 def _input_dims(operand: Operand, form: Form) -> _Dims | None:
