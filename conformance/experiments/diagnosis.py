@@ -12,12 +12,14 @@ from onnx import printer
 from onnx_conformance.experiments.bench import Bench, Exhausted, symptom_of
 from onnx_conformance.experiments.disputes import dispute_over
 from onnx_conformance.experiments.doubts import confirmed_terms
+from onnx_conformance.experiments.idle_cures import without_idle_cures
 from onnx_conformance.experiments.implications import is_about_the_node, without_the_implied
 from onnx_conformance.experiments.opsets import failing_opsets
-from onnx_conformance.experiments.resemblances import ignored_by, lost_digits
+from onnx_conformance.experiments.resemblances import ignored_by, lost_digits, narrowing_of
 from onnx_conformance.experiments.search import Search
 from onnx_conformance.experiments.shrinking import ANY_NODE
 from onnx_conformance.experiments.specimen import Specimen
+from onnx_conformance.experiments.traits import traits_of
 from onnx_conformance.experiments.traits.trait import all_inputs
 from onnx_conformance.graphs.edits import names_read
 from onnx_conformance.graphs.graph import all_nodes, subgraphs_of
@@ -84,6 +86,7 @@ def diagnose(
             untested = search.untested_terms
             opsets = failing_opsets(bench, search.specimen)
             confirmed = confirmed_terms(bench, search)
+            confirmed = without_idle_cures(bench, search.specimen, confirmed)
     is_complete = terms is not None
     terms = search.terms_so_far() if terms is None else terms
     found = _diagnosis(bench, search.specimen, result, terms, confirmed, is_complete)
@@ -138,10 +141,14 @@ def _refine(cause: Cause, terms: list[Term], specimen: Specimen, examination: Ex
     # Large integers that the inputs do not show: they are computed, or come from an attribute.
     if digits and digits.value != "fine" and not any(it.needs_digits for it in terms):
         terms = [*(it for it in terms if it.kind != "values"), digits]
+    narrowing = narrowing_of(specimen, examination)
+    if narrowing and not any(it.kind == "type" for it in terms):  # which no experiment could change
+        types = (it.term for it in traits_of(specimen, "type"))
+        terms += [it for it in types if it.value == narrowing.wide.__name__][:1]
     if cause.verdict == "error" and len(terms) == 1:
         terms = [_beside_the_main_type(terms[0], specimen)]
     cause.terms = tuple(without_the_implied(terms))
-    cause.loses_digits = digits is not None
+    cause.loses_digits = digits is not None or narrowing is not None
     cause.ignored = ignored_by(specimen, examination, terms)
     # A body must do something, if a fault of the node that holds it is to show.
     blamed = {it.op for it in cause.terms if is_about_the_node(it)} - {""}

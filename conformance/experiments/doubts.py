@@ -6,6 +6,7 @@ A change may only have hidden the fault, by leaving it nothing to show in.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import chain
 
@@ -26,6 +27,7 @@ from onnx_conformance.results.causes import GIVEN, Term
 # In a longer chain, the attributes and shapes that cannot change are what a rewrite looks for.
 _SHORT_CHAIN = 3
 _AXES_GROWN = 3
+_LONG_AXIS = 35
 _OTHER_FLOATS = ("float16", "bfloat16", "float64")
 _FEW_ELEMENTS = 1024
 _GIVEN_KINDS = ("attribute", "input")
@@ -42,7 +44,7 @@ def confirmed_terms(bench: Bench, search: Search) -> list[Term]:
         terms = [it for it in search.named_terms if not it.is_weak and it not in exact]
         return [*terms, *_assumed(bench, search.specimen)]
     size = [it for it in search.untested_terms if it.value == "long"]
-    terms = _not_cleared(bench, search, size)
+    terms = _without_any_constant(bench, search.specimen, _not_cleared(bench, search, size))
     about_the_node = list(filter(is_about_the_node, without_the_implied(terms)))
     if not about_the_node:
         terms += search.unchangeable_terms
@@ -59,13 +61,27 @@ def confirmed_terms(bench: Bench, search: Search) -> list[Term]:
     return list(dict.fromkeys(terms))
 
 
+def _without_any_constant(bench: Bench, specimen: Specimen, terms: list[Term]) -> list[Term]:
+    """A way of storing constants needs one. Which input that is may not matter."""
+    if not any(it.kind == "writing" and it.value in ("typed", "nodes") for it in terms):
+        return terms
+    tensors = [it for it in specimen.operands.values() if isinstance(it.value, np.ndarray)]
+    swapped = specimen
+    for operand in tensors:
+        swapped = swapped.with_operand(replace(operand, is_parameter=not operand.is_parameter))
+    if specimen.further_runs or bench.outcome(swapped) is not Outcome.ALIKE:
+        return terms
+    return [it for it in terms if (it.kind, it.value) != ("origin", "constant")]
+
+
 def _is_a_second_float_type(term: Term) -> bool:
     return term.kind == "type" and term.subject != "" and term.value in _OTHER_FLOATS
 
 
 def _not_cleared(bench: Bench, search: Search, untested_size: Sequence[Term]) -> list[Term]:
     terms = list(search.named_terms)
-    doubted = [it for it in search.cures if it.term in terms and is_about_the_node(it.term)]
+    named = (*search.cures, *search.vague_cures)
+    doubted = [it for it in named if it.term in terms and is_about_the_node(it.term)]
     doubted.sort(key=lambda it: (not it.term.is_weak, it.is_reduction))
     for trait in doubted:  # which grows
         cured = [it for it in trait.changes() if bench.outcome(it) is Outcome.CURED]
@@ -143,7 +159,7 @@ def _comes_back(
     as_it_was = (it for own in same if own.place == trait.place for it in own.changes())
     return any(
         bench.outcome(other) is Outcome.ALIKE
-        and not traits_like(trait.term, other)
+        and (trait.term.value == "particular" or not traits_like(trait.term, other))
         and not _has_moved(trait.term, cured, other)
         and all(bench.is_cured_without(it, other) for it in needed)
         for other in chain(as_it_was, _with_other_data(cured, bench.is_about_values, is_long))
@@ -173,8 +189,11 @@ def _with_other_data(specimen: Specimen, has_values: bool, is_long: bool) -> Ite
     for name in names[:1]:
         shape = np.shape(specimen.tensor(name))  # type: ignore[arg-type]
         for axis in range(len(shape))[::-1][:_AXES_GROWN]:
-            for factor in (2, 6) if is_long and shape[axis] < 12 else (2,):
-                yield from resized(specimen, name, axis, factor * shape[axis] + 1)
+            lengths = [2 * shape[axis] + 1]
+            if is_long and shape[axis] < 12:  # the change may have moved what has to be long
+                lengths += [6 * shape[axis] + 1, max(*shape, _LONG_AXIS)]
+            for length in lengths:
+                yield from resized(specimen, name, axis, length)
 
 
 def _changed(change: Callable[[Array], Array], tensor: Array) -> Array:
@@ -189,7 +208,10 @@ def _sorted(tensor: Array) -> Array:
 
 
 def _with_all_digits(tensor: Array) -> Array:
-    return tensor * (1 + 1 / 3**15) if tensor.dtype == np.float64 else tensor
+    """Nearly halfway to the next float32, where rounding to that loses the most."""
+    if tensor.dtype != np.float64:
+        return tensor
+    return np.asarray(tensor + 0.47 * np.spacing(tensor.astype(np.float32)).astype(np.float64))
 
 
 def _silenced(search: Search, trait: Trait, cured: Sequence[Specimen]) -> Term | None:

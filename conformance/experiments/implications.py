@@ -32,6 +32,8 @@ def _is_omitted_default(term: Term) -> bool:
 def _implies(term: Term, other: Term) -> bool:
     if other.value == GIVEN:  # to say what an input holds is to say that it is given
         return (term.op, term.subject) == (other.op, other.subject) and term.value != GIVEN
+    if other.kind == "type":  # as the name `value_strings` says
+        return term.kind == "attribute" and term.subject.rstrip("s").endswith(f"_{other.value}")
     if other.kind in ("writing", "origin") and other.value in _PLAIN_WRITING:
         # Nearly every rewrite needs these, if only because constants are folded before it.
         is_unusual = term.kind in ("writing", "origin") and term.value not in _PLAIN_WRITING

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from onnx_conformance.experiments.specimen import Specimen
 from onnx_conformance.experiments.traits import traits_of
+from onnx_conformance.experiments.traits.trait import all_inputs
+from onnx_conformance.ir.values import Array, map_tensors, to_plain
 from onnx_conformance.judging.compare import compare
 from onnx_conformance.judging.examiner import Examination
 from onnx_conformance.reference.bounds.answers import value_of
@@ -15,6 +18,53 @@ from onnx_conformance.results.causes import Term
 
 # A few roundings in float32.
 _NEARLY = 1e-6
+
+
+class Narrowing(NamedTuple):
+    """A wide type's data and results pass through a narrower one."""
+
+    wide: type[np.generic]
+    narrow: type[np.generic]
+
+    @np.errstate(all="ignore")
+    def applied_to(self, tensor: Array) -> Array:
+        return tensor.astype(self.narrow).astype(self.wide) if tensor.dtype == self.wide else tensor
+
+    def results_of(self, specimen: Specimen) -> list[Any] | None:
+        """As a backend would give them. None if the narrowed inputs are not valid."""
+        data = {it.name for it in all_inputs(specimen) if not it.steers or not it.position}
+        trial = specimen.with_tensors(data & specimen.operands.keys(), self.applied_to).trial
+        if trial is None:
+            return None
+        return [to_plain(map_tensors(self.applied_to, value_of(it))) for it in trial.expected or ()]
+
+
+_NARROWINGS = (
+    Narrowing(np.float64, np.float32),
+    Narrowing(np.int64, np.float64),
+    Narrowing(np.int64, np.int32),
+)
+
+
+def narrowing_of(specimen: Specimen, examination: Examination) -> Narrowing | None:
+    """One that would give the very answer that the backend gave."""
+    if not examination.result.aspect or specimen.further_runs:
+        return None
+    for narrowing in _NARROWINGS:
+        results = narrowing.results_of(specimen)
+        if results is not None and _are_equal(results, list(examination.reply.outputs)):
+            return narrowing
+    return None
+
+
+def _are_equal(one: Any, other: Any) -> bool:
+    if isinstance(one, list) and isinstance(other, list):
+        return len(one) == len(other) and all(map(_are_equal, one, other))
+    if not (isinstance(one, np.ndarray) and isinstance(other, np.ndarray)):
+        return False
+    if one.dtype == object:
+        return bool(np.array_equal(one, other))
+    return (one.shape, one.tobytes()) == (other.shape, other.tobytes())
 
 
 def ignored_by(specimen: Specimen, examination: Examination, terms: Sequence[Term]) -> str:

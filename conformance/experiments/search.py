@@ -14,7 +14,7 @@ from onnx_conformance.experiments.specimen import Specimen
 from onnx_conformance.experiments.traits import traits_of
 from onnx_conformance.experiments.traits.trait import Naming, Trait
 from onnx_conformance.reference.bounds.answers import Judged, value_of
-from onnx_conformance.results.causes import Term
+from onnx_conformance.results.causes import GIVEN, Term
 
 _MOST_UNCHANGEABLE = 2
 _RESIZING_KINDS = ("attribute", "input")
@@ -95,16 +95,26 @@ class Search:
         return self._cures(Naming.ALWAYS)
 
     @cached_property
-    def named_terms(self) -> list[Term]:
+    def _proven_cures(self) -> list[Trait]:
         cures = list(self.cures)
         for trait in cures[::-1]:
             if any(self._takes_away(trait, it) for it in cures if it is not trait):
                 cures.remove(trait)
-        named = [it.term for it in cures]
+        return cures
+
+    @cached_property
+    def vague_cures(self) -> list[Trait]:
+        """An ordinary rank or value, where nothing else about the node is to blame."""
+        if any(is_about_the_node(it.term) for it in self._proven_cures):
+            return []
+        vague = self._cures(Naming.IF_NOTHING_ELSE)
+        return sorted(vague, key=lambda it: it.term.subject == "rank")[:1]
+
+    @cached_property
+    def named_terms(self) -> list[Term]:
+        named = [it.term for it in (*self._proven_cures, *self.vague_cures)]
         if not any(map(is_about_the_node, named)):
-            vague = [it.term for it in self._cures(Naming.IF_NOTHING_ELSE)]
-            vague.sort(key=lambda it: it.subject == "rank")
-            named += vague[:1] or self.unchangeable_terms
+            named += self.unchangeable_terms
         return list(dict.fromkeys(named))
 
     def _cures(self, naming: Naming) -> list[Trait]:
@@ -121,7 +131,8 @@ class Search:
         """Whether each cure of the first also changes the second, and so proves nothing more."""
         is_about_data = {trait.term.kind, other.term.kind} <= {"values", "shape"}
         is_beside_size = other.term.value == "long" and trait.term.kind in _RESIZING_KINDS
-        if trait.term.is_telling or not (is_about_data or is_beside_size):
+        is_beside_type = other.term.kind == "type" and trait.term.value == GIVEN
+        if trait.term.is_telling or not (is_about_data or is_beside_size or is_beside_type):
             return False
         cured = [it for it in trait.changes() if self._bench.outcome(it) is Outcome.CURED]
         left = (traits_of(it, other.term.kind) for it in cured)

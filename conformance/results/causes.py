@@ -59,6 +59,11 @@ class Term(NamedTuple):
         return self.value in ("constant", "shared")
 
     @property
+    def is_far_from_1(self) -> bool:
+        """Whether it is of values beyond the range of a narrower float."""
+        return self.value in ("a huge value", "a tiny value", "a subnormal")
+
+    @property
     def needs_digits(self) -> bool:
         """Whether it is of values that a narrower type would not hold."""
         is_wide = self.value.startswith("a value beyond") or self.value.endswith(("_MAX", "_MIN"))

@@ -22,7 +22,6 @@ _WIDESPREAD = 0.3
 _TELLING_WORDS = 6
 # Such as `classlabels_int64s` and `classlabels_strings`, which are one attribute in two types.
 _TYPE_IN_A_NAME = re.compile(r"_?(int64|int|string|float)s?_?")
-_FAR_FROM_1 = ("a huge value", "a tiny value", "a subnormal")
 _IMPRECISE = Term("", "accuracy", "answer", "imprecise", "")
 _KNOWN: WeakKeyDictionary[IndexedRun, list[tuple[Group, Cases]]] = WeakKeyDictionary()
 
@@ -146,7 +145,17 @@ def _absorbed(groups: list[Group], fails_widely: Callable[[Group], bool]) -> lis
             kept.append(group)
         else:
             host += group
+    # An error may have fewer conditions only because no valid model lacks the ignored attribute.
+    for host in [it for it in kept if it[0].ignored]:
+        for group in [it for it in kept if it[0].verdict == "error" and _explains(host, it)]:
+            kept.remove(group)
+            host += [_with_terms_of(host[0], it) for it in group]
     return kept
+
+
+def _with_terms_of(host: Cause, cause: Cause) -> Cause:
+    terms = tuple(dict.fromkeys((*cause.terms, *(it for it in host.terms if it in cause.untested))))
+    return replace(cause, terms=terms, former_ids=(*cause.former_ids, cause.id))
 
 
 def _has_a_condition(cause: Cause) -> bool:
@@ -163,7 +172,7 @@ def _loses_digits(cause: Cause) -> bool:
     """Of its data. Slice's `ends` may need 64 bits too, but that is another fault."""
     types = {it.value for it in cause.terms if it.kind == "type"}
     needs_digits = any(it.needs_digits and (types or _is_of_first_input(it)) for it in cause.terms)
-    needs_range = "float64" in types and any(it.value in _FAR_FROM_1 for it in cause.terms)
+    needs_range = "float64" in types and any(it.is_far_from_1 for it in cause.terms)
     return cause.manner == "answer" and (cause.loses_digits or needs_digits or needs_range)
 
 
@@ -203,6 +212,8 @@ def _explains(host: Group, group: Group) -> bool:
 def _covers(term: Term, other: Term) -> bool:
     values = term.value, other.value
     is_any_value = GIVEN in values and {"omitted", "implied"}.isdisjoint(values)
+    if values == ("default", "default"):  # whichever is written out
+        return term.op == other.op
     return term.key == other.key or (term.key[:2] == other.key[:2] and is_any_value)
 
 

@@ -24,6 +24,8 @@ from onnx_conformance.reference.engine.tracing import Call
 from onnx_conformance.results.causes import GIVEN, Term
 
 _ROLES = ("input", "output")
+# Of a variadic list, so many are each left out in turn.
+_MOST_DROPPED = 4
 
 
 def traits(specimen: Specimen) -> Iterator[Trait]:
@@ -55,7 +57,8 @@ def _of_role(specimen: Specimen, call: Call, role: str) -> Iterator[Trait]:
         is_given = any(names[position : position + 1])
         if formal.variadic and len(names) > position + 1:
             count = len(names) - position
-            fewer = [names[:at] + names[at + 1 :] for at in (len(names) - 1, position)]
+            places = [len(names) - 1, *range(position, len(names) - 1)][:_MOST_DROPPED]
+            fewer = [names[:at] + names[at + 1 :] for at in places]
             halves = [names[: position + count // 2]] * (count > 3)
             counted = term(formal.name, "several", f"{count} or more {role}s")
             yield Trait(
@@ -66,6 +69,8 @@ def _of_role(specimen: Specimen, call: Call, role: str) -> Iterator[Trait]:
             without = _trimmed(without) if short == names else without
             # Some come only together, as a past key and a past value do.
             changes = partial(_first_valid_of, listing, [without, _trimmed(names[:position])])
+            if formal.name == "sizes":
+                changes = partial(_with_scales_for_sizes, specimen, call)
             yield Trait(term(formal.name, GIVEN, f"{named} given"), changes)
         elif formal.optional and role == "input" and not call.is_nested:
             changes = partial(_with_a_neutral_input, specimen, call, position)
@@ -76,6 +81,19 @@ def _first_valid_of(
     listing: Callable[[list[str]], Specimen], lists: list[list[str]]
 ) -> list[Specimen]:
     return first_valid(map(listing, lists))
+
+
+def _with_scales_for_sizes(specimen: Specimen, call: Call) -> list[Specimen]:
+    """Resize needs one or the other."""
+    data, result = call.read[call.node.input[0]], call.made[call.node.output[0]]
+    if call.is_nested or not np.size(data):  # type: ignore[arg-type]
+        return []
+    ratios = np.divide(np.shape(result), np.shape(data), dtype=np.float32)  # type: ignore[arg-type]
+    axes = next((it.ints[:] for it in call.node.attribute if it.name == "axes"), slice(None))
+    is_constant = call.node.input[3] in specimen.constants
+    scales = Operand(specimen.fresh("scales"), ratios[axes], is_constant)
+    edited = specimen.edited(partial(_set_names, "input", [*call.node.input[:2], scales.name]), call)
+    return list(with_the_same_answer(specimen, [edited.with_operand(scales).tidied()]))
 
 
 def _trimmed(names: list[str]) -> list[str]:
@@ -103,10 +121,13 @@ def _with_a_neutral_input(specimen: Specimen, call: Call, position: int) -> list
     names = call.node.input[:] + [""] * (position + 1 - len(call.node.input))
     names[position] = name
     edited = specimen.edited(partial(_set_names, "input", names), call)
+    # The first constant of a model would be a second change.
+    is_constant = any(it.is_parameter for it in specimen.operands.values())
     if element.family == "bool" and call.op.name == "Loop":  # to give it is to change the meaning
-        return [edited.with_operand(Operand(name, np.array(True), True))]
+        return [edited.with_operand(Operand(name, np.array(True), is_constant))]
     shapes = dict.fromkeys([tensors[-1].shape, (), tensors[-1].shape[:1]])
     changes = (
-        edited.with_operand(Operand(name, np.zeros(it, element.dtype), True)) for it in shapes
+        edited.with_operand(Operand(name, np.zeros(it, element.dtype), is_constant))
+        for it in shapes
     )
     return list(with_the_same_answer(specimen, changes))[:1]

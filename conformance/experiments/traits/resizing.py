@@ -141,7 +141,8 @@ def with_an_axis_less(specimen: Specimen, rank: int) -> Iterator[Specimen]:
 
 
 def _first_slice(axis: int, tensor: Array) -> Array:
-    return tensor.take(0, axis) if tensor.ndim >= -axis and tensor.shape[axis] else tensor
+    has_one = tensor.ndim >= -axis and tensor.shape[axis]
+    return tensor.take([0], axis).squeeze(axis) if has_one else tensor
 
 
 def _without_axis(axis: int, rank: int, name: str, numbers: list[int]) -> list[int]:

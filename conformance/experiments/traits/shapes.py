@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
 from itertools import islice
@@ -9,6 +10,7 @@ from itertools import islice
 import numpy as np
 
 from onnx_conformance.experiments.specimen import Specimen
+from onnx_conformance.experiments.traits.plain_data import plain_data
 from onnx_conformance.experiments.traits.resizing import (
     resized,
     with_an_axis_less,
@@ -30,6 +32,8 @@ from onnx_conformance.results.causes import Term
 # A tensor with no longer axis, and fewer elements, is of ordinary size.
 _LONGEST_ORDINARY, _MANY_ELEMENTS = 12, 32
 _HIGH_RANK = 4
+# As in "multidirectional (i.e., Numpy-style) broadcasting".
+_BROADCASTING = re.compile(r"directional (\(.*\) )?broadcast", re.IGNORECASE)
 
 
 def traits(specimen: Specimen) -> Iterator[Trait]:
@@ -42,6 +46,9 @@ def traits(specimen: Specimen) -> Iterator[Trait]:
         for reader in readers:
             if isinstance(reader.value, Seq) and not reader.value.items:
                 yield Trait(reader.term("shape", "empty", "empty {subject}"), list)
+            elif not isinstance(reader.value, np.ndarray) and not all(map(np.size, reader.tensors)):
+                term = reader.term("shape", "empty", "an empty tensor in {subject}")
+                yield Trait(term, partial(_with_each_filled, specimen, reader.name))
         if data := [(it, tensor) for it, tensor in tensors if not it.steers or not it.position]:
             yield from _broadcasting(specimen, data)
             yield from _vectors(specimen, data)
@@ -68,6 +75,11 @@ def _lengths(specimen: Specimen, reader: Input, tensor: Array) -> Iterator[Trait
         )
 
 
+def is_large(tensor: Array) -> bool:
+    is_long = max(tensor.shape, default=0) > _LONGEST_ORDINARY
+    return tensor.size >= _MANY_ELEMENTS or (is_long and tensor.size > 0)
+
+
 def _size(specimen: Specimen, call: Call, readers: list[Input]) -> Iterator[Trait]:
     """One trait for all of a node's large tensors, as they shrink together."""
     outputs = enumerate(call.node.output)
@@ -75,12 +87,7 @@ def _size(specimen: Specimen, call: Call, readers: list[Input]) -> Iterator[Trai
         (it.formal.name, tensor) for it in readers for tensor in it.tensors
     ]
     named += [(call.op.output_at(at).name, call.made.get(name)) for at, name in outputs]
-    large = (
-        (name, it.shape)
-        for name, it in named
-        if isinstance(it, np.ndarray) and it.size
-        if it.size >= _MANY_ELEMENTS or max(it.shape, default=0) > _LONGEST_ORDINARY
-    )
+    large = ((name, it.shape) for name, it in named if isinstance(it, np.ndarray) and is_large(it))
 
     def smaller() -> Iterator[Specimen]:
         for reader in (it for it in readers if it.name in specimen.operands):
@@ -127,6 +134,16 @@ def _filled(specimen: Specimen, name: str) -> Iterator[Specimen]:
             yield from resized(specimen, name, axis, 2) or resized(specimen, name, axis, 1)
 
 
+def _with_each_filled(specimen: Specimen, name: str) -> list[Specimen]:
+    """The tensors of a sequence or an optional."""
+
+    def filled(tensor: Array) -> Array:
+        shape = tuple(length or 2 for length in tensor.shape)
+        return tensor if tensor.size else plain_data(name, shape, tensor.dtype)
+
+    return [specimen.with_tensors([name], filled)] if name in specimen.operands else []
+
+
 def _wider(specimen: Specimen, name: str) -> list[Specimen]:
     """Every such axis that can be longer."""
     tensor, wider = specimen.tensor(name), specimen
@@ -151,7 +168,7 @@ def _shorter(specimen: Specimen, name: str) -> Iterator[Specimen]:
 
 @cache
 def _broadcasts(op: OpVersion) -> bool:
-    return "directional broadcast" in (op.schema.doc or "").lower() or "broadcast" in op.attributes
+    return bool(_BROADCASTING.search(op.schema.doc or "")) or "broadcast" in op.attributes
 
 
 def _vectors(specimen: Specimen, data: list[tuple[Input, Array]]) -> Iterator[Trait]:

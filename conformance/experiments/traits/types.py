@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
-from onnx import NodeProto, TypeProto
+from onnx import NodeProto, TensorProto, TypeProto
 
 from onnx_conformance.experiments.specimen import Specimen
 from onnx_conformance.experiments.traits.plain_data import plain_data
@@ -19,6 +20,8 @@ from onnx_conformance.ir.values import Map, Opt, Seq, Value, type_of
 from onnx_conformance.reference.engine.tracing import Call
 from onnx_conformance.results.causes import Term
 
+# A plainer type may not be valid, as int32 takes no zero point.
+_KIN_TRIED = 2
 # For the plainest type, one whose bounds are no looser. A pass in float16 would prove nothing.
 _CONTRASTS = {
     "float32": ("float64",),
@@ -66,18 +69,30 @@ def _of_parameter(
     plainer = allowed[: allowed.index(old.name)] if old.name in allowed else []
     kin = [it for it in plainer if ELEMENTS[it].is_integer == old.is_integer]
 
-    def changes(names: Collection[str]) -> Iterator[Specimen]:
-        for name in names:
-            yield from first_valid(_retyped(specimen, call, param, old, ELEMENTS[name]))
+    contrasts = [it for it in _CONTRASTS.get(old.name, ()) if it in allowed]
+
+    def in_first_valid(names: Sequence[str]) -> list[Specimen]:
+        each = (_retyped(specimen, call, param, old, ELEMENTS[name]) for name in names)
+        return first_valid(chain.from_iterable(each))
+
+    def in_plainer_types() -> Iterator[Specimen]:
+        yield from (plainest := in_first_valid(plainer[:1]))
+        if not plainest or kin[:1] != plainer[:1]:
+            yield from in_first_valid(kin[:_KIN_TRIED])
+
+    def in_another_type() -> list[Specimen]:
+        return [] if in_first_valid(plainer) else in_first_valid(contrasts[:1])
 
     # Graphs of several nodes change type as a whole, and that is said once.
-    is_tied = len(specimen.calls) > 1 or container or "Optional" in call.op.name
+    # So do a sequence and the tensors that go into it, or come out.
+    values = (*call.read.values(), *call.made.values())
+    is_tied = len(specimen.calls) > 1 or not all(isinstance(it, np.ndarray) for it in values)
+    is_tied |= "Optional" in call.op.name
     topic = ("type", old.name) if is_tied else None
     if plainer:
-        yield Trait(term, partial(changes, dict.fromkeys([*plainer[:1], *kin[:1]])), topic=topic)
-    else:
-        contrasts = [it for it in _CONTRASTS.get(old.name, ()) if it in allowed]
-        yield Trait(term, partial(changes, contrasts[:1]), is_reduction=False, topic=topic)
+        yield Trait(term, in_plainer_types, topic=topic)
+    if not plainer or contrasts:
+        yield Trait(term, in_another_type, is_reduction=False, topic=topic)
     if container and old.name in call.op.type_params[param]:
         yield Trait(term, partial(_unpacked, specimen, type_name), topic=topic)
 
@@ -124,6 +139,8 @@ def _retype_node(old: Element, new: Element, node: NodeProto) -> None:
     for attribute in node.attribute:
         if attribute.name in TYPE_ATTRIBUTES and attribute.i == old.code:
             attribute.i = new.code
+        elif attribute.name in TYPE_ATTRIBUTES and attribute.s == _enumerator(old):  # Cast 1
+            attribute.s = _enumerator(new)
         elif attribute.HasField("tp"):
             _retype_declaration(old, new, attribute.tp)
     for graph in subgraphs_of(node):
@@ -135,6 +152,10 @@ def _retype_node(old: Element, new: Element, node: NodeProto) -> None:
         converted = np.asarray(_converted(new, read_tensor(tensor)))
         is_raw = tensor.HasField("raw_data") or old.family == "string"
         tensor.CopyFrom(make_tensor(converted, tensor.name, raw=is_raw))
+
+
+def _enumerator(element: Element) -> bytes:
+    return TensorProto.DataType.Name(element.code).encode()
 
 
 def _retype_declaration(old: Element, new: Element, declared: TypeProto) -> None:
