@@ -16,13 +16,17 @@ from onnx_conformance.experiments.resemblances import Narrowing, ignored_by, nar
 from onnx_conformance.experiments.specimen import Specimen
 from onnx_conformance.experiments.traits import traits_like, traits_of
 from onnx_conformance.experiments.traits.shapes import is_large
-from onnx_conformance.experiments.traits.trait import with_the_same_answer
+from onnx_conformance.experiments.traits.trait import all_inputs, with_the_same_answer
+from onnx_conformance.experiments.traits.values import repeats_in
+from onnx_conformance.ir.values import Array
 from onnx_conformance.judging.compare import compare
 from onnx_conformance.reference.bounds.answers import value_of
+from onnx_conformance.reference.bounds.numerics import is_float
 from onnx_conformance.results.causes import Term
 
 # Whether a supposed fault would have been seen in a model.
 _Shows = Callable[[Specimen], bool]
+_TIES = ("a tie", "a half-integer")
 
 
 def without_idle_cures(bench: Bench, specimen: Specimen, terms: Sequence[Term]) -> list[Term]:
@@ -48,6 +52,7 @@ def _suppositions(
     """What the fault may be, and the terms that it might explain away."""
     assert specimen.trial is not None
     examination = bench.examiner.examine(bench.adjust(specimen.trial))
+    of_data = [it for it in terms if it.kind in ("values", "shape")]
     if ignored := ignored_by(specimen, examination, terms):
         others = [it for it in terms if it.subject != ignored]
         yield partial(_needs, ("attribute", "input"), ignored), others
@@ -55,8 +60,9 @@ def _suppositions(
         others = [it for it in terms if not (it.needs_digits or it.is_far_from_1)]
         yield partial(_suffers_from, narrowing), others
     elif any(it.value == "NaN" for it in terms):
-        of_data = (it for it in terms if it.kind in ("values", "shape"))
         yield _heeds_nan, [it for it in of_data if it.value not in ("NaN", "infinity")]
+    elif any(it.value in _TIES for it in terms):
+        yield _heeds_ties, [it for it in of_data if it.value not in _TIES]
     elif any(it.value == "long" for it in terms):
         yield _has_a_large_output, [it for it in terms if it.kind in ("attribute", "output")]
 
@@ -76,17 +82,28 @@ def _suffers_from(narrowing: Narrowing, specimen: Specimen) -> bool:
 
 
 def _heeds_nan(specimen: Specimen) -> bool:
-    """Whether the answer would be another with some number in place of NaN."""
+    def replaced(number: float, tensor: Array) -> Array:
+        return np.where(np.isnan(tensor), number, tensor).astype(tensor.dtype)
 
-    def with_number(number: float) -> Specimen:
-        def put(tensor: np.ndarray) -> np.ndarray:
-            is_nan = tensor != tensor  # noqa: PLR0124, as isnan takes no strings
-            return np.where(is_nan, number, tensor).astype(tensor.dtype) if is_nan.any() else tensor
+    return any(_heeds(partial(replaced, it), specimen) for it in (0, 1, -1))
 
-        return specimen.with_tensors(specimen.operands, put)
 
-    changes = [with_number(it) for it in (0, 1, -1)]
-    return len(list(with_the_same_answer(specimen, changes))) < len(changes)
+def _heeds_ties(specimen: Specimen) -> bool:
+    def broken(tensor: Array) -> Array:
+        is_tied = repeats_in(tensor) | (np.abs(tensor.astype(np.float64)) % 1 == 0.5)
+        return np.where(is_tied, np.nextafter(tensor, np.full_like(tensor, np.inf)), tensor)
+
+    floats = [it for it in all_inputs(specimen) if any(map(is_float, it.tensors))]
+    return not floats or _heeds(broken, specimen)
+
+
+@np.errstate(all="ignore")
+def _heeds(change: Callable[[Array], Array], specimen: Specimen) -> bool:
+    """Whether the answer would be another after this change of each float input."""
+    changed = specimen.with_tensors(
+        specimen.operands, lambda it: change(it) if is_float(it) else it
+    )
+    return not any(with_the_same_answer(specimen, [changed]))
 
 
 def _has_a_large_output(specimen: Specimen) -> bool:

@@ -131,8 +131,7 @@ class Search:
         """Whether each cure of the first also changes the second, and so proves nothing more."""
         is_about_data = {trait.term.kind, other.term.kind} <= {"values", "shape"}
         is_beside_size = other.term.value == "long" and trait.term.kind in _RESIZING_KINDS
-        is_beside_type = other.term.kind == "type" and trait.term.value == GIVEN
-        if trait.term.is_telling or not (is_about_data or is_beside_size or is_beside_type):
+        if trait.term.is_telling or not (is_about_data or is_beside_size):
             return False
         cured = [it for it in trait.changes() if self._bench.outcome(it) is Outcome.CURED]
         left = (traits_of(it, other.term.kind) for it in cured)
@@ -165,6 +164,8 @@ class Search:
             op = next(it.op for it in self.specimen.calls if it.op.name == term.op)
             is_usual = term.subject in (*op.required_attributes, "value")
             return not is_usual or term.subject == "equation"
+        if term.kind == "input":
+            return term.value == GIVEN
         if term.kind == "shape":
             return term.value in ("empty", "long") or (
                 term.subject == "rank" and int(term.value) > 4

@@ -92,7 +92,9 @@ def _with_scales_for_sizes(specimen: Specimen, call: Call) -> list[Specimen]:
     axes = next((it.ints[:] for it in call.node.attribute if it.name == "axes"), slice(None))
     is_constant = call.node.input[3] in specimen.constants
     scales = Operand(specimen.fresh("scales"), ratios[axes], is_constant)
-    edited = specimen.edited(partial(_set_names, "input", [*call.node.input[:2], scales.name]), call)
+    edited = specimen.edited(
+        partial(_set_names, "input", [*call.node.input[:2], scales.name]), call
+    )
     return list(with_the_same_answer(specimen, [edited.with_operand(scales).tidied()]))
 
 

@@ -41,7 +41,7 @@ def _between(least: float, bound: float) -> Callable[[Array], Array]:
     return lambda tensor: (_size(tensor) >= least) & (_size(tensor) < bound)
 
 
-def _repeats(tensor: Array) -> Array:
+def repeats_in(tensor: Array) -> Array:
     flat = tensor.ravel() if tensor.dtype.kind in "iuO" else tensor.astype(np.float64).ravel()
     repeats = np.ones(flat.size, bool)
     repeats[np.unique(flat, return_index=True)[1]] = False
@@ -93,7 +93,7 @@ _OF_STRINGS = [
     _Class("non-ASCII text", _each_text(lambda it: not it.isascii())),
 ]
 _ZERO = _Class("zero", lambda it: _size(it) == 0)
-_TIE = _Class("a tie", _repeats)
+_TIE = _Class("a tie", repeats_in)
 
 
 @cache
@@ -246,5 +246,5 @@ def _narrowed(tensor: Array) -> Array:
 def _nudged(tensor: Array) -> Array:
     if BY_DTYPE[tensor.dtype].family != "float":
         return tensor
-    steps = np.cumsum(_repeats(tensor)).reshape(tensor.shape) * _repeats(tensor)
+    steps = np.cumsum(repeats_in(tensor)).reshape(tensor.shape) * repeats_in(tensor)
     return np.asarray(tensor.astype(np.float64) + steps / 32).astype(tensor.dtype)
