@@ -42,7 +42,8 @@ def confirmed_terms(bench: Bench, search: Search) -> list[Term]:
             it.term for it in search.cures if is_about_the_node(it.term) and not it.is_reduction
         ]
         terms = [it for it in search.named_terms if not it.is_weak and it not in exact]
-        return [*terms, *_assumed(bench, search.specimen)]
+        terms = [it for it in terms if it.value != "a large value"]
+        return [*terms, *_assumed(bench, search.specimen), *_taken_as_equal(bench, search.specimen)]
     size = [it for it in search.untested_terms if it.value == "long"]
     terms = _without_any_constant(bench, search.specimen, _not_cleared(bench, search, size))
     about_the_node = list(filter(is_about_the_node, without_the_implied(terms)))
@@ -249,3 +250,20 @@ def _assumed(bench: Bench, specimen: Specimen) -> Iterator[Term]:
             if len(numbers) == 1:
                 wording = f"{reader.call.op.name}'s {{subject}} {{value}}"
                 yield reader.term("values", f"other than {numbers[0]}", wording)
+
+
+def _taken_as_equal(bench: Bench, specimen: Specimen) -> Iterator[Term]:
+    """Parameters in which two nodes of one operator differ, where the chain works if they agree."""
+    firsts: dict[tuple[str, str], Array] = {}
+    agreeing, differing = specimen, []
+    for reader in all_inputs(specimen):
+        tensor = specimen.tensor(reader.name)
+        if tensor is None or tensor.ndim or not reader.position:
+            continue
+        first = firsts.setdefault((reader.call.op.name, reader.formal.name), tensor)
+        if first.dtype == tensor.dtype and first != tensor:
+            agreeing = agreeing.with_tensors([reader.name], partial(np.full_like, fill_value=first))
+            differing.append(reader)
+    if differing and bench.outcome(agreeing) is Outcome.CURED:
+        op = differing[0].call.op.name
+        yield Term(op, "values", "parameters", "differing", f"other parameters in the second {op}")

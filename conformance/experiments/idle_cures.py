@@ -62,7 +62,7 @@ def _suppositions(
     elif any(it.value == "NaN" for it in terms):
         yield _heeds_nan, [it for it in of_data if it.value not in ("NaN", "infinity")]
     elif any(it.value in _TIES for it in terms):
-        yield _heeds_ties, [it for it in of_data if it.value not in _TIES]
+        yield _heeds_ties, [it for it in of_data if it.value not in (*_TIES, "infinity", "empty")]
     elif any(it.value == "long" for it in terms):
         yield _has_a_large_output, [it for it in terms if it.kind in ("attribute", "output")]
 

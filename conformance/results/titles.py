@@ -111,6 +111,8 @@ def _phrase(term: Term, causes: Sequence[Cause], most: int) -> str:
             return f"{subjects} too fine or large for float32"
         return _listed([it.words for it in alike], " or ", min(most, 2))
     values = sorted({it.value for it in alike}, key=_naturally)
+    if sum(it.startswith("float8") for it in values) > 2:
+        values = list(dict.fromkeys("float8" if it.startswith("float8") else it for it in values))
     subjects = _listed([it.subject for it in alike], " or ", most)
     words = term._replace(subject=subjects, value=_listed(values, " or ", most)).words
     is_ambiguous = term.kind == "attribute" and len(causes[0].operators) > 1

@@ -39,7 +39,7 @@ from onnx_conformance.systems.pools import worker_pool
 SHARE_OF_RUN = 1 / 5
 LEAST_SECONDS = 10.0
 # How many diagnoses a pile may have had by the end of each round. Most have a head start.
-_DIAGNOSES_BY_ROUND = (0, 1, 3, 6, 30, 200)
+_DIAGNOSES_BY_ROUND = (0, 1, 2, 3, 6, 30, 200)
 _MANY_CASES, _MANY_REFUSALS = 8, 64
 _LEAST_FOR_A_CAUSE = 3.0
 # A refusal says why in its own words, so experiments have less to add.
@@ -111,10 +111,8 @@ def _head_start(results: list[Result], is_shared: bool) -> int:
         return int(len(results) >= _MANY_REFUSALS)
     if first.verdict in ("wrong", *FATAL):
         return 3
-    if len(results) >= _MANY_CASES:
-        return 2
     is_plain = any("." not in it.id.partition(":")[0] for it in results)
-    return int(_is_urgent(first) or (is_plain and not is_shared))
+    return int(_is_urgent(first) or len(results) >= _MANY_CASES or (is_plain and not is_shared))
 
 
 def _piles(index: IndexedRun, timeouts: float) -> Iterator[Pile]:

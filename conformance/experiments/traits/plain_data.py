@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import zlib
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,11 @@ _GOLDEN_RATIO = 0.6180339887
 
 def plain_data(name: str, shape: Shape, dtype: np.dtype[Any], spread: str = "positive") -> Array:
     """Moderate, in no order, not zero, and distinct as far as the type allows."""
+    return _plain_data(name, shape, dtype, spread).copy()
+
+
+@lru_cache(maxsize=64)  # each change of a model asks again whether its data is plain
+def _plain_data(name: str, shape: Shape, dtype: np.dtype[Any], spread: str) -> Array:
     count, element, seed = math.prod(shape), BY_DTYPE[dtype], zlib.crc32(name.encode())
     # A fixed shuffle, which differs between operands.
     order = np.argsort((np.arange(count) * _GOLDEN_RATIO + seed / 2**32) % 1)

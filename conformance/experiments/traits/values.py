@@ -109,8 +109,10 @@ def _classes(element: Element, steers: bool) -> list[_Class]:
 @np.errstate(all="ignore")
 def _present(reader: Input) -> list[_Class]:
     tensors = [it for it in reader.tensors if it.size]
-    classes = _classes(BY_DTYPE[tensors[0].dtype], reader.steers) if tensors else []
-    return [it for it in classes if any(it.holds(tensor).any() for tensor in tensors)]
+    if not tensors:
+        return []
+    classes = _classes(BY_DTYPE[tensors[0].dtype], reader.steers)
+    return [it for it in classes if any(np.count_nonzero(it.holds(own)) for own in tensors)]
 
 
 def traits(specimen: Specimen) -> Iterator[Trait]:
