@@ -164,8 +164,8 @@ class Search:
             op = next(it.op for it in self.specimen.calls if it.op.name == term.op)
             is_usual = term.subject in (*op.required_attributes, "value")
             return not is_usual or term.subject == "equation"
-        if term.kind == "input":
-            return term.value == GIVEN
+        if term.kind == "input":  # a wrong answer has told that the backend takes it
+            return term.value == GIVEN and not self._bench.is_about_an_answer
         if term.kind == "shape":
             return term.value in ("empty", "long") or (
                 term.subject == "rank" and int(term.value) > 4

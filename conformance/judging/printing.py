@@ -10,7 +10,6 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-import orjson
 from onnx import AttributeProto, ModelProto, NodeProto, TensorProto, numpy_helper, printer
 
 from onnx_conformance.ir.types import BY_CODE, ELEMENTS
@@ -160,14 +159,9 @@ def elements_as_text(elements: Array) -> list[str]:
     if dtype.itemsize <= 2:
         patterns = elements.view(f"u{dtype.itemsize}").tolist()
         return list(map(_spellings(dtype).__getitem__, patterns))
-    if dtype.kind == "c" or not elements.size:
-        return list(map(str, elements))
-    # orjson finds the same shortest digits as NumPy, eight times as fast. JSON has no NaN or inf.
-    listed = orjson.dumps(np.ascontiguousarray(elements), option=orjson.OPT_SERIALIZE_NUMPY)
-    texts = listed.decode()[1:-1].split(",")
-    if b"null" not in listed:
-        return texts
-    return [str(elements[at]) if text == "null" else text for at, text in enumerate(texts)]
+    # Python's own numbers print the same as NumPy's, and sooner.
+    is_like_python = dtype.kind in "iu" or dtype == np.float64
+    return list(map(str, elements.tolist() if is_like_python else elements))
 
 
 class _Spellings(dict[int, str]):

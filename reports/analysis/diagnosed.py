@@ -190,10 +190,12 @@ def _explains(host: Group, group: Group) -> bool:
     # That an attribute could not be dropped says nothing of its value. Any may explain an error.
     others = [it for it in narrow.untested if it.value != GIVEN or narrow.verdict == "error"]
     others += narrow.terms
+    # An error is no reason to blame, for a wrong answer, what nothing has shown to matter to that.
+    assumed = () if wide.verdict == "error" != narrow.verdict else narrow.untested
     unmet = [
         it
         for it in wide.terms
-        if it not in narrow.untested and not any(_covers(it, other) for other in others)
+        if it not in assumed and not any(_covers(it, other) for other in others)
     ]
     ignored = {wide.ignored} & {narrow.ignored} - {""}  # whatever its value
     if any(it.subject not in ignored for it in unmet):

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from onnx_conformance.ir import schemas
 from onnx_conformance.reports.analysis.finding import Finding, Part
 from onnx_conformance.reports.analysis.tables import MAIN_TYPE, PATTERN_DOMAIN
@@ -20,7 +22,7 @@ _OLDEST_COMMON_OPSET = 13
 _ORDINARY_VALUES = ("negative", "zero", "a tie", "a large value", "particular")
 
 
-def by_harm(finding: Finding) -> tuple[int, int, bool, int, str]:
+def by_harm(finding: Finding) -> tuple[int, float, bool, int, str]:
     """A sort key."""
     classes = _IN_A_SCOPE if finding.index.run.info.selection.get("scope") else _CLASSES
     # Nothing that a user could check would lead them to expect either.
@@ -48,10 +50,10 @@ def _class_of(finding: Finding) -> str:
     return _GRAVE if finding.verdict in ("wrong", *FATAL) else finding.verdict
 
 
-def _rarity(finding: Finding, part: Part) -> int:
+def _rarity(finding: Finding, part: Part) -> float:
     table = part.table
     if finding.causes:
-        of_operators = min(max(map(_level_of, it.operators), default=0) for it in finding.causes)
+        of_operators = min(_level_of_all(it.operators) for it in finding.causes)
     else:
         of_operators = 0 if table.domain == PATTERN_DOMAIN else _level_of(table.op)
     needed = [it for cause in finding.causes[:1] for it in cause.terms if it.kind == "type"]
@@ -68,6 +70,12 @@ def _is_common_type(term: Term) -> bool:
     """A quantized float32 model is made of 8-bit integers."""
     is_quantized = "quantize" in term.op.lower() and term.value in ("int8", "uint8")
     return is_quantized or term.value in _COMMON_TYPES
+
+
+def _level_of_all(operators: Sequence[str]) -> float:
+    """Between the commonest and the rarest, so that a quantized Conv comes before a lone DFT."""
+    levels = list(map(_level_of, operators)) or [0]
+    return (min(levels) + max(levels)) / 2
 
 
 def _level_of(op: str) -> int:

@@ -158,7 +158,7 @@ class _Values:
         if not self._reader.steers or found not in (_ZERO, _TIE):
             return True
         return self._reader.formal.name in (
-            ("shape", "split", "K") if found is _ZERO else ("indices",)
+            ("shape", "sizes", "split", "K") if found is _ZERO else ("indices",)
         )
 
     def _plain(self, tensor: Array, spread: str = "positive") -> Array:
