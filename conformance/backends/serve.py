@@ -10,6 +10,7 @@ import sys
 import traceback
 from fnmatch import fnmatchcase
 from itertools import islice
+from types import TracebackType
 from typing import IO, Any, Callable, Dict, Iterator, List, Tuple
 
 from onnx_conformance.backends import wire
@@ -179,11 +180,24 @@ def answer(
         stage = vars(error).get("conformance_stage", "")
         refusal = {"status": status, "stage": stage, "message": _message(error)}
         if status == "error":
-            refusal["traceback"] = traceback.format_exc()
+            refusal["traceback"] = _traceback(error)
         if status != "not-run":
             show(error)
         return wire.frame(refusal)
     return wire.frame(reply, chunks)
+
+
+def _traceback(error: Exception) -> str:
+    """From the adapter's call of the backend. The frames above that are the same for every case."""
+    start = error.__traceback__
+    while start and start.tb_next and _is_ours(start.tb_next):
+        start = start.tb_next
+    return "".join(traceback.format_exception(type(error), error, start))
+
+
+def _is_ours(entry: TracebackType) -> bool:
+    module = entry.tb_frame.f_globals.get("__name__", "")
+    return bool(module == "contextlib" or module.startswith("onnx_conformance."))
 
 
 def _message(error: Exception) -> str:

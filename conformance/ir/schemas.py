@@ -71,10 +71,10 @@ class OpVersion:
         return range(self.schema.min_output, self.schema.max_output + 1)
 
     def input_at(self, position: int) -> Formal:
-        return self.inputs[min(position, len(self.inputs) - 1)]
+        return self.inputs[position if position < len(self.inputs) else -1]
 
     def output_at(self, position: int) -> Formal:
-        return self.outputs[min(position, len(self.outputs) - 1)]
+        return self.outputs[position if position < len(self.outputs) else -1]
 
     @cached_property
     def type_params(self) -> dict[str, tuple[str, ...]]:

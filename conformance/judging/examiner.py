@@ -163,9 +163,10 @@ class Examiner:
     def _question(self, trial: Trial) -> Question:
         if self.backend.infers:
             return question_of_types(trial)
+        further = () if self._main.rewrites else trial.further_runs
         runs = [
-            [(name, type_of(value), to_plain(value)) for name, value in run.inputs.items()]
-            for run in trial.runs[: 1 if self._main.rewrites else None]
+            [(name, type_of(value), to_plain(value)) for name, value in inputs.items()]
+            for inputs in (trial.inputs, *[it.inputs for it in further])
         ]
         model, files = trial.serialized()
         return to_run(trial.label.id, model, runs, trial.outputs, files, trial.repeats)

@@ -85,6 +85,8 @@ def only_where(is_fixed: Array, result: Array) -> Bounded:
 
 def value_of(answer: Answer) -> Value:
     """One right result."""
+    if isinstance(answer, np.ndarray):
+        return answer
     if isinstance(answer, Bounded):
         return answer.value
     if isinstance(answer, Either):
@@ -100,6 +102,8 @@ def value_of(answer: Answer) -> Value:
 
 def is_exact(answer: Answer) -> bool:
     """Whether one result is right, but for the signs of its zeros."""
+    if isinstance(answer, np.ndarray):
+        return True
     if isinstance(answer, Bounded):
         return not np.count_nonzero(answer.bound)
     if isinstance(answer, Seq):

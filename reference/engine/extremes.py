@@ -42,10 +42,10 @@ def note_extremes(op_name: str, inputs: Sequence[Value | None]) -> None:
         sizes = np.abs(value.astype(np.float64))
         # The square of a greater number overflows. Narrow types may be computed in float32.
         limit = 2.0**511 if value.dtype == np.float64 else 2.0**63
-        beyond = sizes[sizes > limit]
-        if beyond.size:
+        is_beyond = sizes > limit
+        if np.count_nonzero(is_beyond):
             unspecified_if(
-                np.isfinite(beyond).any(),
+                np.isfinite(sizes[is_beyond]).any(),
                 "A step can overflow on numbers this large, and the text fixes no order of steps.",
             )
             unspecified_if(op_name in _CANCELLING, INFINITY_OR_NAN)

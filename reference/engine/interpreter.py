@@ -151,7 +151,7 @@ class Interpreter:
                     f"The text does not say if the input or the attribute {name} wins."
                 )
         result = implementation.function(*present, **keywords)
-        results = result if isinstance(result, tuple | list) else [result]
+        results = result if isinstance(result, (tuple, list)) else [result]
         return [np.asarray(it) if isinstance(it, np.generic) else it for it in results]
 
     def for_subgraphs(self) -> Interpreter:

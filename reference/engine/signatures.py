@@ -141,10 +141,12 @@ def check_types(
         if value is None:
             continue
         formal, found = formal_at(position), type_of(value)
-        if found not in op.type_params.get(formal.type, (formal.type,)):
-            raise Malformed(f"{formal.name} cannot be {found} in {op.name} {op.version}")
-        if formal.homogeneous and bound.setdefault(formal.type, found) != found:
-            raise Malformed(f"{formal.name} is {found}, but {formal.type} is {bound[formal.type]}")
+        if bound.get(formal.type) != found:
+            if found not in op.type_params.get(formal.type, (formal.type,)):
+                raise Malformed(f"{formal.name} cannot be {found} in {op.name} {op.version}")
+            if formal.homogeneous and bound.setdefault(formal.type, found) != found:
+                due = bound[formal.type]
+                raise Malformed(f"{formal.name} is {found}, but {formal.type} is {due}")
         if isinstance(value, np.ndarray) and value.ndim > MOST_AXES:
             limit_size(value.shape)
 
@@ -156,8 +158,9 @@ def check_declaration(declared: ValueInfoProto, value: Value) -> None:
     except (ValueError, KeyError):
         return
     # A body may give back an optional's element, as onnx's own example of Loop does.
-    if type_name not in (type_of(value), type_of(Opt(type_of(value), value))):
-        raise Malformed(f"{declared.name} is declared as {type_name}, but is {type_of(value)}")
+    found = type_of(value)
+    if type_name not in (found, f"optional.{found}"):
+        raise Malformed(f"{declared.name} is declared as {type_name}, but is {found}")
     unspecified_if(
         not _has_the_shape(declared.type, value),
         f"{declared.name} does not have the shape that is declared.",

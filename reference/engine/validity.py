@@ -66,12 +66,13 @@ def sizes_limited_to(elements: int) -> Iterator[None]:
         _MOST_ELEMENTS.reset(token)
 
 
-@contextmanager
-def noting_gaps() -> Iterator[list[str]]:
+class noting_gaps:  # noqa: N801, as contextlib names its own
     """The reasons that `unspecified_if` is given inside, which do not reach an outer list."""
-    gaps: list[str] = []
-    token = _GAPS.set(gaps)
-    try:
-        yield gaps
-    finally:
-        _GAPS.reset(token)
+
+    def __enter__(self) -> list[str]:
+        gaps: list[str] = []
+        self._token = _GAPS.set(gaps)
+        return gaps
+
+    def __exit__(self, *_: object) -> None:
+        _GAPS.reset(self._token)
