@@ -28,6 +28,7 @@ _TOO_MUCH_MEMORY, _TOO_LONG_A_REPLY = PAST_A_LIMIT = (
     "`bytes` must be a number up to",
 )
 _CHECK_SECONDS = 0.5
+_LONGEST_NAP = 0.03
 _SEARCH_SECONDS = 2.0
 _READ_SIZE = 2**16
 
@@ -93,7 +94,7 @@ class Channel:
         began = time.monotonic()
         reply = self._take_reply()
         if reply is None and self._awaited > 1 and not (self._received or self._unsent):
-            time.sleep(self._nap * self._awaited)
+            time.sleep(min(self._nap * self._awaited, _LONGEST_NAP))
         while reply is None:
             if self._has_ended and not self._read(self._out):
                 raise self._death()

@@ -23,8 +23,8 @@ from onnx_conformance.ir.messages import diagnostic, shortened
 
 MESSAGE_KEPT = 2000
 _TRACEBACK_KEPT = 8000
-_QUEUE_SECONDS = 0.1
-_LONGEST_QUEUE = 64
+_QUEUE_SECONDS = 0.25
+_LONGEST_QUEUE = 256
 _REFUSALS = ("unsupported", "error", "not-run")
 _GREETING_FIELDS: Sequence[tuple[str, type, str]] = (
     ("without_optimizer", dict, "an object"),

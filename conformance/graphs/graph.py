@@ -68,15 +68,15 @@ class Graph:
         """Those on which an output depends."""
         wanted, needed = set(self.outputs), []
         for node in reversed(self.nodes):
-            if not wanted.isdisjoint(node.output):
-                wanted.update(name for it in all_nodes([node]) for name in it.input if name)
+            if not wanted.isdisjoint(node.output[:]):
+                wanted.update(name for it in all_nodes([node]) for name in it.input[:] if name)
                 needed.append(node)
         return needed[::-1]
 
 
 def initializers_of(graph: GraphProto) -> dict[str, Array]:
-    dense = {tensor.name: read_tensor(tensor) for tensor in graph.initializer}
-    return dense | {it.values.name: read_sparse_tensor(it) for it in graph.sparse_initializer}
+    dense = {tensor.name: read_tensor(tensor) for tensor in graph.initializer[:]}
+    return dense | {it.values.name: read_sparse_tensor(it) for it in graph.sparse_initializer[:]}
 
 
 def declarations_of(graph: GraphProto) -> list[ValueInfoProto]:
@@ -101,4 +101,4 @@ def all_nodes(nodes: Iterable[NodeProto]) -> Iterator[NodeProto]:
     for node in nodes:
         yield node
         for subgraph in subgraphs_of(node):
-            yield from all_nodes(subgraph.node)
+            yield from all_nodes(subgraph.node[:])

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cache, lru_cache
+from functools import lru_cache
 
 import numpy as np
 from onnx import (
@@ -40,23 +40,24 @@ def build_model(
 
     `results` give the outputs their types and ranks, and if `sized` their sizes too.
     """
-    model = ModelProto(functions=graph.functions)
+    model = ModelProto()
     written = model.graph
     written.name = "case"
     inputs, outputs = [], []
     feeds: dict[str, Value] = {}
-    type_names = {type_of(operand.value) for operand in graph.operands}
+    type_names = set()
     for operand in graph.operands:
         name, value = operand.name, operand.value
+        type_names.add(type_name := type_of(value))
         if operand.default is not None:
             write_tensor(written.initializer.add(name=name), operand.default)
-            inputs.append(_declaration(name, type_of(value), operand.default.shape))
+            inputs.append(_declaration(name, type_name, operand.default.shape))
             if value is not operand.default:
                 feeds[name] = value
         elif isinstance(value, np.ndarray) and not is_fed(operand, form):
             write_tensor(_new_constant(written, name, form), value, raw=form.encoding == "raw")
         else:
-            inputs.append(_declaration(name, type_of(value), _input_dims(operand, form)))
+            inputs.append(_declaration(name, type_name, _input_dims(operand, form)))
             feeds[name] = value
     written.input.extend(inputs)
     written.node.extend(graph.nodes)
@@ -72,9 +73,12 @@ def build_model(
         type_names.add(type_name)
     written.output.extend(outputs)
 
-    for domain, opset in sorted(graph.opsets.items()):
-        model.opset_import.add(domain=domain, version=opset)
-    model.ir_version = _lowest_ir_version(model, graph, type_names)
+    model.MergeFromString(_header(tuple(graph.opsets.items()), frozenset(type_names)))
+    if graph.functions:
+        model.functions.extend(graph.functions)
+        model.ir_version = max(model.ir_version, *map(_ir_version_of_function, graph.functions))
+    if model.ir_version < _CONSTANT_INITIALIZERS_IR and _has_initializers(written):
+        model.ir_version = _CONSTANT_INITIALIZERS_IR
     return model, feeds
 
 
@@ -132,16 +136,12 @@ def _dims_of(value: Value) -> _Dims | None:
     return None if isinstance(value, Map) else value.shape
 
 
-def _lowest_ir_version(model: ModelProto, graph: Graph, type_names: set[str]) -> int:
-    """The lowest that will do, so that an old runtime is judged on the operator."""
-    needed = max(
-        *map(ir_version_of, type_names),
-        *(_ir_version_of_opset(*it) for it in graph.opsets.items()),
-        *map(_ir_version_of_function, graph.functions),
-    )
-    if needed < _CONSTANT_INITIALIZERS_IR and _has_initializers(model.graph):
-        return _CONSTANT_INITIALIZERS_IR
-    return needed
+@lru_cache(maxsize=4096)
+def _header(opsets: tuple[tuple[str, int], ...], type_names: frozenset[str]) -> bytes:
+    """With the lowest IR version that will do, so that an old runtime is judged on the operator."""
+    needed = [*map(ir_version_of, type_names), *(_ir_version_of_opset(*it) for it in opsets)]
+    imports = [OperatorSetIdProto(domain=domain, version=it) for domain, it in sorted(opsets)]
+    return ModelProto(ir_version=max(needed), opset_import=imports).SerializeToString()
 
 
 def _ir_version_of_function(function: FunctionProto) -> int:
@@ -151,11 +151,10 @@ def _ir_version_of_function(function: FunctionProto) -> int:
 
 
 def _has_initializers(graph: GraphProto) -> bool:
-    subgraphs = (it for node in graph.node for it in subgraphs_of(node))
+    subgraphs = (it for node in graph.node[:] for it in subgraphs_of(node))
     return bool(graph.initializer) or any(subgraph.initializer for subgraph in subgraphs)
 
 
-@cache
 def _ir_version_of_opset(domain: str, opset: int) -> int:
     if domain in ("", "ai.onnx.ml"):
         # onnx's table has only the opsets that a release ended on.

@@ -29,6 +29,7 @@ _GAP = "\n[...]\n"
 
 def diagnostic(text: str) -> str:
     """The first line that names a failure's cause, or "" if none does."""
+    text = "\n".join(dict.fromkeys(text.split("\n")))  # a long text is mostly repeats
     for sign in _SIGNS:
         found = sign.search(text)
         if found:

@@ -10,6 +10,7 @@ from functools import cache
 from typing import Any
 
 import numpy as np
+import orjson
 from onnx import AttributeProto, ModelProto, NodeProto, TensorProto, numpy_helper, printer
 
 from onnx_conformance.ir.types import BY_CODE, ELEMENTS
@@ -31,6 +32,8 @@ _UNREADABLE = _COMPLEX | {
 }
 # Such a type, and then values or a quoted name. A needless match costs only time.
 _BIT_PATTERNS = re.compile(r'float[18][^,\n{]*(?:,[0-9][^,\n{]*)*(?:\{[0-9]|")')
+# JSON for a NaN, an infinity, or a number that NumPy may write with an exponent.
+_UNLIKE_NUMPY = re.compile(rb"[ne]|0\.000|\.(?<=[0-9]{7}\.)")
 _STRING = r'"[^"\\]*(?:\\.[^"\\]*)*"'
 _ITEM = re.compile(rf"{_STRING}|-?(?:[0-9][0-9.e+-]*|inf|nan)", re.DOTALL)
 _LIST_OR_STRING = re.compile(
@@ -59,7 +62,8 @@ def _readable(model: ModelProto, *, is_long: bool) -> str:
     is_cut = False
     for tensor in _tensors(copy):
         is_wordy = is_long or tensor.data_type in _COMPLEX
-        needs_cut = is_wordy and math.prod(tensor.dims) > LONG_LIST
+        shape = tensor.dims[:]
+        needs_cut = is_wordy and math.prod(shape) > LONG_LIST
         if not (needs_cut or tensor.data_type in _UNREADABLE):
             continue
         if (elements := _numbers(tensor)) is None:
@@ -68,7 +72,7 @@ def _readable(model: ModelProto, *, is_long: bool) -> str:
         if tensor.data_type in _UNREADABLE:
             respelled_types.add(type_name)
         is_cut |= needs_cut
-        dims = f"[{','.join(map(str, tensor.dims))}]" if tensor.dims else ""
+        dims = f"[{','.join(map(str, shape))}]" if shape else ""
         spelled.append((type_name + dims, _listed(elements, needs_cut)))
         _stand_in(tensor, len(spelled) - 1)
 
@@ -88,15 +92,15 @@ def _readable(model: ModelProto, *, is_long: bool) -> str:
 
 
 def _tensors(model: ModelProto) -> Iterator[TensorProto]:
-    yield from model.graph.initializer
-    yield from _in_nodes(model.graph.node)
-    for function in model.functions:
+    yield from model.graph.initializer[:]
+    yield from _in_nodes(model.graph.node[:])
+    for function in model.functions[:]:
         yield from _in_nodes(function.node)
 
 
 def _in_nodes(nodes: Iterable[NodeProto]) -> Iterator[TensorProto]:
     for node in nodes:
-        for attribute in node.attribute:
+        for attribute in node.attribute[:]:
             if attribute.type == AttributeProto.TENSOR:
                 yield attribute.t
             elif attribute.type == AttributeProto.GRAPH:
@@ -159,9 +163,12 @@ def elements_as_text(elements: Array) -> list[str]:
     if dtype.itemsize <= 2:
         patterns = elements.view(f"u{dtype.itemsize}").tolist()
         return list(map(_spellings(dtype).__getitem__, patterns))
-    # Python's own numbers print the same as NumPy's, and sooner.
-    is_like_python = dtype.kind in "iu" or dtype == np.float64
-    return list(map(str, elements.tolist() if is_like_python else elements))
+    if dtype.kind != "c" and elements.size:
+        # orjson finds the same digits as NumPy, eight times as fast.
+        listed = orjson.dumps(np.ascontiguousarray(elements), option=orjson.OPT_SERIALIZE_NUMPY)
+        if dtype.kind != "f" or not _UNLIKE_NUMPY.search(listed):
+            return listed.decode()[1:-1].split(",")
+    return list(map(str, elements))
 
 
 class _Spellings(dict[int, str]):

@@ -70,9 +70,13 @@ class Trial:
     has_threads: bool = False  # whether the backend is to use several
     has_external_data: bool = False  # whether the backend gets the initializers in a file
     outputs: Sequence[tuple[str, str]] = field(init=False)  # names and types, in graph order
+    overrides_an_initializer: bool = field(init=False)
 
     def __post_init__(self) -> None:
-        self.outputs = [(it.name, read_type(it.type)) for it in self.model.graph.output[:]]
+        graph = self.model.graph
+        self.outputs = [(it.name, read_type(it.type)) for it in graph.output[:]]
+        overridden = [it for it in graph.initializer[:] if it.name in self.inputs]
+        self.overrides_an_initializer = bool(overridden)
 
     @classmethod
     def of_graph(
@@ -115,10 +119,6 @@ class Trial:
             it.size if isinstance(it, np.ndarray) else _REPEATED_ELEMENTS for it in results
         )
         return min(max(_REPEATED_ELEMENTS // max(elements, 1), 2), _MOST_REPEATS)
-
-    @property
-    def overrides_an_initializer(self) -> bool:
-        return any(it.name in self.inputs for it in self.model.graph.initializer[:])
 
     def serialized(self) -> tuple[bytes, dict[str, bytes]]:
         """The model, and the files that it names."""

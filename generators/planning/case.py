@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -82,11 +82,7 @@ class Case:
             for name, typed_by in template.output_types.items()
         }
         raw = form.encoding == "raw" or not template.has_tensor_attribute
-        if data.attributes:
-            node = _node(template, form.defaults, form.absent, raw, data.attributes)
-        else:
-            node = NodeProto()
-            node.CopyFrom(_node_in_any_type(template, form.defaults, form.absent, raw))
+        node = _node(template, form.defaults, form.absent, raw, data.attributes)
         # Always with the default domain, which some importers read whether or not a node uses it.
         opsets = {"": COMPANION_OPSET, self.op.domain: form.opset}
         return Graph([*template.recipe.earlier_nodes, node], data.operands, outputs, opsets)
@@ -96,7 +92,9 @@ class Case:
 
     def _seed(self) -> str:
         """The id without its form, so that every form of a computation has the same data."""
-        params = {name: it for name, it in self.params.items() if name not in _FORM_PARAMS}
+        params = dict(self.params)
+        for name in _FORM_PARAMS:
+            params.pop(name, None)
         return format_id(self.op.name, self.op.version, self.generator, params)
 
 
@@ -114,11 +112,6 @@ def _node(
     for name, value in sorted((template.written_attributes(defaults) | drawn).items()):
         node.attribute.append(make_attribute(name, op.attributes[name], value, raw=raw))
     return node
-
-
-@lru_cache(maxsize=16)
-def _node_in_any_type(template: Template, defaults: str, absent: str, raw: bool) -> NodeProto:
-    return _node(template, defaults, absent, raw, {})
 
 
 def _listed(names: list[str], formals: tuple[Formal, ...], absent: str) -> list[str]:

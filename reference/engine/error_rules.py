@@ -93,7 +93,7 @@ class Site:
         inputs.update(changed)
         interpreter = Interpreter(self.context.opsets)
         try:
-            answers = interpreter.compute(self.context, [inputs.get(it) for it in self.node.input])
+            answers = interpreter.compute(self.context, list(map(inputs.get, self.node.input[:])))
         except Invalid:  # rounding decides whether the node is valid
             raise self.no_bound from None
         if not all(map(is_elementwise, answers[: len(self.centres)])):

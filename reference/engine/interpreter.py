@@ -197,7 +197,7 @@ class _Closure:
     def answers(self, *inputs: Value) -> list[Answer]:
         graph, interpreter = self.graph, self.interpreter
         interpreter.budget.spend()
-        names = [declared.name for declared in graph.input]
+        names = [declared.name for declared in graph.input[:]]
         if len(names) != len(inputs):
             raise Malformed(f"the subgraph takes {len(names)} inputs, and is given {len(inputs)}")
         try:
@@ -205,7 +205,7 @@ class _Closure:
         except UNREADABLE as error:
             raise Malformed(f"an initializer of a subgraph cannot be read: {error}") from None
         scope = {**self.outer, **constants, **dict(zip(names, inputs, strict=True))}
-        outputs = [declared.name for declared in graph.output]
+        outputs = [declared.name for declared in graph.output[:]]
         answers = interpreter.run_nodes(graph.node[:], scope, outputs, declarations_of(graph))
         return [interpreter.handed_out(it) for it in answers]
 

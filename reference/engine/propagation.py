@@ -109,7 +109,7 @@ class _Propagating(Interpreter):
     def run_node(
         self, node: NodeProto, scope: Scope, earlier_nodes: Sequence[NodeProto] = ()
     ) -> list[Answer]:
-        names = [name for name in node.input if name in scope]
+        names = [name for name in node.input[:] if name in scope]
         radii = {name: _radius(scope[name], node) for name in names if not is_exact(scope[name])}
         answers = super().run_node(node, scope, earlier_nodes)
         unanswerable_if(

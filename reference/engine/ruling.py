@@ -54,7 +54,8 @@ def _answers(graph: Graph, values: Mapping[str, Value]) -> list[Answer]:
 
 def look_alike(one: Graph, other: Graph) -> bool:
     """Whether two forms of one computation, on the same values, are sure to get the same ruling."""
-    return _seen_of_form(one) == _seen_of_form(other)
+    is_same = one.opsets == other.opsets and one.nodes == other.nodes
+    return is_same or _seen_of_form(one) == _seen_of_form(other)
 
 
 def _seen_of_form(graph: Graph) -> Hashable:

@@ -41,7 +41,7 @@ def _flushed(value: Value) -> Array | None:
     if element.family != "float" or element.bits < 16:
         return None
     is_small = np.abs(value) < element.finfo.smallest_normal
-    if not np.count_nonzero(value[is_small]):
+    if not (np.count_nonzero(is_small) and np.count_nonzero(value[is_small])):
         return None
     return np.where(is_small, np.copysign(np.zeros_like(value), value), value)
 

@@ -63,7 +63,7 @@ class Providers:
     def _add_to_settings(self, provider_options: dict[str, str]) -> None:
         each = [provider_options, *({} for _ in self.names[1:])]
         if not self._devices:
-            self._arguments.update(providers=self.names, provider_options=each)
+            self._arguments.update(providers=self.names, provider_options=each if each[0] else None)
             return
         # A list of providers would take the place of the plugin's.
         for name, own in zip(self.names, each):
