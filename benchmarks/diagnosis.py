@@ -139,7 +139,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.diagnosis", description=__doc__)
     parser.add_argument("mutants", nargs="*", metavar="MUTANT", help="these, and not a sample")
     parser.add_argument("--count", type=int, default=100)
-    parser.add_argument("--seed", type=int, default=7)
+    parser.add_argument("--seed", type=int, default=13)
     parser.add_argument("--fail-under", type=float, default=90, metavar="PERCENT")
     arguments = parser.parse_args()
     grades: Counter[str] = Counter()

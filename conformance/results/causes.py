@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -144,7 +144,8 @@ class Diagnoses:
         return cls(list(causes.values()), seconds, sum(it.unreached for it in parts))
 
     def write(self, folder: Path) -> None:
-        write(folder / CAUSES_FILE, json.dumps({"format": FORMAT, **asdict(self)}) + "\n")
+        stored = json.dumps({"format": FORMAT, **vars(self)}, default=vars)
+        write(folder / CAUSES_FILE, stored + "\n")
 
     @classmethod
     def read(cls, folder: Path) -> Diagnoses | None:

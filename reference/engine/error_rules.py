@@ -10,7 +10,7 @@ import numpy as np
 from onnx import NodeProto, TensorProto
 
 from onnx_conformance.ir.types import BY_DTYPE
-from onnx_conformance.ir.values import Array
+from onnx_conformance.ir.values import Array, Shape
 from onnx_conformance.reference.bounds.answers import Answer, Bounded, Either, value_of
 from onnx_conformance.reference.bounds.numerics import is_float, widen
 from onnx_conformance.reference.engine.interpreter import Interpreter
@@ -22,6 +22,8 @@ from onnx_conformance.reference.engine.validity import Invalid, Unspecified, una
 _MOST_INEXACT_INPUTS = 8
 _STEEPEST = 1.1
 _SAMPLES, _MARGIN, _SMALL_RADIUS = 2, 4, 2**-12
+# The one generator whose stream NumPy keeps. Making one takes as long as running a node.
+_SIGNS = np.random.RandomState()
 # These inputs say where to read, and a result may jump with them.
 _PLACES = ("grid", "roi", "scales")
 
@@ -234,16 +236,21 @@ def _by_sampling(site: Site) -> list[Array]:
             raise site.no_bound
     moves = []
     for seed in range(_SAMPLES):
-        signs = np.random.RandomState(seed)  # the one generator whose stream NumPy keeps
+        signs = _random_signs(seed, [it.shape for it in site.radii.values()])
         changed = {
-            name: _as_float64(site.inputs[name]) + radius * signs.choice((-1, 1), radius.shape)
-            for name, radius in site.radii.items()
+            name: _as_float64(site.inputs[name]) + radius * own
+            for (name, radius), own in zip(site.radii.items(), signs, strict=True)
         }
         moved = zip(site.run(changed), site.centres, strict=True)
         moves.append([np.max(reach_of(it, centre), initial=0) for it, centre in moved])
     factor = _MARGIN * np.sqrt(sum(it.size for it in site.radii.values()))
     largest = zip(np.max(moves, axis=0), site.centres, strict=True)
     return [np.full(centre.shape, factor * move) for move, centre in largest]
+
+
+def _random_signs(seed: int, shapes: Sequence[Shape]) -> list[Array]:
+    _SIGNS.seed(seed)
+    return [2 * _SIGNS.randint(2, size=shape) - 1 for shape in shapes]
 
 
 _ELEMENTWISE = """
