@@ -45,3 +45,9 @@ def test_the_benchmark_counts_a_fault_only_if_quick_has_it(is_in_quick, monkeypa
     monkeypatch.setattr(sys, "argv", ["quick", "--op=Not"])
     assert benchmark.main() == (0 if is_in_quick else 1)
     assert f"{int(is_in_quick)} of 1 operators\n" in capsys.readouterr().out
+
+
+def test_quick_has_a_16_bit_constant_that_is_stored_as_bit_patterns():
+    cases = Selection(("Relu/14",), profile="quick").cases()
+    forms = {(it.types["T"], it.form.operands, it.form.encoding) for it in cases}
+    assert ("float16", "constant", "typed") in forms

@@ -69,7 +69,7 @@ def diagnose(
     bench = Bench(examiner, result, seconds, adjust)
     specimen = Specimen.of(trial)
     terms: list[Term] | None = None
-    confirmed: list[Term] | None = None
+    revisions: list[list[Term]] = []  # of the terms, after each further look
     untested: list[Term] = []
     opsets = ""
     try:
@@ -85,11 +85,12 @@ def diagnose(
             terms = search.named_terms
             untested = search.untested_terms
             opsets = failing_opsets(bench, search.specimen)
-            confirmed = confirmed_terms(bench, search)
-            confirmed = without_idle_cures(bench, search.specimen, confirmed)
+            revisions.append(confirmed := confirmed_terms(bench, search))
+            if (proven := without_idle_cures(bench, search.specimen, confirmed)) != confirmed:
+                revisions.append(proven)
     is_complete = terms is not None
     terms = search.terms_so_far() if terms is None else terms
-    found = _diagnosis(bench, search.specimen, result, terms, confirmed, is_complete)
+    found = _diagnosis(bench, search.specimen, result, terms, revisions, is_complete)
     found.cause.opsets = opsets
     found.cause.untested = tuple(it for it in untested if it not in found.cause.terms)
     return found
@@ -100,7 +101,7 @@ def _diagnosis(
     specimen: Specimen,
     failure: Result,
     cures: list[Term],
-    confirmed: list[Term] | None,
+    revisions: list[list[Term]],
     is_complete: bool,
 ) -> Diagnosis:
     assert specimen.trial is not None
@@ -129,8 +130,8 @@ def _diagnosis(
         model=printer.to_text(trial.model),
         evidence=result.evidence or {},
     )
-    if confirmed is not None:
-        _refine(cause, [*confirmed, *setting], specimen, examination)
+    for terms in revisions:
+        _refine(cause, [*terms, *setting], specimen, examination)
     return Diagnosis(specimen, trial, result, cause, is_complete)
 
 
@@ -155,7 +156,7 @@ def _refine(cause: Cause, terms: list[Term], specimen: Specimen, examination: Ex
     if len(specimen.nodes) == 1 and blamed == {specimen.nodes[0].op_type}:
         cause.subject, cause.operators = specimen.nodes[0].op_type, tuple(blamed)
     if cause.id != first_id:
-        cause.former_ids = (first_id,)
+        cause.former_ids += (first_id,)
 
 
 def _beside_the_main_type(term: Term, specimen: Specimen) -> Term:

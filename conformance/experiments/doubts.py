@@ -43,7 +43,8 @@ def confirmed_terms(bench: Bench, search: Search) -> list[Term]:
         ]
         terms = [it for it in search.named_terms if not it.is_weak and it not in exact]
         terms = [it for it in terms if it.value != "a large value"]
-        return [*terms, *_assumed(bench, search.specimen), *_taken_as_equal(bench, search.specimen)]
+        taken = list(_taken_as_equal(bench, search.specimen))
+        return [*terms, *(taken or _assumed(bench, search.specimen))]
     size = [it for it in search.untested_terms if it.value == "long"]
     terms = _without_any_constant(bench, search.specimen, _not_cleared(bench, search, size))
     about_the_node = list(filter(is_about_the_node, without_the_implied(terms)))

@@ -66,7 +66,7 @@ def sizes_limited_to(elements: int) -> Iterator[None]:
         _MOST_ELEMENTS.reset(token)
 
 
-class noting_gaps:  # noqa: N801, as contextlib names its own
+class noting_gaps:
     """The reasons that `unspecified_if` is given inside, which do not reach an outer list."""
 
     def __enter__(self) -> list[str]:

@@ -66,10 +66,31 @@ def test_one_fault_seen_from_two_sides_is_one_finding(tmp_path, first, second):
             cause(attribute("mode", "a"), ignored="mode"),
             cause(attribute("mode", "a"), verdict="imprecise"),
         ),
+        (
+            cause(attribute("sizes", "given"), verdict="error"),
+            cause(attribute("mode", "a"), untested=(attribute("sizes", "given"),)),
+        ),
     ],
 )
 def test_two_faults_stay_two_findings(tmp_path, first, second):
     assert len({it.id for it in findings_of(tmp_path, first, second)}) == 2
+
+
+def test_an_error_joins_the_ignored_attribute_that_it_could_not_do_without(tmp_path):
+    targets = attribute("targets", "given")
+    error = cause(WIDE, verdict="error", untested=(targets,))
+    (finding,) = findings_of(tmp_path, error, cause(WIDE, targets, ignored="targets"))
+    assert "targets" in finding.title and error.id in finding.ids
+
+
+def test_a_chain_with_a_common_operator_comes_before_a_rare_operator(tmp_path):
+    optimized = Term("", "optimizer", "optimizer", "on", "with the optimizer on")
+    chain = Cause(("DequantizeLinear", "Conv"), "A chain", (optimized,), "wrong", "value")
+    rare = Cause(("DFT",), "A DFT", (values("NaN"),), "crash", "")
+    assert [it.causes[0].subject for it in findings_of(tmp_path, rare, chain)] == [
+        "A chain",
+        "A DFT",
+    ]
 
 
 def test_a_former_id_still_leads_to_its_finding(tmp_path):
