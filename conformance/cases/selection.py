@@ -161,7 +161,8 @@ class Selection:
             else:
                 others.append(query)
         cases = {it.id: it for it in chain(named, self._planned(op, others) if others else ())}
-        kept = (it for it in cases.values() if not _matches(self._excluded, it))
+        excluded = self._excluded
+        kept = (it for it in cases.values() if not (excluded and _matches(excluded, it)))
         yield from sorted(kept, key=lambda it: it.generator.endswith(".threads"))
 
     def _planned(self, op: OpVersion, queries: Sequence[Query]) -> list[Case]:
@@ -169,7 +170,7 @@ class Selection:
         reaching = [Query()] if self.profile == "quick" else queries
         cases = list(self._of_profile(op, reaching))
         if not self.is_replanned:
-            cases = list(filter(self._region.admits, cases))
+            cases = cases if self._region == Region() else list(filter(self._region.admits, cases))
             return self._thinned(op, cases, queries)
 
         placing = Placing(op, self._region, partial(_matches, reaching))
@@ -186,7 +187,7 @@ class Selection:
 
     def _thinned(self, op: OpVersion, cases: list[Case], queries: Sequence[Query]) -> list[Case]:
         chosen = quick_cases(op, cases) if self.profile == "quick" else cases
-        return [it for it in chosen if _matches(queries, it)]
+        return chosen if Query() in queries else [it for it in chosen if _matches(queries, it)]
 
     def _of_profile(self, op: OpVersion, queries: Sequence[Query]) -> Iterator[Case]:
         """A generator is planned only if a query reaches it, and a retired one only by name."""

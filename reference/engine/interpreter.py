@@ -119,10 +119,10 @@ class Interpreter:
         answers = self.compute(Context(op, node, self.opsets, scope, earlier_nodes), inputs)
         if any(outputs[len(answers) :]) or (op.outputs[-1].variadic and answers[len(outputs) :]):
             raise Invalid(f"{op.name} has {len(answers)} outputs here, not {len(outputs)}")
-        named = zip(outputs, answers, strict=False)
-        results = [value_of(answer) if name else None for name, answer in named]
+        answers = answers[: len(outputs)]
+        results = [value_of(answer) if outputs[at] else None for at, answer in enumerate(answers)]
         signatures.check_types(op, op.output_at, results, types)
-        return answers[: len(outputs)]
+        return answers
 
     def compute(self, context: Context, inputs: Sequence[Value | None]) -> list[Answer]:
         """The operator's function, on inputs whose types are not checked."""

@@ -98,7 +98,7 @@ def attributes_of(op: OpVersion, node: NodeProto) -> dict[str, Any]:
             kind = AttributeProto.AttributeType.Name(op.attributes[name])
             raise Malformed(f"the attribute {name} must have a value of type {kind}")
         written[name] = _value_of(op, attribute)
-    if missing := op.required_attributes - written.keys():
+    if missing := op.required_attributes.difference(written):
         raise Malformed(f"{op.name} needs the attribute {min(missing)}")
     written.pop(LEGACY_ATTRIBUTE, None)
     return op.defaults | written
