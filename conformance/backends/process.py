@@ -43,9 +43,13 @@ class BackendProcess:
         timeout: float = DEFAULT_TIMEOUT,
         memory_mb: int = DEFAULT_MEMORY_MB,
         threads: int = 1,
+        *,
+        tracebacks: bool = True,
     ) -> None:
+        """A traceback takes a Python backend longer than a small model does."""
         self.backend = backend
         self._threads = threads
+        self._tracebacks = tracebacks
         self.version = ""
         self.without_optimizer: dict[str, str] = {}  # the options that turn it off, if any do
         self.with_threads: dict[str, str] = {}
@@ -76,6 +80,8 @@ class BackendProcess:
             return self._channel
         env = {**dict.fromkeys(_THREAD_COUNTS, str(self._threads)), **os.environ, **_FORCED_ENV}
         hello = {"request": "hello", "protocol": wire.PROTOCOL, "options": self.backend.options}
+        if not (self._tracebacks or self.backend.program):
+            hello["tracebacks"] = False
         try:
             self._channel = Channel(self.backend.command(), env, self._memory_mb << 20)
             self._channel.send([wire.frame(hello)])

@@ -47,13 +47,14 @@ def serve(adapter_path: str) -> None:
     gc.freeze()  # the backend's modules live on, and scanning them again and again is dear
     if greeting["can_fork"]:
         fork_servers(requests, reply)
+    tracebacks = hello.get("tracebacks", True)
     for header, request, further_runs in _requests(messages):
         child = os.fork() if header.get("fork") else 0
         if child:
             if os.waitpid(child, 0)[1]:
                 os._exit(1)  # the suite waits for a reply, so the child's death must show
             continue
-        reply(answer(adapter, header, request, further_runs))
+        reply(answer(adapter, header, request, further_runs, tracebacks=tracebacks))
         if header.get("fork"):
             os._exit(0)
 
@@ -153,6 +154,8 @@ def answer(
     request: Request,
     further_runs: _Runs,
     show: Callable[[Exception], None] = lambda error: None,
+    *,
+    tracebacks: bool = True,
 ) -> bytes:
     """`show` is given each exception that comes from the backend."""
     chunks: list[bytes] = []
@@ -179,7 +182,7 @@ def answer(
             status = "error"
         stage = vars(error).get("conformance_stage", "")
         refusal = {"status": status, "stage": stage, "message": _message(error)}
-        if status == "error":
+        if status == "error" and tracebacks:
             refusal["traceback"] = _traceback(error)
         if status != "not-run":
             show(error)

@@ -157,7 +157,9 @@ class Examiner:
             if self._debugging and role == "main":
                 self._processes[key] = LocalProcess(backend, post_mortem=self._debugging == "pdb")
             else:
-                self._processes[key] = BackendProcess(backend, *self._limits, threads)
+                self._processes[key] = BackendProcess(
+                    backend, *self._limits, threads, tracebacks=role == "main"
+                )
         return self._processes[key]
 
     def _question(self, trial: Trial) -> Question:
