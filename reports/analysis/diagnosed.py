@@ -198,7 +198,7 @@ def _explains(host: Group, group: Group) -> bool:
         if it not in assumed and not any(_covers(it, other) for other in others)
     ]
     ignored = {wide.ignored} & {narrow.ignored} - {""}  # whatever its value
-    if any(it.subject not in ignored for it in unmet):
+    if any(it.subject not in ignored or narrow.verdict == "imprecise" for it in unmet):
         return False
     if wide.ignored and not ignored and narrow.verdict == "imprecise":
         return False

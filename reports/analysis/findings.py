@@ -223,9 +223,15 @@ def _joined(findings: list[tuple[Finding, str]]) -> Iterator[Finding]:
             continue
         first, parts = alike[0], [part for finding in alike for part in finding.parts]
         names = [name for it in parts for name in operators_of(first.index, it.table, it.rows)]
-        title = _of_many(list(dict.fromkeys(names)), first.verdict, wordings[likeness])
+        title = _title_of_many(list(dict.fromkeys(names)), first.verdict, wordings[likeness])
         shared = _of_many([it.table.op for it in parts], first.verdict, likeness)
         yield replace(first, title=title, parts=parts, shared=shared)
+
+
+def _title_of_many(operators: Sequence[str], verdict: str, wording: str) -> str:
+    if verdict == "error":  # such as a failed check, which many faults can trip
+        return f"{listing(operators)}: errors with like messages, perhaps of several causes"
+    return _of_many(operators, verdict, wording)
 
 
 def _of_many(operators: Sequence[str], verdict: str, wording: str) -> str:
