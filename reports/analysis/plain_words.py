@@ -34,6 +34,8 @@ _PHRASES = {
     "dims=symbolic": "named dimensions",
     "dims=unknown": "unnamed dynamic dimensions",
 }
+# Most cases are written so. Beside a condition that has no words, these are seldom a cause.
+_ORDINARY = ("no input constant", "parameters as initializers", "static dimensions")
 
 
 def operators_of(index: IndexedRun, table: Table, rows: Rows) -> list[str]:
@@ -61,6 +63,7 @@ def plain_conditions(
         pairs = zip(conditions, phrases, strict=True)
         return [(chain or it.subject, ", ".join(own)) for it, own in pairs]
     shared = [it for it in phrases[0] if it != SOME_CASES and all(it in own for own in phrases)]
+    shared = [it for it in shared if it not in _ORDINARY]
     return [(chain or name_versions(table, rows), ", ".join([*shared, SOME_CASES]))]
 
 

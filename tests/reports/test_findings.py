@@ -71,7 +71,7 @@ def test_one_condition_or_message_in_many_operators_is_one_finding(tmp_path):
         results = failing(results, "error", f"{op}:axis=-1", detail=f"{op}: Absurd axis")
     assert [it.title for it in find(make_index(tmp_path, results))] == [
         "Abs, Cos, Neg, Sin, each with T=int64, axis=0",
-        "One message from 3 operators: Abs, Cos, Neg",
+        "Abs, Cos, Neg: errors with like messages, perhaps of several causes",
     ]
 
 
