@@ -43,11 +43,19 @@ def by_harm(finding: Finding) -> tuple[int, float, bool, int, str]:
 def _class_of(finding: Finding) -> str:
     if finding.verdict in (*UNSCORED, "unsupported"):
         return finding.verdict
-    if finding.kind != "valid":
+    if finding.kind != "valid" and not _is_an_everyday_model(finding):
         return "not valid"
     if finding.disputed:
         return "disputed"
     return _GRAVE if finding.verdict in ("wrong", *FATAL) else finding.verdict
+
+
+def _is_an_everyday_model(finding: Finding) -> bool:
+    """Its answer is open, but nothing forbids it, and it is of a `core` operator in float32."""
+    return finding.kind == "unspecified" and any(
+        _level_of(it.table.op) == 0 and "float32" in it.table.values(MAIN_TYPE, it.rows)
+        for it in finding.parts
+    )
 
 
 def _rarity(finding: Finding, part: Part) -> float:
@@ -63,7 +71,7 @@ def _rarity(finding: Finding, part: Part) -> float:
         has_common_type = not _COMMON_TYPES.isdisjoint(table.values(MAIN_TYPE, part.rows))
     opsets = [int(it) for it in table.values("opset", part.rows) if it.isdecimal()]
     is_old = table.domain in ("", PATTERN_DOMAIN) and max(opsets, default=0) < _OLDEST_COMMON_OPSET
-    return of_operators + 2 * (not has_common_type) + is_old
+    return of_operators + 2 * (not has_common_type) + is_old / 2
 
 
 def _is_common_type(term: Term) -> bool:

@@ -112,3 +112,10 @@ def test_an_undiagnosed_title_has_no_tag_and_keeps_its_id(tmp_path, tag, title, 
     results = [replace(it, id=it.id.replace("axis=0", tag)) for it in results]
     (finding,) = find(make_index(tmp_path, results))
     assert (finding.title, finding.id) == (title, released_id)
+
+
+def test_a_crash_with_an_open_answer_is_grave_only_for_a_common_operator_in_float32(tmp_path):
+    left_open = grid("Relu", "Shrink", kind="unspecified", reason="It is open.")
+    results = failing([*left_open, *grid("Det")], "crash", "Relu:T=float32", "Shrink:T=float32")
+    findings = find(make_index(tmp_path, failing(results, "wrong", "Det:T=int8")))
+    assert [it.parts[0].table.op for it in findings] == ["Relu", "Det", "Shrink"]
