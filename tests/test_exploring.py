@@ -2,7 +2,6 @@
 
 import json
 import re
-import signal
 from collections import Counter
 
 import numpy as np
@@ -25,6 +24,7 @@ from onnx_conformance.reference.engine.ruling import ruling_on
 from onnx_conformance.results.causes import Cause, Term
 from onnx_conformance.scopes.reading import parse_scope
 from support.commands import call, has_results, results, run_info, start, wait_until
+from support.systems import in_a_terminal, press_ctrl_c
 
 QUIRKY = "--backend=adapter:support.quirky_backend:Quirky"
 FEW = 'operators = ["Add", "Relu", "Tanh", "Neg", "Mul"]\ntypes = ["float32"]\nopsets = "17"\n'
@@ -182,9 +182,9 @@ def test_workers_draw_the_same_graphs_survive_crashes_and_meet_a_baseline(tmp_pa
 
 @pytest.mark.slow
 def test_ctrl_c_keeps_what_was_found(tmp_path, few):
-    process = start("explore", QUIRKY, few, "-n1", "--out", tmp_path / "out")
+    process = start("explore", QUIRKY, few, "-n1", "--out", tmp_path / "out", **in_a_terminal())
     wait_until(lambda: has_results(tmp_path / "out"))
-    process.send_signal(signal.SIGINT)
+    press_ctrl_c(process)
     process.communicate(timeout=60)
     assert process.returncode == 130
     assert run_info(tmp_path / "out")["explored"]["pairs"] > 0
