@@ -55,7 +55,7 @@ def _suppositions(
     of_data = [it for it in terms if it.kind in ("values", "shape")]
     if ignored := ignored_by(specimen, examination, terms):
         others = [it for it in terms if it.subject != ignored]
-        yield partial(_needs, ("attribute", "input"), ignored), others
+        yield partial(_needs, ignored), others
     elif narrowing := narrowing_of(specimen, examination):
         others = [it for it in terms if not (it.needs_digits or it.is_far_from_1)]
         yield partial(_suffers_from, narrowing), others
@@ -67,9 +67,9 @@ def _suppositions(
         yield _has_a_large_output, [it for it in terms if it.kind in ("attribute", "output")]
 
 
-def _needs(kinds: Sequence[str], subject: str, specimen: Specimen) -> bool:
+def _needs(subject: str, specimen: Specimen) -> bool:
     """Whether the answer would be another without this attribute or input."""
-    traits = (it for kind in kinds for it in traits_of(specimen, kind))
+    traits = (it for kind in ("attribute", "input") for it in traits_of(specimen, kind))
     own = (it for it in traits if it.term.subject == subject and it.is_reduction)
     without = [it for trait in own for it in trait.changes() if it.trial is not None]
     return len(list(with_the_same_answer(specimen, without))) < len(without)
